@@ -1,0 +1,79 @@
+"""Settings of the networks and of Algorithm 1. Imports no torch, so checking them is quick."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are the recipe for daily volatility; docs/configuration.md explains each."""
+
+    network: Literal["lstm", "mlp"] = "lstm"
+    hidden: int = 32
+    embedding: int = 4
+    dropout: float = 0.0
+    input_noise: float = 0.5
+    members: int = 3
+    rounds: int = 5
+    learning_rate: float = 1e-2
+    weight_decay: float = 1.0
+    batch_rows: int = 1024
+    stretch: int = 40
+    burn_in: int = 8
+    window: int = 16
+    size_weight: float = 2.0
+    beta: float = 2.0
+    eta: float = 2.0
+    warm_up: int = 2
+    max_weight_ratio: float = 4.0
+    selector_hidden: int = 8
+    selector_learning_rate: float = 1e-3
+    selector_sees_margin: bool = True
+
+    @property
+    def recurrent(self) -> bool:
+        return self.network == "lstm"
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _RANGES.items():
+            if not low <= getattr(self, name) <= high:
+                raise ValueError(f"{name} must be between {low} and {high}, not {getattr(self, name)}")
+
+
+_RANGES: dict[str, tuple[float, float]] = {
+    "hidden": (2, 1024),
+    "embedding": (0, 64),
+    "dropout": (0, 0.9),
+    "input_noise": (0, 10),
+    "members": (1, 32),
+    "rounds": (1, 1000),
+    "learning_rate": (1e-8, 1e30),
+    "weight_decay": (0, 10),
+    "batch_rows": (1, 1_000_000),
+    "stretch": (1, 1000),
+    "burn_in": (0, 1000),
+    "window": (1, 1000),
+    "size_weight": (0, 100),
+    "beta": (0.01, 100),
+    "eta": (0, 100),
+    "warm_up": (0, 1000),
+    "max_weight_ratio": (1, math.inf),
+    "selector_hidden": (2, 1024),
+    "selector_learning_rate": (1e-8, 1e30),
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    # Algorithm 1 as printed: one predictor that is judged on its own training rows, a selector that
+    # sees only the inputs, no second head, and step 4 from the first round with no bound.
+    "paper": {
+        "members": 1,
+        "size_weight": 0.0,
+        "beta": 2.0,
+        "eta": 2.0,
+        "warm_up": 0,
+        "max_weight_ratio": math.inf,
+        "selector_sees_margin": False,
+    },
+}
+PRESETS["default"] = {name: getattr(Settings(), name) for name in PRESETS["paper"]}
