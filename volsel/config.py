@@ -1,0 +1,222 @@
+"""The configuration of a run: its keys, their checks, and TOML in and out. Imports no torch."""
+
+import dataclasses
+import datetime as dt
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tomli_w
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from volsel.errors import ConfigError, UsageError
+from volsel.learn.settings import PRESETS, Settings
+
+EMBEDDED = "embedded"
+"""The `source` that stands for the prices that the arch package ships."""
+
+MethodName = Literal["soft-abstain", "confidence", "har", "har-leverage", "mean-reversion"]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _names(value: Any) -> Any:
+    names = [name for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+    return (
+        list(dict.fromkeys(_lower(str(name)) for name in names)) if isinstance(names, list | tuple) else names
+    )
+
+
+def _date(value: Any) -> Any:
+    """Year first only. Left to pydantic, a number such as 20100101 would count seconds since 1970."""
+    if value is None or isinstance(value, dt.date):
+        return value
+    if parts := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)", str(value).strip()):
+        return dt.date(*(int(part) for part in parts.groups() if part))
+    raise ValueError("write a date year first, such as 2010-01-31")
+
+
+def _span(value: Any) -> Any:
+    if value is not None and not re.fullmatch(r"[1-9]\d{0,2}(y|q|mo)|never|expanding", _lower(str(value))):
+        raise ValueError("write a number of years, quarters or months, such as 1y, 2q or 6mo")
+    return _lower(value)
+
+
+def months_in(span: str) -> int:
+    """The months in a span such as `5y`, `1q` or `6mo`."""
+    unit = span.lstrip("0123456789")
+    return int(span.removesuffix(unit)) * {"y": 12, "q": 3, "mo": 1}[unit]
+
+
+_Date = Annotated[dt.date | None, BeforeValidator(_date)]
+_Span = Annotated[str, BeforeValidator(_span)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class DataConfig(_Section):
+    """How to read the table. A column that is not named here is found by its usual names."""
+
+    date: str | None = None
+    symbol: str | None = None
+    variance: str | None = None
+    returns: str | None = None
+    return_unit: Annotated[
+        Literal["log", "simple", "log-percent", "simple-percent"], BeforeValidator(_lower)
+    ] = "log"
+    day_first: bool | None = None
+    exchange: str | None = None
+    exchanges: dict[str, str] = {}
+
+
+class TradingConfig(_Section):
+    cost_bps: float = Field(default=2.0, ge=0, le=1000)
+
+
+class Config(_Section):
+    source: str | None = None
+    test_start: _Date = None
+    test_end: _Date = None
+    refit: _Span = "1y"
+    train_window: _Span = "expanding"
+    embargo_days: int = Field(0, ge=0, le=3650)
+    methods: Annotated[list[MethodName], BeforeValidator(_names), Field(min_length=1)] = [
+        "soft-abstain",
+        "confidence",
+        "har",
+        "har-leverage",
+        "mean-reversion",
+    ]
+    coverage: float = Field(0.2, gt=0, le=1)
+    seed: int = Field(0, ge=0, lt=2**63)
+    device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(_lower)] = "auto"
+    jobs: int | None = Field(None, ge=1, le=1024)
+    data: DataConfig = DataConfig()
+    model: Settings = Settings()
+    trading: TradingConfig = TradingConfig()
+
+    @model_validator(mode="after")
+    def _check_together(self) -> "Config":
+        if self.test_start and self.test_end and self.test_end < self.test_start:
+            raise ValueError(f"test_end {self.test_end} is before test_start {self.test_start}")
+        if self.refit == "expanding" or self.train_window == "never":
+            raise ValueError("refit takes a span or never, and train_window takes a span or expanding")
+        return self
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(exclude_none=True))
+
+
+_SECTIONS = {
+    "data": list(DataConfig.model_fields),
+    "model": [field.name for field in dataclasses.fields(Settings)] + ["preset"],
+    "trading": list(TradingConfig.model_fields),
+}
+KEYS = [key for key in Config.model_fields if key not in _SECTIONS] + [
+    f"{section}.{key}" for section, keys in _SECTIONS.items() for key in keys
+]
+
+
+def configure(
+    source: str | os.PathLike[str] | None,
+    file: str | os.PathLike[str] | None,
+    *overrides: Mapping[str, Any],
+    from_frame: bool = False,
+) -> Config:
+    """The configuration for a data file, a TOML file, both or neither, under layers of overrides."""
+    if source is not None and Path(source).suffix.lower() == ".toml":
+        if file is not None:
+            raise UsageError(f"two configurations were given, {source} and {file}. Give one.")
+        source, file = None, source
+    layers = [{} if file is None else _read_toml(Path(file).expanduser()), *overrides]
+    config = build_config(*layers, {"source": None if source is None else os.fspath(source)})
+    if from_frame:
+        return config.model_copy(update={"source": None})
+    if config.source is None and file is not None:
+        raise ConfigError(f'{file}: names no data. Add source = "FILE" at its top, or --set source=FILE.')
+    return config.model_copy(update={"source": _locate(config.source, Path.cwd())})
+
+
+def _locate(source: str | None, folder: Path) -> str:
+    if source is None or source == EMBEDDED:
+        return EMBEDDED
+    return str((folder / Path(source).expanduser()).resolve())
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    """A relative `source` counts from the file's own folder."""
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        _flatten(settings)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise ConfigError(f"{path}: not valid TOML in UTF-8: {error}.") from None
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+    if isinstance(settings.get("source"), str):
+        settings["source"] = _locate(settings["source"], path.parent)
+    return settings
+
+
+def build_config(*layers: Mapping[str, Any]) -> Config:
+    """Merge layers of settings, nested or with dotted keys. A later layer wins."""
+    flat: dict[str, Any] = {}
+    for layer in map(_flatten, layers):
+        flat |= _preset(layer.pop("model.preset", None)) | layer
+    nested: dict[str, Any] = {}
+    for key, value in flat.items():
+        *parents, name = key.split(".", 2)  # a symbol under data.exchanges may hold dots itself
+        section = nested
+        for parent in parents:
+            section = section.setdefault(parent, {})
+        section[name] = value
+    try:
+        return Config.model_validate(nested)
+    except ValidationError as error:
+        raise ConfigError(" ".join(_explain(problem) for problem in error.errors())) from None
+
+
+def _flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        key = f"{prefix}{name}"
+        if isinstance(value, Mapping) and (key in _SECTIONS or key == "data.exchanges"):
+            flat |= _flatten(value, f"{key}.")
+        elif key == "data.exchanges":
+            raise ConfigError('data.exchanges takes a table of symbols, such as {AAPL = "XNYS"}.')
+        elif key not in KEYS and not key.startswith("data.exchanges."):
+            raise ConfigError(f"unknown setting {key!r}. {_suggest(key)}")
+        elif value is not None:
+            flat[key] = value
+    return flat
+
+
+def _suggest(key: str) -> str:
+    same_name = [known for known in KEYS if known.rpartition(".")[2] == key.rpartition(".")[2].lower()]
+    close = same_name or difflib.get_close_matches(key.lower(), KEYS, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"The settings are: {', '.join(KEYS)}."
+
+
+def _preset(name: Any) -> dict[str, Any]:
+    if name is None:
+        return {}
+    if (values := PRESETS.get(_lower(str(name)))) is None:
+        raise ConfigError(f"model.preset = {name!r}: the presets are {' and '.join(sorted(PRESETS))}.")
+    return {f"model.{key}": value for key, value in values.items()}
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    message = problem["msg"].removeprefix("Value error, ")
+    if isinstance(problem["input"], dict) and problem["type"] == "value_error":
+        return f"{key}.{message}." if key else f"{message}."
+    return f"{key} = {problem['input']!r}: {message[0].lower()}{message[1:]}."

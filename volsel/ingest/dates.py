@@ -1,0 +1,73 @@
+"""Dates as people write them. A date is taken as written: no time zone ever moves it."""
+
+import datetime as dt
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from volsel.errors import DataError
+from volsel.ingest.tables import RawTable
+
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s*")
+_TIME = re.compile(r"(t|,?\s+)\d\d?:\d\d.*$")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_SPREADSHEET_DAY_ZERO = dt.date(1899, 12, 30)
+_YEARS = range(1800, 2200)
+
+
+def parse_dates(table: RawTable, day_first: bool | None) -> pl.Series:
+    """The order of day, month and year is settled by the whole column, or refused."""
+    cells = table.cells["date"]
+    table.refuse(cells.is_null(), "date", "is empty")
+    if isinstance(cells.dtype, pl.Date | pl.Datetime):
+        cells = cells.dt.date()
+    text = cells.cast(pl.String)
+    spellings = text.unique(maintain_order=True).to_list()
+    parts = [_split(spelling) for spelling in spellings]
+    orders = {None: ("dmy", "mdy", "ymd"), True: ("dmy",), False: ("mdy", "ymd")}[day_first]
+    readings = {order: [_read(part, order) for part in parts] for order in orders}
+    best = min(readings.values(), key=lambda dates: (dates.count(None), _days_spanned(dates)))
+    dates = text.replace_strict(spellings, best, return_dtype=pl.Date)
+    table.refuse(dates.is_null(), "date", "is not a date in the order of the others. Write it as 2010-01-31")
+    if day_first is None and None not in readings["dmy"] + readings["mdy"]:
+        for spelling, one, other in zip(spellings, readings["dmy"], readings["mdy"], strict=True):
+            if one != other:
+                raise DataError(
+                    f"{table.origin}: the date {spelling!r} could be {one} or {other}, and no other "
+                    "date settles it. Add --set data.day_first=true, or false."
+                )
+    return dates
+
+
+def _split(spelling: str) -> list[str]:
+    text = _TIME.sub("", _WEEKDAY.sub("", spelling.strip().lower()))
+    if serial := re.fullmatch(r"([1-7]\d{4})([.,]\d+)?", text):
+        text = str(_SPREADSHEET_DAY_ZERO + dt.timedelta(int(serial[1])))
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3", text)
+    return re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
+
+
+def _read(parts: Sequence[str], order: str) -> dt.date | None:
+    """The date under this order, unless a month's name or a leading year shows another."""
+    if len(parts) != 3:
+        return None
+    if len(parts[0]) == 4 and parts[0].isdigit():
+        order = "ymd"
+    elif parts[0].isalpha():
+        order = "mdy"
+    elif parts[1].isalpha():
+        order = "dmy"
+    year, month, day = (parts[order.index(letter)] for letter in "ymd")
+    try:
+        full_year = dt.datetime.strptime(year, "%y").year if len(year) == 2 else int(year)
+        date = dt.date(full_year, _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month), int(day))
+    except (ValueError, OverflowError):
+        return None
+    return date if date.year in _YEARS else None
+
+
+def _days_spanned(dates: Sequence[dt.date | None]) -> int:
+    """With two-digit years, taking days for years scatters a daily series over three decades."""
+    known = [date for date in dates if date]
+    return (max(known) - min(known)).days if known else 0

@@ -1,0 +1,1 @@
+"""Tables to samples: features, labels and the times at which they became known."""

@@ -1,0 +1,61 @@
+"""Means over other markets, of only what had closed by the time of each decision."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from volsel.errors import DataError
+from volsel.tasks.markets import closes_on
+
+
+def cross_market_features(
+    rows: pl.DataFrame, signals: Sequence[str], exchanges: Mapping[str, str | None]
+) -> dict[str, NDArray[np.float64]]:
+    """For each signal, its mean over the other symbols that are known to close no later on that date.
+
+    `peers` are those in the symbol's own region, and `earlier` the rest. Each has a flag: not empty.
+    """
+    dates, day = np.unique(rows["date"].to_numpy(), return_inverse=True)
+    codes = sorted(set(exchanges.values()), key=str)
+    market = rows["symbol"].replace_strict({s: codes.index(code) for s, code in exchanges.items()}).to_numpy()
+    closes = [closes_on(code, dates) for code in codes]
+    _refuse_shifted_dates(rows, np.array([close.trades_on_sundays for close in closes])[market])
+
+    own = np.column_stack([rows.select(signals).to_numpy(), np.ones(rows.height)])  # the ones count symbols
+    totals = np.zeros((len(closes), len(dates), own.shape[1]))
+    np.add.at(totals, (market, day), own)
+
+    sums = {"peers": np.zeros_like(own), "earlier": np.zeros_like(own)}
+    for index, home in enumerate(closes):
+        mine = market == index
+        days = day[mine]
+        for other, total in zip(closes, totals, strict=True):
+            known = (other.latest <= home.earliest)[days, None]  # false wherever either close is NaT
+            others = total[days] - own[mine] if other is home else total[days]
+            sums["peers" if other.region == home.region else "earlier"][mine] += others * known
+
+    features = {}
+    for name, total in sums.items():
+        count = total[:, -1]
+        for place, signal in enumerate(signals):
+            features[f"{name}_{signal}"] = np.where(count > 0, total[:, place] / np.maximum(count, 1), 0)
+        features[f"{name}_present"] = (count > 0).astype(np.float64)
+    return features
+
+
+def _refuse_shifted_dates(rows: pl.DataFrame, may_trade_on_sundays: NDArray[np.bool_]) -> None:
+    """Tokyo's midnight in UTC is the day before, which would show its Monday to New York's Friday."""
+    weekday = pl.col("date").dt.weekday()
+    counts = (
+        rows.filter(~may_trade_on_sundays)
+        .group_by("symbol", maintain_order=True)
+        .agg(sundays=(weekday == 7).sum(), saturdays=(weekday == 6).sum(), rows=pl.len())
+    )
+    shifted = counts.filter(pl.col("sundays") > pl.col("saturdays") + 5 + pl.col("rows") / 20)
+    if shifted.height:
+        raise DataError(
+            f"{shifted['symbol'][0]} has {shifted['sundays'][0]:,} rows on Sundays, when its exchange is "
+            "closed. A time zone has probably moved its dates: give each row the exchange's own date."
+        )

@@ -1,0 +1,106 @@
+"""When each market closes. A close that is not known is taken at its least favourable."""
+
+import datetime as dt
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import exchange_calendars
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from volsel.config import DataConfig
+from volsel.errors import ConfigError
+
+# The Oxford-Man indices. Mumbai's two exchanges keep the same hours.
+_INDICES = {
+    "XAMS": ".AEX",
+    "XASX": ".AORD",
+    "XBOM": ".BSESN .NSEI",
+    "XBRU": ".BFX",
+    "BVMF": ".BVSP",
+    "XCSE": ".OMXC20",
+    "XETR": ".GDAXI",
+    "XHEL": ".OMXHPI",
+    "XHKG": ".HSI",
+    "XKAR": ".KSE",
+    "XKRX": ".KS11",
+    "XLIS": ".BVLG",
+    "XLON": ".FTSE",
+    "XMAD": ".IBEX .SMSI",
+    "XMEX": ".MXX",
+    "XMIL": ".FTMIB",
+    "XNYS": ".DJI .IXIC .RUT .SPX",
+    "XOSL": ".OSEAX",
+    "XPAR": ".FCHI",
+    "XSES": ".STI",
+    "XSHG": ".SSEC",
+    "XSTO": ".OMXSPI",
+    "XSWX": ".SSMI",
+    "XTKS": ".N225",
+    "XTSE": ".GSPTSE",
+}
+_EXCHANGE_OF = {symbol: exchange for exchange, symbols in _INDICES.items() for symbol in symbols.split()}
+
+# Minutes by which a session may have outlasted its calendar's close, and until when: Frankfurt's
+# evening trading, São Paulo's hours that followed summer time, and Karachi's long Fridays.
+_OVERRUNS = {"XETR": (150, "2003-11-03"), "BVMF": (60, "2019-11-04"), "XKAR": (60, "2200-01-01")}
+
+
+@dataclass(frozen=True)
+class Closes:
+    """One exchange's closes on given dates, in UTC, and NaT where they are not known."""
+
+    earliest: NDArray[np.datetime64]  # its own decision is made no sooner
+    latest: NDArray[np.datetime64]  # its values are known no later
+    region: str
+    trades_on_sundays: bool = True
+
+
+def exchanges_of(symbols: Iterable[str], config: DataConfig) -> dict[str, str | None]:
+    """Each symbol's exchange: as the user named it, else an Oxford-Man index's own, else the default."""
+    upper = {symbol: symbol.upper() for symbol in symbols}
+    named = {symbol.upper(): _checked(code) for symbol, code in config.exchanges.items()}
+    if strangers := sorted(named.keys() - upper.values()):
+        raise ConfigError(f"data.exchanges names {strangers[0]}, which is not a symbol of the data.")
+    default = _checked(config.exchange) if config.exchange else None
+    return {symbol: (_EXCHANGE_OF | named).get(name, default) for symbol, name in upper.items()}
+
+
+def _checked(code: str) -> str:
+    known = {name.upper(): name for name in exchange_calendars.get_calendar_names()}
+    if code.upper() not in known:
+        raise ConfigError(
+            f"unknown exchange {code!r}. Use a code of exchange-calendars, such as XNYS or XLON."
+        )
+    return str(exchange_calendars.resolve_alias(known[code.upper()]))
+
+
+def closes_on(exchange: str | None, dates: NDArray[np.datetime64]) -> Closes:
+    """`dates` is sorted. Half days count, since they change the order in which markets close."""
+    if exchange is None:
+        unknown = np.full(len(dates), np.datetime64("NaT", "m"))
+        return Closes(unknown, unknown, "unknown")
+    days = pd.DatetimeIndex(dates)
+    calendar = _calendar(exchange, days[0].year, days[-1].year)
+    earliest = calendar.closes.dt.tz_convert(None).reindex(days).to_numpy("datetime64[m]")
+    minutes, until = _OVERRUNS.get(exchange, (0, "1800-01-01"))
+    latest = earliest + np.where(dates < np.datetime64(until), minutes, 0).astype("timedelta64[m]")
+    continent = str(calendar.tz).partition("/")[0]
+    region = "Asia" if continent in ("Australia", "Pacific") else continent
+    return Closes(earliest, latest, region, bool((calendar.sessions.dayofweek == 6).any()))
+
+
+@lru_cache(maxsize=64)
+def _calendar(exchange: str, first_year: int, last_year: int) -> exchange_calendars.ExchangeCalendar:
+    """With explicit bounds: the library's default range moves with today's date."""
+    start, end = pd.Timestamp(first_year, 1, 1), pd.Timestamp(last_year, 12, 31)
+    try:
+        return exchange_calendars.get_calendar(exchange, start=start, end=end)
+    except ValueError:
+        # Some calendars record holidays for a limited span. Closes outside it stay unknown.
+        kind = type(exchange_calendars.get_calendar(exchange))
+        low, high, year = kind.bound_min() or start, kind.bound_max() or end, dt.timedelta(365)
+        start, end = max(low, min(start, high - year)), min(high, max(end, low + year))
+        return exchange_calendars.get_calendar(exchange, start=start, end=end)

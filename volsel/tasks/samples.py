@@ -1,0 +1,57 @@
+"""What a task hands to a method."""
+
+import datetime as dt
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+UNKNOWN = -1
+_NO_DATE = np.datetime64("NaT", "D")
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One row for each decision, in order of symbol and date.
+
+    `label`, `change` and `known_at` are the outcome. All else was known on `date`.
+    """
+
+    symbol: NDArray[np.str_]
+    date: NDArray[np.datetime64]
+    position: NDArray[np.int64]  # rows since the series began, or resumed after a hole
+    features: NDArray[np.float32]  # (rows, features)
+    log_level: NDArray[np.float64]  # log variance on `date`
+    label: NDArray[np.int64]  # UNKNOWN where there is none
+    change: NDArray[np.float64]  # of `log_level`, up to `known_at`; NaN where there is no label
+    known_at: NDArray[np.datetime64]
+    feature_names: tuple[str, ...]
+    shared_features: frozenset[str]  # alike across symbols on one date, so they let a network memorise dates
+    classes: int = 2
+
+    def __len__(self) -> int:
+        return len(self.date)
+
+    @property
+    def labelled(self) -> NDArray[np.bool_]:
+        return self.label >= 0
+
+    def columns(self, *names: str) -> NDArray[np.float64]:
+        return self.features[:, [self.feature_names.index(name) for name in names]].astype(np.float64)
+
+    def before(self, date: dt.date) -> "Samples":
+        """The rows decided before `date`, with only the outcomes that were known before it."""
+        rows = self.date < np.datetime64(date)
+        cut: dict[str, Any] = {name: a[rows] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
+        past = replace(self, **cut)
+        return past.with_outcomes(past.known_at < np.datetime64(date))
+
+    def with_outcomes(self, keep: NDArray[np.bool_] | bool) -> "Samples":
+        """Forget the outcome wherever `keep` is false. Those rows stay, as context for later ones."""
+        return replace(
+            self,
+            label=np.where(keep, self.label, UNKNOWN),
+            change=np.where(keep, self.change, np.nan),
+            known_at=np.where(keep, self.known_at, _NO_DATE),
+        )
