@@ -1,0 +1,1 @@
+"""Walk-forward folds, running them, and the folder that stores a run."""

@@ -1,0 +1,136 @@
+"""The run folder. An earlier run in it is replaced whole, or not at all.
+
+A new run is written to `.staging`. Then the earlier run's files move to `.previous`, the new ones
+move in, and `.previous` goes. `metrics.json` is the first out and the last in, so a folder that has
+it holds one whole run. Whoever finds `.previous` left by a kill finishes or undoes the change.
+Other files in the folder are never touched.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from volsel.errors import ConfigError, TryLaterError, UsageError
+
+FORMAT_VERSION = 1
+
+FORECASTS, PNL, CONFIG, REPORT, METRICS = FILES = (
+    "forecasts.parquet",
+    "pnl.parquet",
+    "config.toml",
+    "report.html",
+    "metrics.json",
+)
+_STAGING, _PREVIOUS, _LOCK = ".volsel-staging", ".volsel-previous", ".volsel-lock"
+_LOCK_SECONDS = 10
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that cannot take a run, before any time is spent on one. Creates nothing."""
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise UsageError(f"cannot write a run to {folder}: {nearest} is not a writable folder.")
+    _recover_if_needed(folder)
+    _check_replaceable(folder)
+
+
+def write_run(folder: Path, files: Mapping[str, bytes]) -> None:
+    check_writable(folder)
+    staging, previous = folder / _STAGING, folder / _PREVIOUS
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with _locked(folder):
+            _recover(folder)
+            try:
+                staging.mkdir()
+                for name, content in files.items():
+                    _write_durably(staging / name, content)
+                (staging / _PREVIOUS).mkdir()
+                # Until this list is in place, nothing has moved. With it, any later step can be undone.
+                earlier = [name for name in FILES if (folder / name).exists()]
+                _write_durably(staging / _PREVIOUS / "earlier.json", json.dumps(earlier).encode())
+                (staging / _PREVIOUS).replace(previous)
+                for name in reversed(earlier):
+                    (folder / name).replace(previous / name)
+                for name in (name for name in FILES if name in files):
+                    (staging / name).replace(folder / name)
+            finally:
+                _recover(folder)
+    except OSError as error:
+        raise UsageError(
+            f"cannot write a run to {folder}: {error.strerror}. Any earlier run is kept."
+        ) from None
+
+
+def read_run(folder: Path) -> dict[str, bytes]:
+    """The files of the run, by name. Needs no write access, unless a change was cut short."""
+    _recover_if_needed(folder)
+    if _format_of(folder) is None:
+        raise ConfigError(f"{folder} holds no run: it has no {METRICS} that volsel wrote.")
+    _check_replaceable(folder)
+    metrics = (folder / METRICS).read_bytes()
+    files = {name: (folder / name).read_bytes() for name in FILES if (folder / name).exists()}
+    if files.get(METRICS) != metrics:
+        raise TryLaterError(f"{folder}: another run is being written to it. Try again.")
+    return files
+
+
+def _format_of(folder: Path) -> int | None:
+    try:
+        return int(json.loads((folder / METRICS).read_bytes())["format_version"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _check_replaceable(folder: Path) -> None:
+    version = _format_of(folder)
+    if version is None and (taken := [name for name in FILES if os.path.lexists(folder / name)]):
+        raise UsageError(
+            f"{folder} holds a {taken[0]} that is no part of a run, and it would be overwritten. "
+            "Choose another folder, or move that file."
+        )
+    if version is not None and version > FORMAT_VERSION:
+        raise ConfigError(f"{folder} holds a run of format {version}, from a newer volsel. Upgrade volsel.")
+
+
+def _write_durably(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    try:
+        with FileLock(folder / _LOCK, timeout=_LOCK_SECONDS):
+            yield
+    except Timeout:
+        raise TryLaterError(f"{folder}: another run is being written to it. Try again.") from None
+
+
+def _recover_if_needed(folder: Path) -> None:
+    if (folder / _PREVIOUS).exists():
+        with _locked(folder):
+            _recover(folder)
+
+
+def _recover(folder: Path) -> None:
+    """Leave one whole run, and no scraps. It can itself be cut short at any step and run again."""
+    staging, previous = folder / _STAGING, folder / _PREVIOUS
+    if previous.exists():
+        if (staging / METRICS).exists():  # the new run never arrived in full
+            earlier = json.loads((previous / "earlier.json").read_bytes())
+            for name in FILES:
+                if (previous / name).exists():
+                    (previous / name).replace(folder / name)
+                elif name not in earlier:
+                    (folder / name).unlink(missing_ok=True)
+        previous.replace(staging / _PREVIOUS)
+    if staging.exists():
+        shutil.rmtree(staging)

@@ -1,0 +1,103 @@
+"""Walk-forward folds, purged on `known_at`."""
+
+import datetime as dt
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from volsel.config import Config, months_in
+from volsel.errors import DataError
+from volsel.tasks.samples import Samples
+
+MIN_TRAINING_DATES = 200
+_DAY = dt.timedelta(1)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Tests on `start <= date < end`, and trains on `date >= train_from` with `known_at < known_before`."""
+
+    number: int
+    start: dt.date
+    end: dt.date
+    train_from: dt.date
+    known_before: dt.date
+
+    def training(self, samples: Samples) -> Samples:
+        """All that a method gets to fit on. No later row or outcome is in it."""
+        past = samples.before(self.known_before)
+        return past.with_outcomes(past.date >= np.datetime64(self.train_from))
+
+    def tested(self, samples: Samples) -> NDArray[np.intp]:
+        """The indices of the test rows, in order of date."""
+        rows = np.flatnonzero(
+            (samples.date >= np.datetime64(self.start)) & (samples.date < np.datetime64(self.end))
+        )
+        return rows[np.argsort(samples.date[rows], kind="stable")]
+
+
+def default_test_start(samples: Samples) -> dt.date:
+    """The first 1 January in the later half of the data, or its middle where there is none."""
+    first, last = samples.date.min().item(), samples.date.max().item()
+    middle: dt.date = first + (last - first) / 2
+    new_year = dt.date((middle - _DAY).year + 1, 1, 1)
+    return new_year if new_year < last else middle
+
+
+def walk_forward(samples: Samples, config: Config) -> list[Fold]:
+    """The folds that hold a test row."""
+    first, last = samples.date.min().item(), samples.date.max().item()
+    test_start = config.test_start or default_test_start(samples)
+    stop = min(config.test_end or last, last) + _DAY
+    starts = [test_start]
+    if config.refit != "never":
+        # Each counts from the first, so that a start on the 31st does not drift to the 28th.
+        later = (_add_months(test_start, step * months_in(config.refit)) for step in itertools.count(1))
+        starts += itertools.takewhile(lambda start: start < stop, later)
+
+    folds: list[Fold] = []
+    for start, end in itertools.pairwise([*starts, stop]):
+        expanding = config.train_window == "expanding"
+        train_from = first if expanding else _add_months(start, -months_in(config.train_window))
+        fold = Fold(len(folds), start, end, train_from, start - config.embargo_days * _DAY)
+        if len(fold.tested(samples)):
+            folds.append(fold)
+    if not folds:
+        raise DataError(
+            f"no rows to test from {test_start} to {config.test_end or 'the end'}: the data runs from "
+            f"{first} to {last}. Change --test-start or --test-end."
+        )
+    return folds
+
+
+def _add_months(date: dt.date, months: int) -> dt.date:
+    return (pd.Timestamp(date) + pd.DateOffset(months=months)).date()
+
+
+def check_history(fold: Fold, samples: Samples) -> dict[str, Any]:
+    """Refuse a fold that has too little to learn from, and describe one that has enough."""
+    training = fold.training(samples)
+    dates, labels = training.date[training.labelled], training.label[training.labelled]
+    if (count := len(np.unique(dates))) < MIN_TRAINING_DATES:
+        raise DataError(
+            f"too little history: the fold that starts on {fold.start} has {count} dates with a label to "
+            f"train on, and needs {MIN_TRAINING_DATES}. The data runs from {samples.date.min()} to "
+            f"{samples.date.max()}. Give more daily rows, a later --test-start or a longer train_window."
+        )
+    if len(np.unique(labels)) < 2:
+        raise DataError(
+            f"every label before {fold.start} is {labels[0]}. Check that the variance column is daily."
+        )
+    return {
+        "fold": fold.number,
+        "start": str(fold.start),
+        "end": str(fold.end - _DAY),
+        "train_first": str(dates.min()),
+        "train_last_known": str(training.known_at[training.labelled].max()),
+        "train_rows": len(labels),
+        "test_rows": len(fold.tested(samples)),
+    }

@@ -1,0 +1,1 @@
+"""Selective risk against coverage."""

@@ -1,0 +1,33 @@
+"""Selective risk against coverage. These rank a whole period in hindsight: they compare methods."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True)
+class RiskCoverage:
+    """One point for each distinct score, from the highest down, so tied scores enter together."""
+
+    coverage: NDArray[np.float64]
+    risk: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, scores: ArrayLike, losses: ArrayLike) -> "RiskCoverage":
+        scores, losses = np.asarray(scores, dtype=float), np.asarray(losses, dtype=float)
+        if not scores.size or not (np.isfinite(scores).all() and np.isfinite(losses).all()):
+            raise ValueError("risk against coverage needs at least one row, and finite scores and losses")
+        _, group, sizes = np.unique(-scores, return_inverse=True, return_counts=True)
+        selected = sizes.cumsum()
+        return cls(selected / scores.size, np.bincount(group, weights=losses).cumsum() / selected)
+
+    @property
+    def aurc(self) -> float:
+        """The area under the curve, by trapezoids, with the risk held flat down to coverage 0."""
+        return float(np.trapezoid(np.r_[self.risk[0], self.risk], np.r_[0, self.coverage]))
+
+    def risk_at(self, coverage: float) -> float:
+        """Between two points, the rows that enter next bring their mean loss, pro rata."""
+        loss = np.interp(coverage, np.r_[0, self.coverage], np.r_[0, self.risk * self.coverage])
+        return float(loss / coverage)

@@ -1,0 +1,1 @@
+"""Forecasting methods behind one protocol, and their thresholds."""

@@ -1,0 +1,36 @@
+"""Forecast a move toward the 22-day mean of log variance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from volsel.methods.calibration import as_logits, fit_slope
+from volsel.methods.protocol import Fitted, Forecast, two_classes
+from volsel.methods.thresholds import held_out_rows
+from volsel.tasks.samples import Samples
+
+
+@dataclass(frozen=True)
+class MeanReversionModel:
+    slope: float
+
+    def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
+        probabilities = two_classes(expit(self.slope * _below_mean(samples)[rows]))
+        return Forecast(probabilities, probabilities.max(axis=1))
+
+
+class MeanReversion:
+    """The rule learns nothing. One slope turns its distance from the mean into a probability."""
+
+    def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
+        held_out = held_out_rows(samples)
+        rows = samples.labelled & ~held_out
+        model = MeanReversionModel(fit_slope(as_logits(_below_mean(samples)[rows]), samples.label[rows]))
+        return Fitted(model, model.predict(samples, np.flatnonzero(held_out)).score)
+
+
+def _below_mean(samples: Samples) -> NDArray[np.float64]:
+    return -samples.columns("above_22")[:, 0]

@@ -1,0 +1,1 @@
+"""Positions, costs and the performance of a portfolio."""
