@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from dateutil.relativedelta import relativedelta
 from numpy.typing import NDArray
 
 from volsel.config import Config, months_in
@@ -75,7 +75,7 @@ def walk_forward(samples: Samples, config: Config) -> list[Fold]:
 
 
 def _add_months(date: dt.date, months: int) -> dt.date:
-    return (pd.Timestamp(date) + pd.DateOffset(months=months)).date()
+    return date + relativedelta(months=months)
 
 
 def check_history(fold: Fold, samples: Samples) -> dict[str, Any]:
