@@ -172,6 +172,8 @@ def build_config(*layers: Mapping[str, Any]) -> Config:
     flat: dict[str, Any] = {}
     for layer in map(_flatten, layers):
         flat |= _preset(layer.pop("model.preset", None)) | layer
+    if "model.network" in flat:
+        flat["model.network"] = _lower(flat["model.network"])
     nested: dict[str, Any] = {}
     for key, value in flat.items():
         *parents, name = key.split(".", 2)  # a symbol under data.exchanges may hold dots itself

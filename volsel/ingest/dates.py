@@ -30,8 +30,9 @@ def parse_dates(table: RawTable, day_first: bool | None) -> pl.Series:
     best = min(readings.values(), key=lambda dates: (dates.count(None), _days_spanned(dates)))
     dates = text.replace_strict(spellings, best, return_dtype=pl.Date)
     table.refuse(dates.is_null(), "date", "is not a date in the order of the others. Write it as 2010-01-31")
-    if day_first is None and None not in readings["dmy"] + readings["mdy"]:
-        for spelling, one, other in zip(spellings, readings["dmy"], readings["mdy"], strict=True):
+    either_way = [readings.get("dmy", [None]), readings.get("mdy", [None])]
+    if best in either_way and not any(None in reading for reading in either_way):
+        for spelling, one, other in zip(spellings, *either_way, strict=True):
             if one != other:
                 raise DataError(
                     f"{table.origin}: the date {spelling!r} could be {one} or {other}, and no other "

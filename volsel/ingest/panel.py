@@ -75,7 +75,8 @@ def read_panel(source: Source, config: DataConfig | None = None) -> Panel:
 def _symbols(table: RawTable) -> pl.Series:
     if "symbol" not in table.names:
         return pl.repeat(_LONE_SERIES, table.cells.height, eager=True)
-    symbols = table.cells["symbol"].cast(pl.String).str.strip_chars()
+    symbols = table.cells["symbol"].cast(pl.String).str.strip_chars_end("\0").str.strip_chars()
+    table.refuse(symbols.str.contains(r"\p{Cc}"), "symbol", "holds a control character. Remove it")
     table.refuse(symbols.fill_null("") == "", "symbol", "is empty. Every row needs its symbol")
     spelling: dict[str, str] = {}
     for symbol in symbols.unique(maintain_order=True):

@@ -16,7 +16,8 @@ def clean(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
     repeats = rv == rv.shift().over("symbol")
     stood_still = (ret == 0) | (ret == ret.shift().over("symbol"))
     # A closed day that was filled in. Left there, it would make "not higher" certain on every Friday.
-    filler = (repeats & (weekend | stood_still)) | ((rv == 0) & ((ret == 0) | (weekend & ret.is_null())))
+    filler = (repeats & (weekend | stood_still)) | ((rv.fill_null(0) == 0) & (ret == 0))
+    filler |= (rv == 0) & weekend & ret.is_null()
     traded = rows.filter(~filler.fill_null(False))
 
     usable = (rv > 0).fill_null(False)

@@ -1,25 +1,20 @@
 """A CSV file, a Parquet file or a frame, to the columns that matter, as yet unparsed."""
 
-import csv
 import hashlib
 import io
-import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
 import polars as pl
 
 from volsel.config import DataConfig
 from volsel.errors import DataError
 from volsel.ingest.columns import find_columns, matches
+from volsel.ingest.delimited import read_delimited
 
 Source = Path | pd.DataFrame | pl.DataFrame | pl.LazyFrame
-
-_SEPARATORS = ",;\t| "
-_HEADER_WITHIN = 100  # lines
 
 
 @dataclass(frozen=True)
@@ -86,51 +81,11 @@ def _from_pandas(frame: pd.DataFrame, config: DataConfig, origin: str) -> RawTab
 
 
 def _from_text(content: bytes, config: DataConfig, origin: str) -> RawTable:
-    decoded = charset_normalizer.from_bytes(content).best()
-    if decoded is None:
-        raise DataError(f"{origin}: neither text nor Parquet. Unpack it, or save it as CSV or Parquet.")
-    text = io.StringIO(str(decoded), newline=None)
-    top = list(itertools.islice(text, _HEADER_WITHIN))
-    if not any(line.strip() for line in top):
-        raise DataError(f"{origin}: the file is empty.")
-    above, separator = _find_header(top, config)
-    lines = itertools.chain(top[above:], text)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        header = [name.strip() for name in next(reader)]
-        kept = sorted(find_columns(header, config, origin).values())
-        width = max(place for place, name in enumerate(header) if name or place in kept) + 1
-        cells: dict[int, list[str]] = {place: [] for place in kept}
-        numbers = []
-        for row in reader:
-            filled = [cell.strip() for cell in row]
-            if sum(map(bool, filled)) < 2 or filled == header:
-                continue  # an empty row, a footnote, or the header of a file that was appended
-            if any(filled[len(header) :]) or len(row) < width:
-                raise DataError(
-                    f"{origin}, line {above + reader.line_num}: {len(row)} fields, where the header has "
-                    f"{width}. Look for a cut line, a stray quote, or an unquoted {separator!r} in a value."
-                )
-            numbers.append(above + reader.line_num)
-            for place in kept:
-                cells[place].append(filled[place])
-    except csv.Error as error:
-        raise DataError(f"{origin}, line {above + reader.line_num}: not valid CSV: {error}.") from None
-    table = _pick(header, lambda place: pl.Series(cells[place], dtype=pl.String), config, origin)
-    numbered = table.cells.with_columns(row=pl.Series(numbers, dtype=pl.Int64))
-    return replace(table, cells=numbered, row_word="line")
-
-
-def _find_header(top: Sequence[str], config: DataConfig) -> tuple[int, str]:
-    """The line and separator under which the most roles are filled; a title above it fills few."""
-
-    def fit(choice: tuple[int, str]) -> tuple[int, bool, int]:
-        line, separator = choice
-        names = [name.strip(' "\n') for name in top[line].split(separator)]
-        roles = len(matches(names, config)) - (1.5 if separator == " " else 0)  # prose has spaces too
-        return int(2 * roles), len(names) > 1, -line
-
-    return max(itertools.product(range(len(top)), _SEPARATORS), key=fit)
+    header, columns, lines = read_delimited(content, config, origin)
+    table = _pick(header, lambda place: pl.Series(columns[place], dtype=pl.String), config, origin)
+    return replace(
+        table, cells=table.cells.with_columns(row=pl.Series(lines, dtype=pl.Int64)), row_word="line"
+    )
 
 
 def _pick(

@@ -51,5 +51,5 @@ def confidence(
 
 
 def _equal_weights(labels: Tensor) -> Tensor:
-    weights = torch.ones(len(labels), device=labels.device)
-    return weights / weights.sum()
+    """In double precision: unbounded weights grow apart by 1 + η in every round."""
+    return torch.full(labels.shape, 1 / len(labels), dtype=torch.float64, device=labels.device)

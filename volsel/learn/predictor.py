@@ -35,7 +35,8 @@ class Predictor:
     def train_epoch(self, weights: Tensor) -> float:
         """Step 1. `weights` is γ, one for each labelled row; the size head is not weighted by it."""
         known = self.targets.known
-        row_weight = torch.zeros_like(self.targets.size).masked_scatter(known, weights * len(weights))
+        around_one = (weights * len(weights)).to(self.targets.size.dtype)
+        row_weight = torch.zeros_like(self.targets.size).masked_scatter(known, around_one)
         label, size = self.targets.label.clamp(min=0), torch.where(known, self.targets.size, 0)
 
         def row_loss(outputs: Tensor, index: Tensor) -> Tensor:

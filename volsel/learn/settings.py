@@ -64,8 +64,8 @@ _RANGES: dict[str, tuple[float, float]] = {
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
-    # Algorithm 1 as printed: one predictor that is judged on its own training rows, a selector that
-    # sees only the inputs, no second head, and step 4 from the first round with no bound.
+    # Algorithm 1 as printed: one predictor that is judged on its own training rows, a selector of the
+    # same size that sees only the inputs, no second head, and step 4 from the first round with no bound.
     "paper": {
         "members": 1,
         "size_weight": 0.0,
@@ -73,6 +73,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "eta": 2.0,
         "warm_up": 0,
         "max_weight_ratio": math.inf,
+        "selector_hidden": Settings.hidden,
+        "selector_learning_rate": Settings.learning_rate,
         "selector_sees_margin": False,
     },
 }

@@ -89,7 +89,7 @@ def closes_on(exchange: str | None, dates: NDArray[np.datetime64]) -> Closes:
     latest = earliest + np.where(dates < np.datetime64(until), minutes, 0).astype("timedelta64[m]")
     continent = str(calendar.tz).partition("/")[0]
     region = "Asia" if continent in ("Australia", "Pacific") else continent
-    return Closes(earliest, latest, region, bool((calendar.sessions.dayofweek == 6).any()))
+    return Closes(earliest, latest, region, bool((calendar.sessions.day_of_week == 6).any()))
 
 
 @lru_cache(maxsize=64)

@@ -62,10 +62,11 @@ def ledger(forecasts: pl.DataFrame, panel: pl.DataFrame, cost_bps: float) -> pl.
 def _weights(panel: pl.DataFrame) -> pl.Series:
     """Equal shares among the symbols that are live on the date, on holiday or not, selected or not."""
     dates, day = np.unique(panel["date"].to_numpy(), return_inverse=True)
-    latest_return = pl.when(pl.col("ret").is_not_null()).then(pl.col("date")).forward_fill().over("symbol")
+    has_price = pl.col("ret").is_not_null() | pl.col("after_hole")
+    latest_price = pl.when(has_price).then(pl.col("date")).forward_fill().over("symbol")
     spans = panel.select(
         "date",
-        until=latest_return + dt.timedelta(_IDLE_DAYS + 1),
+        until=latest_price + dt.timedelta(_IDLE_DAYS + 1),
         next_row=pl.col("date").shift(-1).over("symbol"),
     )
     live = (spans["until"] > spans["date"]).fill_null(False).to_numpy()

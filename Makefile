@@ -1,0 +1,25 @@
+PYTHON ?= python3
+VENV ?= .venv
+SOURCE ?=
+OUT ?= run
+ARGS ?=
+
+.PHONY: backtest test lint install
+
+backtest: install
+	$(VENV)/bin/volsel backtest $(if $(SOURCE),"$(SOURCE)") --out "$(OUT)" $(ARGS)
+
+test: install
+	$(VENV)/bin/pytest $(ARGS)
+
+lint: install
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install -c constraints.txt -e ".[dev]"
+	touch $@

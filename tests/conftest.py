@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+import torch
+from hypothesis import settings
+
+import volsel
+from tests.simulate import TINY, panel
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def oxford_man():
+    folder = Path(os.environ.get("VOLSEL_DATA", "")) / "oxford_man"
+    if "VOLSEL_DATA" not in os.environ or not folder.is_dir():
+        pytest.skip("the real data is absent: set VOLSEL_DATA to the folder that holds oxford_man/")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def result():
+    """Every method on two simulated symbols, in two folds."""
+    return volsel.backtest(panel(), test_start="2011-07-01", settings=TINY)

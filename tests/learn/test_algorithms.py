@@ -1,0 +1,148 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from volsel import ConfigError, TrainingError
+from volsel.learn.algorithms import confidence, soft_abstain
+from volsel.learn.device import resolve_device
+from volsel.learn.predictor import Predictor
+from volsel.learn.rows import Inputs, Targets, cut_stretches
+from volsel.learn.selector import Selector
+from volsel.learn.settings import PRESETS, Settings
+
+QUICK = Settings(hidden=8, rounds=3, warm_up=0)
+
+
+def inputs_of(features, position):
+    no_noise = torch.zeros(features.shape[1], dtype=torch.bool)
+    return Inputs(features, torch.ones_like(position), position, no_noise)
+
+
+def problem(rows=1200, classes=2, seed=0, lag=0):
+    """Where feature 0 is positive, the label is the largest other feature, `lag` rows ago."""
+    generator, row = torch.Generator().manual_seed(seed), torch.arange(rows)
+    features = torch.randn(rows, 1 + classes, generator=generator)
+    informative, noise = features[:, 0] > 0, torch.randint(classes, (rows,), generator=generator)
+    label = torch.where(informative, features[:, 1:].argmax(1).roll(lag), noise)
+    return inputs_of(features, row), Targets(label, torch.zeros(rows), row // 100), informative
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize(("network", "classes", "lag"), [("mlp", 2, 0), ("mlp", 5, 0), ("lstm", 3, 1)])
+def test_the_selector_accepts_the_informative_rows_for_any_number_of_classes(network, classes, lag, preset):
+    recipe = {"network": network, "rounds": 8, "size_weight": 0, "batch_rows": 256, "weight_decay": 0.1}
+    inputs, targets, _ = problem(8000, classes, lag=lag)
+    classifier = soft_abstain(inputs, targets, classes, Settings(**PRESETS[preset] | recipe), [0])
+    inputs, targets, informative = problem(2000, classes, seed=1, lag=lag)
+    scores = classifier.predict(inputs, torch.arange(2000))
+    accepted = scores.log_odds.sigmoid() > 2 / 3  # g > ½, for β = 2
+    assert (accepted == informative).float().mean() > 0.85
+    assert (scores.logits.argmax(1) != targets.label)[accepted].float().mean() < 0.15
+
+
+def test_confidence_is_algorithm_1_with_eta_zero_and_step_4_changes_the_predictor():
+    inputs, targets, _ = problem()
+
+    def logits(algorithm, eta):
+        return (
+            algorithm(inputs, targets, 2, replace(QUICK, eta=eta), [0])
+            .predict(inputs, torch.arange(50))
+            .logits
+        )
+
+    assert torch.equal(logits(confidence, 2), logits(soft_abstain, 0))
+    assert not torch.allclose(logits(confidence, 2), logits(soft_abstain, 2))
+
+
+def test_the_literal_algorithm_triples_an_accepted_row_in_every_round(monkeypatch):
+    inputs, targets, informative = problem()
+    seen, train = [], Predictor.train_epoch
+    monkeypatch.setattr(
+        Predictor, "train_epoch", lambda self, weights: (seen.append(weights), train(self, weights))
+    )
+    monkeypatch.setattr(Selector, "accepts", lambda self, logits: informative)
+    soft_abstain(inputs, targets, 2, replace(QUICK, **PRESETS["paper"]), [0])
+    ratios = [(weights[informative][0] / weights[~informative][0]).item() for weights in seen]
+    assert ratios == pytest.approx([1, 3, 9])
+    assert [weights.sum().item() for weights in seen] == pytest.approx([1, 1, 1])
+
+
+def test_a_row_is_judged_by_a_member_that_never_saw_its_label():
+    inputs, targets, _ = problem()
+    block = targets.block == 4
+
+    def judged(label):
+        predictor = Predictor(inputs, replace(targets, label=label), 2, QUICK, [0])
+        predictor.train_epoch(torch.full((1200,), 1 / 1200))
+        return predictor.held_out_logits()
+
+    before, after = judged(targets.label), judged(torch.where(block, 1 - targets.label, targets.label))
+    assert torch.equal(before[block], after[block])
+    assert not torch.equal(before[targets.block == 5], after[targets.block == 5])
+
+
+def test_a_forecast_depends_only_on_its_own_window():
+    inputs, targets, _ = problem()
+    classifier = soft_abstain(inputs, targets, 2, QUICK, [0])
+    window = inputs_of(inputs.features[701 - QUICK.window : 701], torch.arange(QUICK.window))
+    alone = classifier.predict(window, torch.tensor([QUICK.window - 1])).log_odds
+    assert alone.item() == pytest.approx(
+        classifier.predict(inputs, torch.arange(1200)).log_odds[700].item(), abs=1e-6
+    )
+
+
+def test_mostly_unlabelled_rows_train_to_finite_scores():
+    inputs, targets, _ = problem()
+    sparse = torch.arange(1200) % 97 == 0
+    targets = replace(
+        targets, label=targets.label.where(sparse, -1), size=targets.size.where(sparse, torch.nan)
+    )
+    assert (
+        soft_abstain(inputs, targets, 2, QUICK, [0])
+        .predict(inputs, torch.arange(9))
+        .log_odds.isfinite()
+        .all()
+    )
+
+
+def test_a_loss_or_score_that_is_not_finite_is_an_error():
+    inputs, targets, _ = problem()
+    classifier = soft_abstain(inputs, targets, 2, QUICK, [0])
+    inputs.features[5] = torch.nan
+    with pytest.raises(TrainingError, match="score is not finite"):
+        classifier.predict(inputs, torch.arange(9))
+    with pytest.raises(TrainingError, match="loss is not finite in round 1"):
+        soft_abstain(inputs, targets, 2, QUICK, [0])
+
+
+@given(
+    series=st.lists(st.lists(st.booleans(), min_size=1, max_size=30), min_size=1, max_size=4),
+    length=st.integers(1, 9),
+    burn_in=st.integers(0, 4),
+    shift=st.integers(0, 8),
+)
+def test_stretches_score_each_wanted_row_once_and_stay_in_their_series(series, length, burn_in, shift):
+    wanted = torch.tensor([flag for flags in series for flag in flags])
+    position = torch.cat([torch.arange(len(flags)) for flags in series])
+    stretches = cut_stretches(
+        inputs_of(torch.zeros(len(wanted), 1), position), wanted, length, burn_in, shift
+    )
+    assert stretches.index[stretches.scored].tolist() == wanted.nonzero().flatten().tolist()
+    assert not stretches.scored[:, :burn_in].any()
+    owner = (position == 0).cumsum(0)[stretches.index]
+    assert (owner == owner[:, -1:])[stretches.present].all()
+
+
+@pytest.mark.parametrize(("available", "expected"), [(True, "cuda"), (False, "cpu")])
+def test_auto_takes_cuda_where_there_is_one(monkeypatch, available, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: available)
+    assert resolve_device("auto").type == expected
+
+
+def test_cuda_without_one_is_an_error(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(ConfigError, match="no CUDA device"):
+        resolve_device("cuda")

@@ -1,0 +1,35 @@
+"""Seeded panels for the tests."""
+
+import numpy as np
+import pandas as pd
+
+from volsel.config import DataConfig
+from volsel.ingest.panel import read_panel
+from volsel.tasks.markets import exchanges_of
+from volsel.tasks.volatility import volatility_samples
+
+METHODS = ["soft-abstain", "confidence", "har", "har-leverage", "mean-reversion"]
+TINY = {"model.hidden": 6, "model.rounds": 2, "model.warm_up": 0, "jobs": 1, "device": "cpu"}
+
+
+def panel(symbols=("A", "B"), days=700, seed=0, persistence=0.95, start="2010-01-04"):
+    """Log variance is an AR(1) plus noise, and prices are martingales. No persistence leaves pure noise."""
+    rng, dates, frames = np.random.default_rng(seed), pd.bdate_range(start, periods=days), []
+    for symbol in symbols:
+        state = np.zeros(days)
+        for day in range(1, days):
+            state[day] = persistence * state[day - 1] + 0.2 * rng.normal()
+        rv = 1e-4 * np.exp(state + 0.4 * rng.normal(size=days))
+        ret = np.sqrt(rv) * rng.normal(size=days) - rv / 2
+        frames.append(pd.DataFrame({"date": dates, "symbol": symbol, "rv": rv, "ret": ret}))
+    return pd.concat(frames, ignore_index=True)
+
+
+def samples_of(frame, **data):
+    config = DataConfig(**data)
+    rows = read_panel(frame, config).rows
+    return volatility_samples(rows, exchanges_of(rows["symbol"].unique(), config))
+
+
+def table(*rows):
+    return pd.DataFrame(rows, columns=["date", "symbol", "rv", "ret"][: len(rows[0])])

@@ -1,0 +1,143 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import torch
+
+import volsel
+from tests.simulate import TINY, panel
+
+STORED = Path(__file__).parent / "stored"
+
+
+def again(frame=None, **options):
+    return volsel.backtest(
+        panel() if frame is None else frame, test_start="2011-07-01", settings=TINY, **options
+    )
+
+
+def test_every_test_row_is_there_with_the_promised_columns(result):
+    rows = result.forecasts
+    promised = "method symbol date known_at fold label prediction probability score threshold selected level"
+    assert list(rows.columns) == promised.split()
+    assert (rows.groupby("method").size() == (panel().date >= "2011-07-01").sum()).all()
+    assert (rows.selected == (rows.score >= rows.threshold)).all()
+    assert (rows.label.isna() == (rows.date == rows.date.max())).all()
+    assert rows.probability.between(0.5, 1).all()
+    assert set(rows.method[rows.level.isna()]) == {"mean-reversion"}
+
+
+def test_metrics_agree_with_the_forecasts(result):
+    for name, rows in result.forecasts.dropna(subset="label").groupby("method"):
+        figures, wrong = result.summary().loc[name], rows.label != rows.prediction
+        assert figures.risk == pytest.approx(wrong[rows.selected].mean())
+        assert figures.coverage == pytest.approx(rows.selected.mean())
+        assert figures["risk@100%"] == pytest.approx(wrong.mean())
+
+
+def test_the_same_seed_gives_the_same_forecasts_on_any_number_of_workers(result):
+    pd.testing.assert_frame_equal(again(jobs=2).forecasts, result.forecasts, check_exact=True)
+
+
+def test_another_seed_gives_other_forecasts(result):
+    assert not np.allclose(again(seed=1).forecasts.score, result.forecasts.score)
+
+
+def test_a_fold_depends_on_no_other_fold_or_method(result):
+    alone = volsel.backtest(panel(), test_start="2012-07-01", methods="confidence", settings=TINY).forecasts
+    assert (
+        alone.score.tolist() == result.forecasts.query("method == 'confidence' and fold == 1").score.tolist()
+    )
+
+
+def test_a_shuffled_polars_frame_gives_the_same_forecasts(result):
+    frame = pl.from_pandas(panel().sample(frac=1, random_state=0))
+    pd.testing.assert_frame_equal(again(frame).forecasts, result.forecasts, check_exact=True)
+
+
+def test_the_unit_of_the_variance_changes_only_the_level(result):
+    scaled = again(panel().assign(rv=lambda frame: frame.rv * 252e4)).forecasts
+    np.testing.assert_allclose(scaled.score, result.forecasts.score, atol=1e-3)
+    np.testing.assert_allclose(scaled.level, result.forecasts.level * 252e4, rtol=1e-2)
+
+
+def test_the_library_prints_nothing_and_leaves_global_state_alone(capsys, tmp_path):
+    state, threads, style = torch.get_rng_state(), torch.get_num_threads(), dict(plt.rcParams)
+    figures = plt.get_fignums()
+    again(out=tmp_path, methods="soft-abstain")
+    assert capsys.readouterr() == ("", "")
+    assert torch.equal(state, torch.get_rng_state())
+    assert (threads, style, figures) == (torch.get_num_threads(), dict(plt.rcParams), plt.get_fignums())
+
+
+def test_a_saved_run_opens_whole(result, tmp_path):
+    result.save(tmp_path)
+    loaded = volsel.load_run(tmp_path)
+    pd.testing.assert_frame_equal(loaded.forecasts, result.forecasts)
+    pd.testing.assert_frame_equal(loaded.pnl, result.pnl)
+    assert (loaded.metrics, loaded.config) == (result.metrics, result.config)
+
+
+def test_a_run_of_format_1_still_opens(tmp_path):
+    run = volsel.load_run(STORED / "run-format-1")
+    stored = json.loads((STORED / "run-format-1" / "metrics.json").read_text())["methods"]["soft-abstain"]
+    assert run.summary().aurc["soft-abstain"] == stored["aurc"]
+    assert len(run.pnl) == 2 * len(run.forecasts) > 0
+    run.save(tmp_path)
+    assert f"{stored['aurc']:.4f}" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"), [(Path.unlink, "lost its"), (lambda p: p.write_text("x"), "damaged")]
+)
+def test_a_damaged_run_is_refused(tmp_path, damage, message):
+    shutil.copytree(STORED / "run-format-1", tmp_path / "run")
+    damage(tmp_path / "run" / "forecasts.parquet")
+    with pytest.raises(volsel.ConfigError, match=message):
+        volsel.load_run(tmp_path / "run")
+
+
+def test_the_configuration_of_a_frame_repeats_its_run_and_never_falls_back_to_other_data(result, tmp_path):
+    result.save(tmp_path)
+    repeated = volsel.backtest(panel(), config=tmp_path / "config.toml")
+    pd.testing.assert_frame_equal(repeated.forecasts, result.forecasts, check_exact=True)
+    with pytest.raises(volsel.ConfigError, match="names no data"):
+        volsel.backtest(tmp_path / "config.toml")
+
+
+def test_a_period_with_no_label_yet_gives_forecasts_and_no_risk(tmp_path):
+    run = volsel.backtest(panel(), test_start=panel().date.max(), methods="har", out=tmp_path)
+    assert len(run.forecasts) == 2
+    assert run.metrics["methods"]["har"]["aurc"] is None
+    assert "No test row has a label yet" in (tmp_path / "report.html").read_text()
+
+
+def test_a_source_of_another_type_is_refused():
+    with pytest.raises(volsel.UsageError, match="not list"):
+        volsel.backtest([1, 2])
+
+
+@pytest.mark.parametrize(
+    ("module", "absent"),
+    [("volsel.learn.algorithms", "pandas polars pydantic scipy"), ("volsel.cli.main", "torch pandas polars")],
+)
+def test_light_modules_import_no_heavy_ones(module, absent):
+    code = f"import sys, {module}; print([name for name in {absent.split()} if name in sys.modules])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@pytest.mark.cuda
+def test_cuda_is_taken_by_default_repeats_itself_and_is_close_to_the_cpu():
+    frame, options = panel("ABCD", days=2000), {"refit": "never", "methods": "soft-abstain"}
+    one, other = (volsel.backtest(frame, **options) for _ in range(2))
+    assert one.metrics["device"] == "cuda"
+    np.testing.assert_allclose(one.forecasts.score, other.forecasts.score, atol=1e-4)
+    on_cpu = volsel.backtest(frame, device="cpu", **options)
+    assert one.summary().aurc.item() == pytest.approx(on_cpu.summary().aurc.item(), abs=0.01)

@@ -1,0 +1,108 @@
+"""Nothing may see the future. Every method, feature, threshold and strategy passes through here."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import volsel
+from tests.simulate import METHODS, TINY, panel
+from volsel.tasks import volatility
+
+FORECAST = [
+    "method",
+    "symbol",
+    "date",
+    "fold",
+    "prediction",
+    "probability",
+    "score",
+    "threshold",
+    "selected",
+    "level",
+]
+POSITION = ["method", "strategy", "symbol", "date", "position", "cost", "weight"]
+VARIANTS = {
+    "default": {},
+    "paper": {"model.preset": "paper", "methods": "soft-abstain"},
+    "rolling-mlp": {"model.network": "mlp", "train_window": "1y", "embargo_days": 5},
+}
+
+
+def awkward_panel():
+    """Four time zones and an unknown one, with a hole, a bad value, a late start and an early stop."""
+    frame = panel((".FTSE", ".GDAXI", ".N225", ".SPX", "OTHER"), days=560)
+    symbol, date = frame.symbol, frame.date
+    frame.loc[(symbol == ".SPX") & (date == "2011-09-16"), "rv"] = -1e-6
+    hole = (symbol == ".N225") & date.between("2011-09-16", "2011-10-20")
+    late, early = (symbol == ".FTSE") & (date < "2011-10-03"), (symbol == "OTHER") & (date > "2011-12-01")
+    return frame[~(hole | late | early)].reset_index(drop=True)
+
+
+def run(frame, variant="default"):
+    return volsel.backtest(frame, test_start="2011-07-01", refit="2q", settings=TINY | VARIANTS[variant])
+
+
+def cut(frame, date):
+    return frame[frame.date <= date]
+
+
+def scramble(frame, date):
+    rng, frame = np.random.default_rng(1), frame.copy()
+    later = frame.date > date
+    frame.loc[later, "rv"] = 50 * rng.permutation(frame.rv[later])
+    frame.loc[later, "ret"] = -3 * rng.permutation(frame.ret[later])
+    return frame[~later | (rng.random(len(frame)) > 0.1)]
+
+
+def assert_same_until(date, one, other):
+    for name, columns in (("forecasts", FORECAST), ("pnl", POSITION)):
+        left, right = (cut(getattr(run, name), date)[columns].reset_index(drop=True) for run in (one, other))
+        assert left.date.max() == pd.Timestamp(date)
+        pd.testing.assert_frame_equal(left, right, check_exact=True)
+
+
+@pytest.fixture(scope="module")
+def whole():
+    return run(awkward_panel())
+
+
+# The first test day, the eve of a hole and of a bad value, a fold's last day, and the next one's first.
+@pytest.mark.parametrize("date", ["2011-07-01", "2011-09-15", "2011-12-30", "2012-01-02"])
+@pytest.mark.parametrize("change", [cut, scramble])
+def test_future_rows_change_no_past_forecast_threshold_or_position(whole, change, date):
+    assert list(whole.forecasts.method.unique()) == METHODS
+    assert_same_until(date, whole, run(change(awkward_panel(), date)))
+
+
+@pytest.mark.parametrize("variant", ["paper", "rolling-mlp"])
+def test_other_settings_see_no_future_either(variant):
+    frame = awkward_panel()
+    assert_same_until("2011-09-15", run(frame, variant), run(scramble(frame, "2011-09-15"), variant))
+
+
+def test_a_threshold_is_fixed_before_its_fold_begins(whole):
+    changed = run(scramble(awkward_panel(), "2011-12-30"))
+    one, other = (
+        r.forecasts.groupby(["method", "fold"]).threshold.agg(["min", "max"]) for r in (whole, changed)
+    )
+    assert (one["min"] == one["max"]).all()
+    pd.testing.assert_frame_equal(one, other, check_exact=True)
+
+
+def test_new_york_changes_nothing_in_tokyo_or_europe_on_the_same_date(whole):
+    frame = awkward_panel()
+    frame.loc[frame.symbol.isin([".SPX", "OTHER"]) & (frame.date == "2011-11-15"), ["rv", "ret"]] = [
+        0.01,
+        -0.1,
+    ]
+    one, other = (r.forecasts.query("date == '2011-11-15'")[FORECAST] for r in (whole, run(frame)))
+    earlier = ~one.symbol.isin([".SPX", "OTHER"])
+    pd.testing.assert_frame_equal(one[earlier], other[earlier], check_exact=True)
+    assert (one.score != other.score)[~earlier].all()
+
+
+def test_these_checks_catch_a_feature_that_peeks(monkeypatch):
+    monkeypatch.setattr(volatility, "_mean", lambda x, days: x.rolling_mean(days, min_samples=1, center=True))
+    frame = awkward_panel()
+    with pytest.raises(AssertionError, match="different"):
+        assert_same_until("2011-09-15", run(frame), run(scramble(frame, "2011-09-15")))

@@ -1,0 +1,46 @@
+"""Short backtests on the Oxford-Man files. They end before 2016, the years on which choices are made."""
+
+import pandas as pd
+import pytest
+
+import volsel
+from volsel.ingest.panel import read_panel
+
+
+@pytest.mark.parametrize(
+    ("name", "variance", "rows", "demeaned", "quirks"),
+    [
+        ("rv5_31_indices.parquet", "rv5", 149_703, True, {"weekend_rows": 52, "non_positive": 0}),
+        ("rv5_6_indices.csv", "rv5", 33_772, False, {"ties": 11, "holes": 1}),
+        ("kernel_31_indices.parquet", "rk_th2", 160_040, False, {"non_positive": 4, "early_stops": 1}),
+    ],
+)
+def test_each_long_file_is_read_with_no_options(oxford_man, name, variance, rows, demeaned, quirks):
+    facts = read_panel(oxford_man / name).facts
+    assert (facts["columns"]["variance"], facts["rows_kept"]) == (variance, rows)
+    assert facts["returns_demeaned"] == demeaned
+    assert quirks.items() <= facts["quirks"].items()
+
+
+def test_algorithm_1_beats_the_simple_rules_on_31_indices(oxford_man, tmp_path):
+    path = oxford_man / "rv5_31_indices.parquet"
+    run = volsel.backtest(path, test_start="2014-01-01", test_end="2015-12-31", refit="never", out=tmp_path)
+    summary = run.summary()
+    assert summary.aurc["soft-abstain"] < summary.aurc["har-leverage"] - 0.005
+    assert summary.aurc["har-leverage"] < summary.aurc["har"] < summary.aurc["mean-reversion"]
+    assert 0.17 < summary.coverage["soft-abstain"] < 0.23
+    test_rows = pd.to_datetime(pd.read_parquet(path).date).between("2014-01-01", "2015-12-31").sum()
+    assert (run.forecasts.groupby("method").size() == test_rows).all()
+    assert "Not valid: these returns are demeaned" in (tmp_path / "report.html").read_text()
+
+
+def test_a_file_with_no_returns_gives_risk_and_no_pnl(oxford_man):
+    path = oxford_man / "kernel_31_indices.parquet"
+    run = volsel.backtest(path, test_start="2003-01-01", test_end="2003-12-31", jobs=1)
+    assert run.pnl is None
+    assert (run.summary().risk < run.summary()["risk@100%"] - 0.05).all()
+
+
+def test_a_wide_file_is_refused_by_its_missing_column(oxford_man):
+    with pytest.raises(volsel.DataError, match="column"):
+        read_panel(oxford_man / "sqrt_rv5_24_wide.csv")
