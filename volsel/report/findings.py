@@ -49,20 +49,20 @@ def cautions(metrics: Metrics) -> list[str]:
     data, notes = metrics["data"], []
     if data["proxy"]:
         notes.append(
-            "The variance is a proxy, from each day’s high and low (Parkinson). It is noisier than a "
+            "The variance is a proxy, from each day's high and low (Parkinson). It is noisier than a "
             "realized variance, which makes its direction easier to forecast: these risks do not carry over."
         )
     if "always_long" not in metrics:
         notes.append("The test period has no returns, so there is no P&L.")
     elif data["returns_demeaned"]:
         notes.append(
-            "These returns are demeaned: each symbol’s mean over the whole sample was taken out. "
+            "These returns are demeaned: each symbol's mean over the whole sample was taken out. "
             "Nobody could have earned them, so the P&L is not valid."
         )
     for name, method in metrics["methods"].items():
         if any((fill["sharpe"] or 0) > _SUSPECT_SHARPE for fill in method.get("trading", {}).values()):
             notes.append(
                 f"{name} has a Sharpe ratio above {_SUSPECT_SHARPE:g}. Take that for luck or a fault "
-                "until you have checked that each return ends on its row’s date."
+                "until you have checked that each return ends on its row's date."
             )
     return notes

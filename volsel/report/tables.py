@@ -62,4 +62,4 @@ def trading_rows(metrics: Metrics) -> list[tuple[str, str, Mapping[str, Any]]]:
 
 def number(value: float | None, spec: str = ".3f") -> str:
     """A dash stands for a figure that has no rows to stand on."""
-    return "–" if value is None or value != value else format(value, spec)
+    return "-" if value is None or value != value else format(value, spec)

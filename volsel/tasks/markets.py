@@ -43,9 +43,15 @@ _INDICES = {
 }
 _EXCHANGE_OF = {symbol: exchange for exchange, symbols in _INDICES.items() for symbol in symbols.split()}
 
-# Minutes by which a session may have outlasted its calendar's close, and until when: Frankfurt's
-# evening trading, São Paulo's hours that followed summer time, and Karachi's long Fridays.
-_OVERRUNS = {"XETR": (150, "2003-11-03"), "BVMF": (60, "2019-11-04"), "XKAR": (60, "2200-01-01")}
+# Minutes by which a session may have outlasted its calendar's close, and until when: the longer hours
+# that Frankfurt and Oslo once kept, São Paulo's that followed summer time, and Karachi's Fridays.
+# An entry only ever withholds a value, so each errs on the long side.
+_OVERRUNS = {
+    "XETR": (150, "2004-01-01"),
+    "XOSL": (70, "2013-01-01"),
+    "BVMF": (60, "2019-11-04"),
+    "XKAR": (60, "2200-01-01"),
+}
 
 
 @dataclass(frozen=True)

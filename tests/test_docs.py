@@ -1,0 +1,51 @@
+"""The manual's snippets run, and its tables name what the code has."""
+
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+import volsel
+from tests.simulate import panel
+from volsel.config import KEYS
+from volsel.ingest.columns import USUAL_NAMES
+from volsel.learn.settings import Settings
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def page(name):
+    return (DOCS / name).read_text(encoding="utf-8")
+
+
+def snippet(name, language):
+    return re.search(f"```{language}\n(.*?)```", page(name), re.DOTALL)[1]
+
+
+def test_the_python_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    panel().to_csv("rv.csv", index=False)
+    exec(snippet("backtests.md", "python"))
+    plt.close("all")
+    assert volsel.load_run("run").pnl.cost.max() == 2 * 5e-4
+
+
+def test_the_toml_example_runs(tmp_path):
+    panel().to_csv(tmp_path / "rv.csv", index=False)
+    (tmp_path / "run.toml").write_text(snippet("configuration.md", "toml"))
+    run = volsel.backtest(tmp_path / "run.toml", jobs=1)
+    assert (list(run.summary().index), run.config.model.members) == (["soft-abstain", "har-leverage"], 1)
+
+
+def test_every_setting_is_documented_and_the_models_with_its_default():
+    text = page("configuration.md").replace("`", "")
+    assert [key for key in KEYS if key not in text] == []
+    assert [
+        key for key, value in vars(Settings()).items() if f"model.{key} | {value} |".lower() not in text
+    ] == []
+
+
+def test_every_column_name_is_documented():
+    assert [
+        name for names in USUAL_NAMES.values() for name in names if f"`{name}`" not in page("data.md")
+    ] == []
