@@ -25,6 +25,7 @@ from volsel.config import build_config, configure
         ({"test_start": "01/02/2010"}, "year first"),
         ({"test_start": "2010-02-30"}, "test_start"),
         ({"test_start": "2011-01-01", "test_end": "2010-01-01"}, "before test_start"),
+        ({"test_start": "9999-12-01"}, "from 1800 to 2199"),
         ({"model.members": 0}, "model.members must be between 1 and 32"),
         ({"model.eta": math.nan}, "model.eta"),
         ({"model.preset": "literal"}, "default and paper"),

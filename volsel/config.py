@@ -11,13 +11,23 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tomli_w
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from volsel.errors import ConfigError, UsageError
 from volsel.learn.settings import PRESETS, Settings
 
 EMBEDDED = "embedded"
 """The `source` that stands for the prices that the arch package ships."""
+
+YEARS = range(1800, 2200)
 
 MethodName = Literal["soft-abstain", "confidence", "har", "har-leverage", "mean-reversion"]
 
@@ -42,6 +52,12 @@ def _date(value: Any) -> Any:
     raise ValueError("write a date year first, such as 2010-01-31")
 
 
+def _plausible(date: dt.date | None) -> dt.date | None:
+    if date and date.year not in YEARS:
+        raise ValueError(f"the year must be from {YEARS[0]} to {YEARS[-1]}")
+    return date
+
+
 def _span(value: Any) -> Any:
     if value is not None and not re.fullmatch(r"[1-9]\d{0,2}(y|q|mo)|never|expanding", _lower(str(value))):
         raise ValueError("write a number of years, quarters or months, such as 1y, 2q or 6mo")
@@ -54,7 +70,7 @@ def months_in(span: str) -> int:
     return int(span.removesuffix(unit)) * {"y": 12, "q": 3, "mo": 1}[unit]
 
 
-_Date = Annotated[dt.date | None, BeforeValidator(_date)]
+_Date = Annotated[dt.date | None, BeforeValidator(_date), AfterValidator(_plausible)]
 _Span = Annotated[str, BeforeValidator(_span)]
 
 
@@ -70,8 +86,8 @@ class DataConfig(_Section):
     variance: str | None = None
     returns: str | None = None
     return_unit: Annotated[
-        Literal["log", "simple", "log-percent", "simple-percent"], BeforeValidator(_lower)
-    ] = "log"
+        Literal["log", "simple", "log-percent", "simple-percent"] | None, BeforeValidator(_lower)
+    ] = None
     day_first: bool | None = None
     exchange: str | None = None
     exchanges: dict[str, str] = {}

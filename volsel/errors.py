@@ -20,7 +20,7 @@ class DataError(VolselError):
 
 
 class TryLaterError(VolselError):
-    """Another process holds a lock."""
+    """Another process holds a lock, or the machine ran short of memory."""
 
     exit_code = 75
 

@@ -1,4 +1,5 @@
 import datetime as dt
+import os
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import volsel
 from tests.simulate import TINY, panel, samples_of
 from volsel.backtest.fit import fit_and_forecast
 from volsel.backtest.folds import walk_forward
+from volsel.backtest.runner import run_folds
 from volsel.config import build_config
 from volsel.methods.protocol import Fitted, Forecast
 
@@ -24,7 +26,7 @@ def folds(**settings):
         ({"refit": "never"}, ["2012-01-01"]),
         ({"refit": "1q", "test_start": "2013-04-01"}, ["2013-04-01", "2013-07-01", "2013-10-01"]),
         ({"refit": "1mo", "test_start": "2013-08-31"}, ["2013-08-31", "2013-09-30", "2013-10-31"]),
-        ({"test_end": "2012-12-31"}, ["2012-01-01"]),
+        ({"test_end": "2011-12-30"}, ["2011-01-01"]),
     ],
 )
 def test_folds_start_on_schedule(settings, starts):
@@ -99,3 +101,12 @@ def test_a_network_that_diverges_in_a_worker_stops_the_run_and_writes_nothing(tm
     with pytest.raises(volsel.TrainingError, match="not finite"):
         volsel.backtest(panel(), out=tmp_path / "run", jobs=2, settings=TINY | {"model.learning_rate": 1e20})
     assert not (tmp_path / "run").exists()
+
+
+def test_a_worker_that_dies_is_an_error_that_says_what_to_try():
+    class Dies:
+        def fit(self, samples, key):
+            os._exit(1)
+
+    with pytest.raises(volsel.TryLaterError, match="--jobs 1"):
+        run_folds(SAMPLES, folds(), {"dies": Dies()}, build_config(), 2, lambda done, total: None)

@@ -58,7 +58,8 @@ def test_late_starts_and_early_stops_are_counted():
 
 
 def test_demeaned_returns_are_noticed():
-    frame = panel()
+    frame = panel("ABCDE")
     assert not read_panel(frame).facts["returns_demeaned"]
     frame["ret"] -= frame.groupby("symbol").ret.transform("mean")
-    assert read_panel(frame).facts["returns_demeaned"]
+    assert read_panel(frame.round({"ret": 4})).facts["returns_demeaned"]
+    assert read_panel(frame[frame.symbol == "A"]).facts["returns_demeaned"]

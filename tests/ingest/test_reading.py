@@ -14,7 +14,7 @@ from volsel.config import DataConfig
 from volsel.ingest.embedded import embedded_panel
 from volsel.ingest.panel import read_panel
 
-FRAME = panel(("NA", "Zürich"), days=40).round({"rv": 10, "ret": 6})
+FRAME = panel(("NA", "€STOXX"), days=40).round({"rv": 10, "ret": 6})
 CLEAN = FRAME.to_csv(index=False)
 HEADER, *LINES = CLEAN.splitlines()
 DATE_FORMATS = (
@@ -45,6 +45,7 @@ SPELLINGS = {
     "empty rows": "\n\n,,,\n".join([HEADER, *LINES]),
     "newest first": "\n".join([HEADER, *reversed(LINES)]),
     "appended to itself": CLEAN + CLEAN,
+    "an unnamed date index": FRAME.set_index("date").rename_axis(None).to_csv(),
     "an index column": FRAME.to_csv(),
     "percent signs": FRAME.assign(ret=FRAME.ret.map("{:.4%}".format)).to_csv(index=False),
     "spreadsheet serials": FRAME.assign(date=(FRAME.date - pd.Timestamp("1899-12-30")).dt.days).to_csv(
@@ -76,7 +77,7 @@ def test_another_spelling_gives_the_same_panel(read, name):
     assert_frame_equal(read(SPELLINGS[name]), read(CLEAN), rel_tol=1e-12, abs_tol=0)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_another_encoding_gives_the_same_panel(read, encoding):
     assert_frame_equal(read(CLEAN, encoding), read(CLEAN))
 
@@ -89,6 +90,7 @@ def test_another_encoding_gives_the_same_panel(read, encoding):
         FRAME.assign(date=FRAME.date.dt.tz_localize("Asia/Tokyo")),
         FRAME.assign(date=FRAME.date.dt.date, symbol=FRAME.symbol.astype("category"), other=[1, "x"] * 40),
         FRAME.astype(str),
+        FRAME.assign(date=FRAME.date.dt.to_period("D")),
     ],
 )
 def test_frames_and_their_parquet_files_give_the_same_panel(read, frame, tmp_path):
@@ -103,7 +105,9 @@ def test_a_lazy_polars_frame_gives_the_same_panel(read):
 
 def test_the_user_can_name_the_columns(read):
     text = "\n".join(["when,what,σ2,r", *LINES])
-    assert_frame_equal(read(text, date="when", symbol="what", variance="σ2", returns="r"), read(CLEAN))
+    assert_frame_equal(
+        read(text, date="when", symbol="what", variance="σ2", returns="r", return_unit="log"), read(CLEAN)
+    )
 
 
 @pytest.mark.parametrize(
@@ -156,6 +160,11 @@ def test_dates_that_could_be_either_way_round_wait_for_the_setting(read):
         ('date,symbol,rv\n2010-01-04,A,1\n"2010-01-05,A,1\n2010-01-06,A,1', "line 3"),
         ('date,rv,note\n2010-01-04,1,"odd\n2010-01-05,1,\n', "line 2: a quote"),
         ("date,rv\n2010-01-04,1\n2010-01-05;2", "line 3: 1 fields"),
+        ("symbol,date,rv\nA,2010-01-04,1\nDow Jones;2010-01-05;0.0002", "line 3: 1 fields"),
+        ("date,rv\n2010-01-04,1\n2010-01-05\n2010-01-06,1", "line 3: 1 fields"),
+        ("date,rv\n18266,1", "'18266' is not a date"),
+        ("date,rv,Return\n2010-01-04,1,0.01", "log or simple returns.*data.return_unit"),
+        (FRAME.assign(rv=np.log(FRAME.rv * 1e4) - 0.3).to_csv(index=False), "not its log"),
         ("date,rv,ret\n2010-01-04,1,-99", "line 2: ret '-99' is not a possible daily return"),
         (FRAME.assign(ret=100 * FRAME.ret).to_csv(index=False), "data.return_unit=log-percent"),
     ],
@@ -163,6 +172,16 @@ def test_dates_that_could_be_either_way_round_wait_for_the_setting(read):
 def test_bad_input_is_refused_with_its_cause(read, text, message):
     with pytest.raises(DataError, match=message):
         read(text)
+
+
+def test_a_legacy_encoding_is_refused_with_its_line(read):
+    with pytest.raises(DataError, match="line 42: not UTF-8"):
+        read(CLEAN, "cp1252")
+
+
+def test_a_column_of_lists_is_refused():
+    with pytest.raises(DataError, match="'rv' holds List"):
+        read_panel(pl.DataFrame({"date": ["2010-01-04"], "rv": [[1.0]]}))
 
 
 def test_a_named_column_that_is_absent_is_an_error(read):

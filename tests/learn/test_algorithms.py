@@ -13,7 +13,7 @@ from volsel.learn.rows import Inputs, Targets, cut_stretches
 from volsel.learn.selector import Selector
 from volsel.learn.settings import PRESETS, Settings
 
-QUICK = Settings(hidden=8, rounds=3, warm_up=0)
+QUICK = Settings(hidden=8, rounds=3)
 
 
 def inputs_of(features, position):
@@ -41,6 +41,26 @@ def test_the_selector_accepts_the_informative_rows_for_any_number_of_classes(net
     accepted = scores.log_odds.sigmoid() > 2 / 3  # g > ½, for β = 2
     assert (accepted == informative).float().mean() > 0.85
     assert (scores.logits.argmax(1) != targets.label)[accepted].float().mean() < 0.15
+
+
+def test_the_selector_overrules_a_margin_that_says_nothing():
+    inputs, targets, informative = problem(20_000)
+    settings = Settings(batch_rows=128)
+    selector = Selector(inputs, targets, 2, settings, [0])
+    always_as_sure = torch.tensor([0.0, 1.1]).expand(20_000, 2)  # 75%, which is right on average
+    for _ in range(settings.rounds):
+        selector.train_epoch(always_as_sure, informative | (targets.label == 1))
+    assert (selector.accepts(always_as_sure) == informative).float().mean() > 0.8
+
+
+def test_the_score_is_the_selectors_and_not_the_predictors_confidence():
+    inputs, targets, _ = problem()
+    classifier = soft_abstain(inputs, targets, 2, QUICK, [0])
+    before = classifier.predict(inputs, torch.arange(9)).log_odds
+    classifier.selector.head.bias.data += 1
+    assert (classifier.predict(inputs, torch.arange(9)).log_odds - before).tolist() == pytest.approx(
+        [1] * 9, abs=1e-5
+    )
 
 
 def test_confidence_is_algorithm_1_with_eta_zero_and_step_4_changes_the_predictor():

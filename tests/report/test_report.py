@@ -58,3 +58,13 @@ def test_a_profit_is_claimed_only_from_the_late_fill(result, late, verdict):
     trading["direction"]["sharpe"] = 1.9
     trading["direction-late"] |= {"sharpe": late, "sharpe_error": 0.3}
     assert verdict in headline(metrics)[-1]
+
+
+def test_many_missing_returns_are_a_caution_and_demeaned_ones_give_no_sharpe_ratio_in_the_summary():
+    frame = panel("A")
+    assert volsel.backtest(frame, methods="har").cautions == []
+    stopped = volsel.backtest(frame.assign(ret=frame.ret[:525]), methods="har")
+    assert "Missing returns make up 25% of the rows" in stopped.cautions[0]
+    demeaned = volsel.backtest(frame.assign(ret=frame.ret - frame.ret.mean()), methods="har")
+    assert "not valid" in demeaned.cautions[0]
+    assert "sharpe_day_late" not in demeaned.summary()

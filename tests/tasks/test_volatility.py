@@ -99,8 +99,16 @@ def test_an_unknown_exchange_or_symbol_is_refused(data, message):
         samples_of(WEEK, **data)
 
 
-def test_dates_that_a_time_zone_has_moved_are_refused():
-    frame = panel([".N225"], days=200)
-    frame["date"] = frame.date.dt.tz_localize("Asia/Tokyo").dt.tz_convert("UTC")
-    with pytest.raises(DataError, match="40 rows on Sundays"):
+@pytest.mark.parametrize(
+    ("symbol", "hour", "home", "stored", "message"),
+    [
+        (".N225", 0, "Asia/Tokyo", "UTC", "40 rows on Sundays"),
+        (".SPX", 16, "America/New_York", "Asia/Singapore", "40 rows on Saturdays"),
+        (".FTSE", 0, "Europe/London", "UTC", "rows on Sundays"),  # only in summer
+    ],
+)
+def test_dates_that_a_time_zone_has_moved_are_refused(symbol, hour, home, stored, message):
+    frame = panel([symbol], days=200)
+    frame["date"] = (frame.date + pd.Timedelta(hours=hour)).dt.tz_localize(home).dt.tz_convert(stored)
+    with pytest.raises(DataError, match=message):
         samples_of(frame)

@@ -40,10 +40,9 @@ class Fold:
         return rows[np.argsort(samples.date[rows], kind="stable")]
 
 
-def default_test_start(samples: Samples) -> dt.date:
+def _default_test_start(first: dt.date, last: dt.date) -> dt.date:
     """The first 1 January in the later half of the data, or its middle where there is none."""
-    first, last = samples.date.min().item(), samples.date.max().item()
-    middle: dt.date = first + (last - first) / 2
+    middle = first + (last - first) / 2
     new_year = dt.date((middle - _DAY).year + 1, 1, 1)
     return new_year if new_year < last else middle
 
@@ -51,8 +50,8 @@ def default_test_start(samples: Samples) -> dt.date:
 def walk_forward(samples: Samples, config: Config) -> list[Fold]:
     """The folds that hold a test row."""
     first, last = samples.date.min().item(), samples.date.max().item()
-    test_start = config.test_start or default_test_start(samples)
-    stop = min(config.test_end or last, last) + _DAY
+    test_end = min(config.test_end or last, last)
+    test_start, stop = config.test_start or _default_test_start(first, test_end), test_end + _DAY
     starts = [test_start]
     if config.refit != "never":
         # Each counts from the first, so that a start on the 31st does not drift to the 28th.

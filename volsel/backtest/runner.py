@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 from joblib import Parallel, delayed
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
 
 from volsel.backtest.fit import FoldForecast, fit_and_forecast
 from volsel.backtest.folds import Fold
 from volsel.config import Config
+from volsel.errors import TryLaterError
 from volsel.methods.protocol import Method
 from volsel.tasks.samples import UNKNOWN, Samples
 
@@ -34,9 +35,14 @@ def run_folds(
     jobs = min(jobs, len(fits))
     done: list[FoldForecast] = []
     progress(0, len(fits))
-    for fit in Parallel(jobs, return_as="generator_unordered", batch_size=1)(fits):
-        done.append(fit)
-        progress(len(done), len(fits))
+    # Processes, whatever backend the caller has set: threads would share torch's random generator.
+    pool = Parallel(jobs, backend="loky", return_as="generator_unordered", batch_size=1)
+    try:
+        for fit in pool(fits):
+            done.append(fit)
+            progress(len(done), len(fits))
+    except BrokenProcessPool as error:
+        raise TryLaterError("a worker process died, probably for lack of memory. Try --jobs 1.") from error
     if jobs > 1:
         get_reusable_executor(reuse=True).shutdown()  # idle workers would hold half a gigabyte each
     table = pl.concat(_rows(fit, samples) for fit in done)

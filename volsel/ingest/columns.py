@@ -8,7 +8,7 @@ from volsel.errors import DataError
 
 # In order of preference. Names are compared without case, spaces or punctuation.
 USUAL_NAMES = {
-    "date": ("date", "trade_date", "trading_date", "day", "datetime", "timestamp", "time", "ds"),
+    "date": ("date", "trade_date", "trading_date", "datetime", "timestamp", "ds", "day", "time"),
     "symbol": ("symbol", "ticker", "asset", "instrument", "unique_id", "permno", "ric"),
     "variance": (
         *("rv", "realized_variance", "realised_variance", "rv5", "rv5_ss", "rv10", "rv10_ss"),
@@ -16,6 +16,11 @@ USUAL_NAMES = {
     ),
     "returns": ("ret", "log_return", "log_returns", "log_ret", "return", "returns"),
 }
+
+
+def names_log_returns(name: str) -> bool:
+    """`ret` is a log return by this package's convention. A `return` is as often a simple one."""
+    return _plain(name) == "ret" or "log" in _plain(name)
 
 
 def _plain(name: str) -> str:
@@ -37,6 +42,8 @@ def matches(header: Sequence[str], config: DataConfig) -> dict[str, list[int]]:
 def find_columns(header: Sequence[str], config: DataConfig, origin: str) -> dict[str, int]:
     """The place of each role. Symbol and returns may be absent, unless the user named them."""
     found = matches(header, config)
+    if "date" not in found and config.date is None and header and not header[0]:
+        found["date"] = [0]  # as pandas writes an index that has no name
     for role, usual in USUAL_NAMES.items():
         named = getattr(config, role)
         if len(found.get(role, [])) > 1:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from volsel.config import YEARS
 from volsel.errors import DataError
 from volsel.ingest.tables import RawTable
 
@@ -13,7 +14,6 @@ _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s*")
 _TIME = re.compile(r"(t|,?\s+)\d\d?:\d\d.*$")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SPREADSHEET_DAY_ZERO = dt.date(1899, 12, 30)
-_YEARS = range(1800, 2200)
 
 
 def parse_dates(table: RawTable, day_first: bool | None) -> pl.Series:
@@ -43,7 +43,8 @@ def parse_dates(table: RawTable, day_first: bool | None) -> pl.Series:
 
 def _split(spelling: str) -> list[str]:
     text = _TIME.sub("", _WEEKDAY.sub("", spelling.strip().lower()))
-    if serial := re.fullmatch(r"([1-7]\d{4})([.,]\d+)?", text):
+    # From 1982. A smaller number could count days since 1960 or 1970, as SAS and Unix do.
+    if serial := re.fullmatch(r"([3-5]\d{4})([.,]\d+)?", text):
         text = str(_SPREADSHEET_DAY_ZERO + dt.timedelta(int(serial[1])))
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3", text)
     return re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
@@ -65,7 +66,7 @@ def _read(parts: Sequence[str], order: str) -> dt.date | None:
         date = dt.date(full_year, _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month), int(day))
     except (ValueError, OverflowError):
         return None
-    return date if date.year in _YEARS else None
+    return date if date.year in YEARS else None
 
 
 def _days_spanned(dates: Sequence[dt.date | None]) -> int:

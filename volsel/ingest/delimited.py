@@ -3,10 +3,9 @@
 import csv
 import io
 import itertools
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-
-import charset_normalizer
 
 from volsel.config import DataConfig
 from volsel.errors import DataError
@@ -14,18 +13,21 @@ from volsel.ingest.columns import find_columns, matches
 
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 100  # lines
-_UNSPLIT_ROW = re.compile(r"[,;\t|]\s*-?\d*[.,]?\d+(e-?\d+)?$", re.IGNORECASE)
-_FOOTNOTE = re.compile(r"[a-z]+:? [a-z]", re.IGNORECASE)
+_LOOKS_LIKE_DATA = re.compile(r"^\d|\d[.,]\d{3}|\d[eE]-\d")
 
 
 def read_delimited(
     content: bytes, config: DataConfig, origin: str
 ) -> tuple[list[str], dict[int, list[str]], list[int]]:
     """The header, the cells of each column that has a role, by its place, and each row's line number."""
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
-        raise DataError(f"{origin}: not CSV in a known encoding, nor Parquet. Save it as CSV in UTF-8.")
-    text = io.StringIO(str(decoded), newline=None)
+    try:
+        # The encoding is the one that the byte-order mark names, else UTF-8.
+        text = io.StringIO(content.decode(json.detect_encoding(content)), newline=None)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise DataError(
+            f"{origin}, line {line}: not UTF-8 text. Save it unpacked, as CSV in UTF-8."
+        ) from None
     top = list(itertools.islice(text, _HEADER_WITHIN))
     if not any(line.strip() for line in top):
         raise DataError(f"{origin}: the file is empty.")
@@ -79,8 +81,6 @@ def _rows(lines: Iterable[str], separator: str, above: int, origin: str) -> Iter
 
 
 def _holds_no_data(row: Sequence[str]) -> bool:
-    """Empty, or a lone cell such as a footnote, unless that is a row with another separator."""
+    """Empty, or a note in one cell. A cut row, or one with another separator, is no note."""
     filled = [cell for cell in row if cell]
-    if len(filled) != 1:
-        return not filled
-    return bool(_FOOTNOTE.search(filled[0])) or not _UNSPLIT_ROW.search(filled[0])
+    return not filled or (len(filled) == 1 and not _LOOKS_LIKE_DATA.search(filled[0]))

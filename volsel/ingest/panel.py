@@ -8,6 +8,7 @@ import polars as pl
 
 from volsel.config import DataConfig
 from volsel.errors import DataError
+from volsel.ingest.columns import names_log_returns
 from volsel.ingest.dates import parse_dates
 from volsel.ingest.numbers import parse_numbers
 from volsel.ingest.quirks import clean, describe_symbols, returns_are_demeaned
@@ -16,6 +17,7 @@ from volsel.ingest.tables import RawTable, Source, read_table
 _LONE_SERIES = "series"
 _LARGEST_USUAL_RETURN = 0.1  # a median daily move above 10% is not in decimals
 _LARGEST_LOG_RETURN = 5.0
+_MOST_NON_POSITIVE = 0.4  # of all rows: beyond that it is no quirk
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ def read_panel(source: Source, config: DataConfig | None = None) -> Panel:
     rows = rows.with_columns(ret=_log_returns(rows, table, config.return_unit))
     distinct = _without_duplicates(rows, table)
     cleaned, counts = clean(distinct)
+    if counts["non_positive"] > _MOST_NON_POSITIVE * distinct.height:
+        raise DataError(
+            f"{table.origin}: {table.names['variance']} is not positive on {counts['non_positive']:,} of "
+            f"{distinct.height:,} rows. Give the variance itself, not its log, and with all its digits."
+        )
     return Panel(
         cleaned,
         {
@@ -86,9 +93,17 @@ def _symbols(table: RawTable) -> pl.Series:
     return symbols
 
 
-def _log_returns(rows: pl.DataFrame, table: RawTable, unit: str) -> pl.Series:
+def _log_returns(rows: pl.DataFrame, table: RawTable, unit: str | None) -> pl.Series:
     ret = rows["ret"]
-    if unit.endswith("percent") and "returns" in table.names:
+    if ret.is_null().all():
+        return ret
+    if unit is None and not names_log_returns(table.names["returns"]):
+        raise DataError(
+            f"{table.origin}: {table.names['returns']!r} could hold log or simple returns, and the P&L "
+            "depends on which. Add --set data.return_unit=log, or simple, log-percent or simple-percent."
+        )
+    unit = unit or "log"
+    if unit.endswith("percent"):
         has_sign = table.cells["returns"].cast(pl.String).str.contains("%").fill_null(False)
         ret = ret.zip_with(has_sign, ret / 100)
     # Judged on each symbol's first year, so that no later row decides whether earlier ones are read.

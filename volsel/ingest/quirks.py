@@ -62,7 +62,8 @@ def returns_are_demeaned(rows: pl.DataFrame) -> bool:
     ret = pl.col("ret")
     t_values = rows.group_by("symbol").agg(t=ret.mean().abs() / ret.std() * ret.count().sqrt())["t"]
     t_values = t_values.fill_nan(None).drop_nulls()
-    return 2 * int((t_values < 1e-4).sum()) > len(t_values)
+    limit = 0.01 if len(t_values) >= 5 else 1e-4  # several symbols can agree even through rounding
+    return 2 * int((t_values < limit).sum()) > len(t_values)
 
 
 def describe_symbols(rows: pl.DataFrame) -> list[dict[str, Any]]:

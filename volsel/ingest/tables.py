@@ -54,7 +54,7 @@ def _read_file(path: Path, config: DataConfig) -> RawTable:
         raise DataError(f"{path}: cannot be read: {error.strerror}.") from None
     if path.suffix.lower() in (".parquet", ".pq") or content.startswith(b"PAR1"):
         try:
-            frame = pd.read_parquet(io.BytesIO(content), dtype_backend="pyarrow")
+            frame = pd.read_parquet(io.BytesIO(content), dtype_backend="numpy_nullable")
         except (OSError, ValueError) as error:
             raise DataError(f"{path}: not a readable Parquet file: {error}") from None
         table = _from_pandas(frame, config, str(path))
@@ -93,6 +93,9 @@ def _pick(
 ) -> RawTable:
     places = find_columns(header, config, origin)
     cells = pl.DataFrame({role: column(place) for role, place in places.items()})
+    for role, dtype in cells.schema.items():
+        if dtype.is_nested() or dtype in (pl.Object, pl.Duration):
+            raise DataError(f"{origin}: {header[places[role]]!r} holds {dtype}, not one {role} in each row.")
     return RawTable(
         cells.with_row_index("row", offset=1),
         {role: header[place] for role, place in places.items()},

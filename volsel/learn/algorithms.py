@@ -27,13 +27,14 @@ def soft_abstain(
     selector = Selector(inputs, targets, classes, settings, (*key, _SELECTOR))
     labels = targets.label[targets.known]
     weights = _equal_weights(labels)
+    warm_up = min(settings.warm_up, settings.rounds - 2)  # so that step 4 reaches even a short training
 
     for rounds_done in range(settings.rounds):
         predictor.train_epoch(weights)  # step 1
         logits = predictor.held_out_logits()
         was_right = logits.argmax(-1) == labels  # step 2
         selector.train_epoch(logits, was_right)  # step 3
-        if rounds_done >= settings.warm_up:  # step 4
+        if rounds_done >= warm_up:  # step 4
             weights = upweight(weights, selector.accepts(logits), settings.eta, settings.max_weight_ratio)
 
     return SelectiveClassifier(predictor.networks, selector.trainer.network, settings)

@@ -1,10 +1,11 @@
 """Plain sentences about a run, computed from its metrics."""
 
 from volsel.methods.registry import SIMPLE_RULES
-from volsel.report.tables import Metrics
+from volsel.report.tables import QUIRKS, Metrics
 from volsel.trading.ledger import A_DAY_LATE, AT_THE_CLOSE
 
 _SUSPECT_SHARPE = 2.0
+_MANY_ROWS = 0.02
 _Z_95 = 1.96
 
 
@@ -59,6 +60,13 @@ def cautions(metrics: Metrics) -> list[str]:
             "These returns are demeaned: each symbol's mean over the whole sample was taken out. "
             "Nobody could have earned them, so the P&L is not valid."
         )
+    for quirk in ("non_positive", "missing_variance", "ties", "missing_returns"):
+        if (share := data["quirks"][quirk] / data["rows_read"]) > _MANY_ROWS:
+            notes.append(
+                f"{QUIRKS[quirk][0]} make up {share:.0%} of the rows, enough to distort the figures."
+            )
+    if 2 * data["quirks"]["unknown_exchange"] > len(data["symbols"]) > 1:
+        notes.append("Most symbols have no known exchange, so they see no other market. Set data.exchange.")
     for name, method in metrics["methods"].items():
         if any((fill["sharpe"] or 0) > _SUSPECT_SHARPE for fill in method.get("trading", {}).values()):
             notes.append(

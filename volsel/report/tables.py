@@ -27,7 +27,7 @@ QUIRKS = {
     ),
     "early_stops": ("Symbols that stop early", "forecast up to their last row"),
     "weekend_rows": ("Rows on a weekend", "kept, as trading days"),
-    "ties": ("Variances equal to the day before’s", "labelled “not higher”"),
+    "ties": ("Variances unchanged from the day before", "labelled “not higher”"),
     "missing_returns": ("Missing returns", "zero as a feature, and a position earns nothing"),
     "unknown_exchange": (
         "Symbols with no known exchange",
@@ -37,14 +37,14 @@ QUIRKS = {
 
 
 def summary(metrics: Metrics) -> pd.DataFrame:
-    """One row for each method. The Sharpe ratios are net of costs, and only where there are returns."""
+    """One row for each method. The Sharpe ratios are net of costs, and only of returns that are real."""
     rows = {}
     for name, method in metrics["methods"].items():
         rows[name] = {
             **{column: method["risk_at"][key] for column, key in RISK_COLUMNS.items()},
             **{key: method[key] for key in ("aurc", "risk", "coverage")},
         }
-        if trading := method.get("trading"):
+        if (trading := method.get("trading")) and not metrics["data"]["returns_demeaned"]:
             rows[name] |= {"sharpe_upper_bound": trading[AT_THE_CLOSE]["sharpe"]}
             rows[name] |= {"sharpe_day_late": trading[A_DAY_LATE]["sharpe"]}
     return pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("method")

@@ -21,7 +21,7 @@ def cross_market_features(
     codes = sorted(set(exchanges.values()), key=str)
     market = rows["symbol"].replace_strict({s: codes.index(code) for s, code in exchanges.items()}).to_numpy()
     closes = [closes_on(code, dates) for code in codes]
-    _refuse_shifted_dates(rows, np.array([close.trades_on_sundays for close in closes])[market])
+    _refuse_shifted_dates(rows, np.array([close.shut for close in closes])[market, day])
 
     own = np.column_stack([rows.select(signals).to_numpy(), np.ones(rows.height)])  # the ones count symbols
     totals = np.zeros((len(closes), len(dates), own.shape[1]))
@@ -45,17 +45,26 @@ def cross_market_features(
     return features
 
 
-def _refuse_shifted_dates(rows: pl.DataFrame, may_trade_on_sundays: NDArray[np.bool_]) -> None:
-    """Tokyo's midnight in UTC is the day before, which would show its Monday to New York's Friday."""
+def _refuse_shifted_dates(rows: pl.DataFrame, shut: NDArray[np.bool_]) -> None:
+    """A date that a time zone has moved shows one market another's next session.
+
+    Tokyo's midnight in UTC falls on the day before, and New York's close in Singapore on the day after.
+    Either way, a fifth of the rows land on one day of the weekend.
+    """
     weekday = pl.col("date").dt.weekday()
     counts = (
-        rows.filter(~may_trade_on_sundays)
+        rows.with_columns(shut=shut)
         .group_by("symbol", maintain_order=True)
-        .agg(sundays=(weekday == 7).sum(), saturdays=(weekday == 6).sum(), rows=pl.len())
-    )
-    shifted = counts.filter(pl.col("sundays") > pl.col("saturdays") + 5 + pl.col("rows") / 20)
-    if shifted.height:
-        raise DataError(
-            f"{shifted['symbol'][0]} has {shifted['sundays'][0]:,} rows on Sundays, when its exchange is "
-            "closed. A time zone has probably moved its dates: give each row the exchange's own date."
+        .agg(
+            pl.len(),
+            Saturdays=(pl.col("shut") & (weekday == 6)).sum(),
+            Sundays=(pl.col("shut") & (weekday == 7)).sum(),
         )
+    )
+    for one, other in (("Saturdays", "Sundays"), ("Sundays", "Saturdays")):
+        shifted = counts.filter(pl.col(one) > pl.col(other) + 5 + pl.col("len") / 40)
+        if shifted.height:
+            raise DataError(
+                f"{shifted['symbol'][0]} has {shifted[one][0]:,} rows on {one}, when its exchange is closed. "
+                "A time zone has probably moved its dates: give each row the exchange's own date."
+            )

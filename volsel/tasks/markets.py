@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from volsel.config import DataConfig
 from volsel.errors import ConfigError
 
-# The Oxford-Man indices. Mumbai's two exchanges keep the same hours.
+# The Oxford-Man indices. Mumbai's two exchanges keep the same hours. .STOXX50E has no one exchange.
 _INDICES = {
     "XAMS": ".AEX",
     "XASX": ".AORD",
@@ -60,8 +60,8 @@ class Closes:
 
     earliest: NDArray[np.datetime64]  # its own decision is made no sooner
     latest: NDArray[np.datetime64]  # its values are known no later
+    shut: NDArray[np.bool_]  # its calendar has no session
     region: str
-    trades_on_sundays: bool = True
 
 
 def exchanges_of(symbols: Iterable[str], config: DataConfig) -> dict[str, str | None]:
@@ -87,7 +87,7 @@ def closes_on(exchange: str | None, dates: NDArray[np.datetime64]) -> Closes:
     """`dates` is sorted. Half days count, since they change the order in which markets close."""
     if exchange is None:
         unknown = np.full(len(dates), np.datetime64("NaT", "m"))
-        return Closes(unknown, unknown, "unknown")
+        return Closes(unknown, unknown, np.zeros(len(dates), bool), "unknown")
     days = pd.DatetimeIndex(dates)
     calendar = _calendar(exchange, days[0].year, days[-1].year)
     earliest = calendar.closes.dt.tz_convert(None).reindex(days).to_numpy("datetime64[m]")
@@ -95,7 +95,7 @@ def closes_on(exchange: str | None, dates: NDArray[np.datetime64]) -> Closes:
     latest = earliest + np.where(dates < np.datetime64(until), minutes, 0).astype("timedelta64[m]")
     continent = str(calendar.tz).partition("/")[0]
     region = "Asia" if continent in ("Australia", "Pacific") else continent
-    return Closes(earliest, latest, region, bool((calendar.sessions.day_of_week == 6).any()))
+    return Closes(earliest, latest, np.isnat(earliest), region)
 
 
 @lru_cache(maxsize=64)
