@@ -8,7 +8,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import tomli_w
 from pydantic import (
@@ -105,11 +105,7 @@ class Config(_Section):
     train_window: _Span = "expanding"
     embargo_days: int = Field(0, ge=0, le=3650)
     methods: Annotated[list[MethodName], BeforeValidator(_names), Field(min_length=1)] = [
-        "soft-abstain",
-        "confidence",
-        "har",
-        "har-leverage",
-        "mean-reversion",
+        *get_args(MethodName)
     ]
     coverage: float = Field(0.2, gt=0, le=1)
     seed: int = Field(0, ge=0, lt=2**63)

@@ -1,8 +1,8 @@
 """The run folder. An earlier run in it is replaced whole, or not at all.
 
-A new run is written to `.staging`. Then the earlier run's files move to `.previous`, the new ones
-move in, and `.previous` goes. `metrics.json` is the first out and the last in, so a folder that has
-it holds one whole run. Whoever finds `.previous` left by a kill finishes or undoes the change.
+A new run is written to a staging folder. Then the earlier run's files move aside, the new ones
+move in, and the earlier ones go. `metrics.json` is the first out and the last in, so a folder that has
+it holds one whole run. Whoever finds files left aside by a kill finishes or undoes the change.
 Other files in the folder are never touched.
 """
 

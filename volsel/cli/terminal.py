@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -25,19 +26,19 @@ def print_result(result: BacktestResult, out: Path) -> None:
     if "sharpe_day_late" in summary:
         selected["sharpe_upper_bound"] = ("net Sharpe (upper bound)", ".2f")
         selected["sharpe_day_late"] = ("a day late", ".2f")
-    console.print(_table(result, ranked))
+    console.print(_table(summary, ranked))
     console.print("\nReally selected, by thresholds fixed before each fold")
-    console.print(_table(result, selected))
+    console.print(_table(summary, selected))
 
     for caution in result.cautions:
         console.print(f"\n{caution}", style="yellow")
     console.print(f"\nReport: {out / REPORT}", soft_wrap=True)
 
 
-def _table(result: BacktestResult, columns: dict[str, tuple[str, str]]) -> Table:
+def _table(summary: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> Table:
     table = Table("method", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for title, _ in columns.values():
         table.add_column(title, justify="right")
-    for name, row in result.summary().iterrows():
+    for name, row in summary.iterrows():
         table.add_row(str(name), *(number(row[column], spec) for column, (_, spec) in columns.items()))
     return table

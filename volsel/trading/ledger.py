@@ -5,9 +5,9 @@ import datetime as dt
 import numpy as np
 import polars as pl
 
-AT_THE_CLOSE, A_DAY_LATE = "direction", "direction-late"
+from volsel.ingest.quirks import MAX_GAP_DAYS
 
-_IDLE_DAYS = 14  # with no return for longer, a symbol gives up its share of the capital
+AT_THE_CLOSE, A_DAY_LATE = "direction", "direction-late"
 
 _DIRECTION = pl.when(pl.col("selected")).then(1.0 - 2.0 * pl.col("prediction")).otherwise(0.0)
 STRATEGIES = {
@@ -66,7 +66,7 @@ def _weights(panel: pl.DataFrame) -> pl.Series:
     latest_price = pl.when(has_price).then(pl.col("date")).forward_fill().over("symbol")
     spans = panel.select(
         "date",
-        until=latest_price + dt.timedelta(_IDLE_DAYS + 1),
+        until=latest_price + dt.timedelta(MAX_GAP_DAYS + 1),  # by then the gap is known to be a hole
         next_row=pl.col("date").shift(-1).over("symbol"),
     )
     live = (spans["until"] > spans["date"]).fill_null(False).to_numpy()
