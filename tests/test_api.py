@@ -141,3 +141,9 @@ def test_cuda_is_taken_by_default_repeats_itself_and_is_close_to_the_cpu():
     np.testing.assert_allclose(one.forecasts.score, other.forecasts.score, atol=1e-4)
     on_cpu = volsel.backtest(frame, device="cpu", **options)
     assert one.summary().aurc.item() == pytest.approx(on_cpu.summary().aurc.item(), abs=0.01)
+
+
+def test_returns_that_begin_after_the_test_period_give_no_pnl():
+    frame = panel()
+    frame["ret"] = frame.ret.where(frame.date >= "2012-03-01")
+    assert volsel.backtest(frame, test_start="2011-07-01", test_end="2011-12-31", methods="har").pnl is None

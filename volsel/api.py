@@ -110,7 +110,8 @@ def run_backtest(config: Config, frame: Frame | None, out: PathLike | None, prog
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
     }
     pnl = None
-    if panel.rows.filter(pl.col("date") >= folds[0].start)["ret"].is_not_null().any():
+    tested = panel.rows.filter(pl.col("date") >= folds[0].start, pl.col("date") < folds[-1].end)
+    if tested["ret"].is_not_null().any():
         pnl = ledger(forecasts, panel.rows, config.trading.cost_bps)
         metrics["always_long"] = performance(always_long(pnl))
         for name, figures in metrics["methods"].items():
