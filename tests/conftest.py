@@ -8,6 +8,7 @@ from hypothesis import settings
 
 import volsel
 from tests.simulate import METHODS, TINY, panel
+from volsel.backtest import pool
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -31,3 +32,11 @@ def oxford_man():
 def result():
     """Every method on two simulated symbols, in two folds."""
     return volsel.backtest(panel(), test_start="2011-07-01", methods=METHODS, settings=TINY)
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """The jobs that this process has done."""
+    done, run_job = [], pool.run_job
+    monkeypatch.setattr(pool, "run_job", lambda job, samples: (done.append(job), run_job(job, samples))[1])
+    return done

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import ndtr
 
-from volsel import config
+from volsel import choices
 from volsel.config import DataConfig
 from volsel.ingest.panel import read_panel
 from volsel.methods.held_out import HeldOut
@@ -13,7 +13,7 @@ from volsel.methods.thresholds import threshold_for_risk
 from volsel.tasks.markets import exchanges_of
 from volsel.tasks.volatility import volatility_samples
 
-METHODS = list(config.METHODS)
+METHODS = list(choices.METHODS)
 TINY = {"model.hidden": 6, "model.rounds": 2, "model.warm_up": 0, "jobs": 1, "device": "cpu"}
 
 

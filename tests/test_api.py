@@ -50,7 +50,21 @@ def test_the_same_seed_gives_the_same_forecasts_on_any_number_of_workers(result)
 
 
 def test_another_seed_gives_other_forecasts(result):
-    assert not np.allclose(again(seed=1).forecasts.score, result.forecasts.score)
+    assert not np.allclose(
+        again(seed=1, methods="confidence").forecasts.score,
+        result.forecasts.query("method == 'confidence'").score,
+    )
+
+
+def test_further_seeds_are_reported_as_their_own_runs_are_and_change_no_forecast(result, tmp_path):
+    methods = ["soft-abstain", "har"]
+    several, second = again(methods=methods, seeds=2, out=tmp_path), again(methods=methods, seed=1)
+    first = result.forecasts.query("method in @methods").reset_index(drop=True)
+    pd.testing.assert_frame_equal(several.forecasts, first, check_exact=True)
+    by_seed = volsel.load_run(tmp_path).breakdown("seed").aurc["soft-abstain"]
+    assert by_seed.to_dict() == {0: result.summary().aurc.iloc[0], 1: second.summary().aurc.iloc[0]}
+    assert second.breakdown("seed").aurc["soft-abstain"].to_dict() == {1: by_seed[1]}
+    assert f"from {by_seed.min():.4f} to {by_seed.max():.4f}" in (tmp_path / "report.html").read_text()
 
 
 def test_a_fold_depends_on_no_other_fold_or_method(result):
@@ -141,7 +155,11 @@ def test_a_source_of_another_type_is_refused():
 
 @pytest.mark.parametrize(
     ("module", "absent"),
-    [("volsel.learn.algorithms", "pandas polars pydantic scipy"), ("volsel.cli.main", "torch pandas polars")],
+    [
+        ("volsel.learn.algorithms", "pandas polars pydantic scipy"),
+        ("volsel.cli.main", "torch pandas polars pydantic"),
+        ("volsel.config", "torch pandas polars numpy"),
+    ],
 )
 def test_light_modules_import_no_heavy_ones(module, absent):
     code = f"import sys, {module}; print([name for name in {absent.split()} if name in sys.modules])"
@@ -150,12 +168,12 @@ def test_light_modules_import_no_heavy_ones(module, absent):
 
 @pytest.mark.cuda
 def test_cuda_is_taken_by_default_repeats_itself_and_is_close_to_the_cpu():
-    frame, options = panel("ABCD", days=2000), {"refit": "never", "methods": "soft-abstain"}
+    frame, options = panel("ABCD", days=2000), {"methods": "soft-abstain"}
     one, other = (volsel.backtest(frame, **options) for _ in range(2))
     assert one.metrics["device"] == "cuda"
     np.testing.assert_allclose(one.forecasts.score, other.forecasts.score, atol=1e-4)
     on_cpu = volsel.backtest(frame, device="cpu", **options)
-    assert one.summary().aurc.item() == pytest.approx(on_cpu.summary().aurc.item(), abs=0.01)
+    assert one.summary().aurc.item() == pytest.approx(on_cpu.summary().aurc.item(), abs=0.002)
 
 
 def test_returns_that_begin_after_the_test_period_give_no_pnl():

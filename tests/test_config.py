@@ -36,6 +36,10 @@ from volsel.config import build_config, configure
         ({"confidence_level": 95}, "confidence_level"),
         ({"tuned_until": "soon"}, "tuned_until.*year first"),
         ({"own": "predictor", "methods": "predictor"}, "methods names"),
+        ({"seeds": 0}, "seeds = 0"),
+        ({"scheduler": "somewhere"}, "tcp://host:8786"),
+        ({"cache": True}, "a folder, or false"),
+        ({"cache": ""}, "a folder, or false"),
         ({"trading.cost_bps": -1}, "trading.cost_bps"),
     ],
 )

@@ -8,6 +8,7 @@ from torch import nn
 
 import volsel
 from tests.simulate import METHODS, TINY, panel, samples_of
+from volsel.backtest import prepare
 from volsel.tasks import volatility
 
 FORECAST = [
@@ -31,6 +32,7 @@ VARIANTS = {
     "beta": {"methods": "soft-abstain,har", "select": "beta"},
     "risk": {"methods": "soft-abstain,har", "max_risk": 0.4},
     "long-run-risk": {"methods": "har", "max_risk": 0.4, "settings": {"risk_over": "long-run"}},
+    "lightgbm-size": {"methods": "lightgbm", "settings": {"lightgbm.target": "size"}},
     "own": {
         "methods": ["soft-abstain", RandomForestClassifier(10)],
         "predictor": lambda width: nn.GRU(width, 4, batch_first=True),
@@ -104,6 +106,21 @@ def test_no_feature_knows_when_the_next_row_really_came(date):
     late = samples_of(frame[~frame.date.between(date, pd.Timestamp(date) + pd.Timedelta(days=5), "right")])
     for samples in (whole, late):
         np.testing.assert_array_equal(samples.features[samples.date <= np.datetime64(date)], until.features)
+
+
+def test_folds_that_train_together_as_on_a_gpu_see_no_future(monkeypatch):
+    """A later fold's rows lie in the same tensor. Its size may change the rounding, and nothing more."""
+    monkeypatch.setattr(prepare, "rows_together", lambda config, device: 10**6)
+    frame = awkward_panel()
+    one, other = (cut(run(x, "beta").forecasts, "2011-09-15") for x in (frame, scramble(frame, "2011-09-15")))
+    np.testing.assert_allclose(one.score, other.score, atol=1e-4)
+
+
+def test_stored_fits_of_a_longer_file_bring_no_future_into_a_shorter_one(tmp_path):
+    frame, options = awkward_panel(), {"test_start": "2011-07-01", "methods": "confidence", "settings": TINY}
+    volsel.backtest(frame, cache=tmp_path, **options)
+    one, other = (volsel.backtest(cut(frame, "2011-09-15"), cache=x, **options) for x in (tmp_path, False))
+    assert_same_until("2011-09-15", one, other)
 
 
 def test_a_threshold_is_fixed_before_its_fold_begins(whole):

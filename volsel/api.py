@@ -7,22 +7,22 @@ import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
 from volsel.backtest.folder import FORMAT_VERSION, check_writable
 from volsel.backtest.folds import Fold, check_history, walk_forward
-from volsel.backtest.prepare import Frame, jobs_for, load_data, make_methods
-from volsel.backtest.runner import Thresholds, run_folds, worker_pool
-from volsel.config import TUNING_FOLDS, TUNING_TRIALS, Config, configure, held_keys, read_date
+from volsel.backtest.forecasts import Thresholds, forecasts_of
+from volsel.backtest.prepare import Frame, cache_of, device_of, load_data, make_methods, open_runner
+from volsel.choices import TUNING_FOLDS, TUNING_TRIALS
+from volsel.config import Config, configure, held_keys, read_date
 from volsel.errors import UsageError
 from volsel.evaluate.level import level_figures
-from volsel.evaluate.metrics import evaluate
-from volsel.learn.device import resolve_device
+from volsel.evaluate.metrics import evaluate, figures_of
+from volsel.extras import require_extra
 from volsel.learn.own_body import OwnBodies, OwnBody
 from volsel.methods.own import NOTHING, Own, name_methods
-from volsel.methods.registry import require_extra
 from volsel.methods.tabular import SklearnMethod
 from volsel.report.progress import progress_bar
 from volsel.result import BacktestResult, load_run
@@ -54,8 +54,11 @@ def backtest(
     predictor: OwnBody | None = None,
     selector: OwnBody | None = None,
     seed: int | None = None,
+    seeds: int | None = None,
     device: str | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: PathLike | Literal[False] | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     progress: bool = False,
@@ -70,6 +73,9 @@ def backtest(
 
     Rows are selected for a `coverage`, for a `max_risk` that holds at `confidence_level`, or by the
     paper's rule with `select="beta"`.
+
+    `seeds` repeats the fits with the next seeds too, to show the spread. `scheduler` is the address of a
+    Dask cluster. Finished fits are kept in `cache`, by default inside `out`, and are never trained twice.
 
     `config` is a TOML file for a source that is given apart. `settings` holds any key of the
     configuration, as `--set` does: `{"model.preset": "paper"}`. An argument wins over `settings`, and
@@ -88,10 +94,10 @@ def backtest(
         "confidence_level": confidence_level,
         "select": select,
         "seed": seed,
-        "device": device,
-        "jobs": jobs,
+        "seeds": seeds,
     }
-    checked, frame = _configure(source, config, settings or {}, arguments)
+    machine = {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
+    checked, frame = _configure(source, config, settings or {}, arguments | machine)
     return run_backtest(checked, frame, out, progress, own)
 
 
@@ -105,8 +111,11 @@ def tune(
     refit: str | None = None,
     methods: str | Sequence[str] | None = None,
     seed: int | None = None,
+    seeds: int | None = None,
     device: str | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: PathLike | Literal[False] | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     progress: bool = False,
@@ -120,8 +129,9 @@ def tune(
     require_extra("optuna", "tune")
     from volsel.tuning.search import run_tuning
 
-    arguments = {"refit": refit, "methods": methods, "seed": seed, "device": device, "jobs": jobs}
-    checked, frame = _configure(source, config, settings or {}, arguments)
+    arguments = {"refit": refit, "methods": methods, "seed": seed, "seeds": seeds}
+    machine = {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
+    checked, frame = _configure(source, config, settings or {}, arguments, machine)
     date, fixed = read_date("until", until), held_keys(settings or {})
     return run_tuning(checked, frame, date, Path(out).expanduser(), fixed, trials, folds, progress)
 
@@ -140,17 +150,18 @@ def run_backtest(
     config: Config, frame: Frame | None, out: PathLike | None, progress: bool, own: Own = NOTHING
 ) -> BacktestResult:
     """Run a checked configuration. All that can be refused is refused before training starts."""
-    if out is not None:
-        check_writable(Path(out).expanduser())
-    device = resolve_device(config.device)
+    folder = None if out is None else Path(out).expanduser()
+    if folder:
+        check_writable(folder)
+    device, cache = device_of(config), cache_of(config, folder)
     methods = make_methods(config, device, own)
     data = load_data(config, frame)
     folds = walk_forward(data.samples, config)
     fold_facts = [check_history(fold, data.samples) for fold in folds]
 
-    jobs = min(jobs_for(config, device), len(folds) * len(methods))
-    with progress_bar(progress) as advance, worker_pool(jobs) as pool:
-        forecasts, thresholds = run_folds(data.samples, folds, methods, config, pool, advance)
+    with open_runner(data.samples, folds, config, device, cache) as runner, progress_bar(progress) as advance:
+        outcomes = runner.run(methods, advance)
+    forecasts, thresholds = forecasts_of(outcomes, config.seed, data.samples, config)
 
     libraries = [*_LIBRARIES, *["lightgbm"] * ("lightgbm" in methods), *["scikit-learn"] * bool(own.methods)]
     metrics: dict[str, Any] = {
@@ -163,11 +174,17 @@ def run_backtest(
         "versions": {"python": platform.python_version()} | {name: version(name) for name in libraries},
     }
     _add_thresholds(metrics, thresholds)
+    for seed in runner.seeds if config.seeds > 1 else ():
+        rows = forecasts_of(outcomes, seed, data.samples, config)[0]
+        for name, figures in metrics["methods"].items():
+            figures.setdefault("seeds", []).append({"seed": seed, **figures_of(rows.filter(method=name))[0]})
     for name, figures in level_figures(forecasts, data.rows).items():
         metrics["methods"][name]["level"] = figures
     pnl = _add_trading(metrics, forecasts, data.rows, folds, config)
 
-    as_run = config.model_copy(update={"test_start": config.test_start or folds[0].start})
+    as_run = config.model_copy(
+        update={"test_start": config.test_start or folds[0].start, "scheduler": None, "cache": None}
+    )
     result = BacktestResult(forecasts, pnl, metrics, as_run)
     if out is not None:
         result.save(out)

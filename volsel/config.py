@@ -22,19 +22,16 @@ from pydantic import (
     model_validator,
 )
 
+from volsel.choices import DEFAULT_METHODS, METHODS
 from volsel.errors import ConfigError, UsageError
+from volsel.extras import require_extra
 from volsel.learn.settings import PRESETS, Settings
 
 EMBEDDED = "embedded"
 """The `source` that stands for the prices that the arch package ships."""
 
-TUNING_TRIALS, TUNING_FOLDS = 30, 3
-
 YEARS = range(1800, 2200)
 
-DEFAULT_METHODS = ("soft-abstain", "confidence", "har", "har-leverage", "mean-reversion")
-NEURAL_METHODS = ("soft-abstain", "confidence", "selectivenet", "deep-gambler", "self-adaptive")
-METHODS = tuple(dict.fromkeys((*DEFAULT_METHODS, *NEURAL_METHODS, "lightgbm")))
 OWN_NETWORKS = ("predictor", "selector")
 
 
@@ -42,15 +39,27 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _columns(value: Any) -> Any:
+    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+
 def _names(value: Any) -> Any:
-    names = [name for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+    names = _columns(value)
     return (
         list(dict.fromkeys(_lower(str(name)) for name in names)) if isinstance(names, list | tuple) else names
     )
 
 
-def _columns(value: Any) -> Any:
-    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+def _folder(value: Any) -> Any:
+    if value is not False and not (isinstance(value, str | os.PathLike) and os.fspath(value)):
+        raise ValueError("write a folder, or false for none")
+    return value and os.fspath(value)
+
+
+def _address(value: str) -> str:
+    if not re.fullmatch(r"([a-z]+://)?[^/\s]+:\d{1,5}/?", address := value.strip().lower()):
+        raise ValueError("write the scheduler's address with its port, such as tcp://host:8786")
+    return address.removesuffix("/")
 
 
 def _date(value: Any) -> Any:
@@ -143,8 +152,13 @@ class Config(_Section):
     risk_over: Annotated[Literal["year", "long-run"], BeforeValidator(_lower)] = "year"
     tuned_until: _Date = None
     seed: int = Field(0, ge=0, lt=2**63)
+    seeds: int = Field(1, ge=1, le=100)
     device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(_lower)] = "auto"
     jobs: int | None = Field(None, ge=1, le=1024)
+    gpu_rows: int = Field(4_000_000, ge=1)
+    # Never written: they change no result, and a file that is passed on must not send data anywhere.
+    scheduler: Annotated[str, AfterValidator(_address)] | None = Field(None, exclude=True)
+    cache: Annotated[str | Literal[False], BeforeValidator(_folder)] | None = Field(None, exclude=True)
     data: DataConfig = DataConfig()
     features: FeaturesConfig = FeaturesConfig()
     model: Settings = Settings()
@@ -207,6 +221,10 @@ def configure(
             and getattr(config, key) != Config.model_fields[key].default
         ):
             raise ConfigError(f"{key} applies only to a risk limit. Add one, such as --max-risk 0.15.")
+    if "lightgbm" in config.methods:
+        require_extra("lightgbm", "lightgbm")
+    if config.scheduler:
+        require_extra("distributed", "dask")
     if from_frame:
         return config.model_copy(update={"source": None})
     if config.source is None and file is not None:
@@ -241,7 +259,7 @@ def _locate(source: str | None, folder: Path) -> str:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
-    """A relative `source` counts from the file's own folder."""
+    """A relative `source` or `cache` counts from the file's own folder."""
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         _flatten(settings)
@@ -253,6 +271,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path}: {error}") from None
     if isinstance(settings.get("source"), str):
         settings["source"] = _locate(settings["source"], path.parent)
+    if isinstance(settings.get("cache"), str) and settings["cache"]:
+        settings["cache"] = str(path.parent / Path(settings["cache"]).expanduser())
     return settings
 
 

@@ -35,3 +35,7 @@ class TrainingError(VolselError):
     """A model gave a loss or a forecast that is not finite."""
 
     exit_code = 78
+
+    def __init__(self, message: str, problem: int = 0) -> None:
+        super().__init__(message)
+        self.problem = problem  # which of the folds that were trained together

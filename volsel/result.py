@@ -73,10 +73,10 @@ class BacktestResult:
         return tables.comparisons(self._figures, self._method(method))
 
     def breakdown(self, by: str = "year") -> pd.DataFrame:
-        """The figures and their intervals for each `year`, `symbol`, `prediction` or `fold`."""
-        if by not in BREAKDOWNS:
-            raise UsageError(f"there is no breakdown by {by!r}. Choose from {', '.join(BREAKDOWNS)}.")
-        return tables.breakdown(self._figures, by)
+        """The figures and their intervals for each `year`, `symbol`, `prediction`, `fold` or `seed`."""
+        if by not in (choices := [*BREAKDOWNS, "seed"]):
+            raise UsageError(f"there is no breakdown by {by!r}. Choose from {', '.join(choices)}.")
+        return tables.breakdown(self._figures, by, self.config.seed)
 
     def level_tests(self) -> pd.DataFrame:
         """QLIKE of each forecast variance, and Diebold-Mariano tests against the run's HAR methods."""

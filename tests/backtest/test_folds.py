@@ -6,9 +6,9 @@ import pytest
 
 import volsel
 from tests.simulate import TINY, panel, samples_of
-from volsel.backtest.fit import fit_and_forecast
+from volsel.backtest.fit import Job, run_job
 from volsel.backtest.folds import walk_forward
-from volsel.backtest.runner import run_folds, worker_pool
+from volsel.backtest.pool import open_pool
 from volsel.config import build_config
 from volsel.methods.held_out import held_out_rows
 from volsel.methods.protocol import Fitted, Forecast
@@ -87,21 +87,22 @@ class Spy:
 
 def test_a_model_is_handed_no_outcome_to_forecast_from():
     spy = Spy(0.5)
-    fit_and_forecast("spy", spy, SAMPLES, folds()[0], build_config())
+    run_job(Job({"spy": spy}, [(folds()[0], 0)]), SAMPLES)
     assert not spy.seen.labelled.any()
     assert np.isnan(spy.seen.change).all()
     assert spy.seen.date.max() == dt.date(2012, 12, 31)
 
 
-def test_any_methods_score_that_is_not_finite_stops_the_run():
-    with pytest.raises(volsel.TrainingError, match=r"spy, in the fold that starts on 2012-01-01.*score"):
-        fit_and_forecast("spy", Spy(np.nan), SAMPLES, folds()[0], build_config())
+def test_any_methods_score_that_is_not_finite_is_an_error():
+    (error,) = run_job(Job({"spy": Spy(np.nan)}, [(folds()[0], 0)]), SAMPLES).values()
+    assert isinstance(error, volsel.TrainingError)
+    assert str(error).startswith("spy, in the fold that starts on 2012-01-01: a value of its score")
 
 
-def test_a_network_that_diverges_in_a_worker_stops_the_run_and_writes_nothing(tmp_path):
+def test_a_network_that_diverges_in_a_worker_stops_the_run_and_writes_none(tmp_path):
     with pytest.raises(volsel.TrainingError, match="not finite"):
         volsel.backtest(panel(), out=tmp_path / "run", jobs=2, settings=TINY | {"model.learning_rate": 1e20})
-    assert not (tmp_path / "run").exists()
+    assert not (tmp_path / "run" / "metrics.json").exists()
 
 
 def test_a_worker_that_dies_is_an_error_that_says_what_to_try():
@@ -109,5 +110,10 @@ def test_a_worker_that_dies_is_an_error_that_says_what_to_try():
         def fit(self, samples, key):
             os._exit(1)
 
-    with pytest.raises(volsel.TryLaterError, match="--jobs 1"), worker_pool(2) as pool:
-        run_folds(SAMPLES, folds(), {"dies": Dies()}, build_config(), pool)
+    with pytest.raises(volsel.TryLaterError, match="--jobs 1"), open_pool(SAMPLES, 2, None) as pool:
+        list(pool.run([Job({"dies": Dies()}, [(fold, 0)]) for fold in folds()]))
+
+
+def test_a_worker_with_other_code_refuses_the_job():
+    with pytest.raises(volsel.ConfigError, match="same volsel"):
+        run_job(Job({"spy": Spy(0.5)}, [(folds()[0], 0)], code="another"), SAMPLES)

@@ -1,12 +1,15 @@
 import json
+import os
 import signal
 import subprocess
 import sys
 
 import pandas as pd
+import psutil
 import pytest
 
 from tests.simulate import panel
+from volsel import backtest
 from volsel.backtest.folder import FILES
 
 COMMAND = [sys.executable, "-m", "volsel", "backtest"]
@@ -63,19 +66,47 @@ def test_an_error_has_its_exit_code_and_no_traceback(folder, arguments, code, me
     assert not (folder / "run").exists()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_the_earlier_one(result, folder, stop):
+def test_a_configuration_error_imports_no_torch(tmp_path):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "--out", "run", "--set", "model.hidden=0"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 78
+    assert imported & {"pydantic", "torch", "pandas", "polars", "numpy"} == {"pydantic"}
+
+
+MONTHLY = {"refit": "1mo", "methods": "confidence", "test_start": "2011-10-01"}
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    source = tmp_path_factory.mktemp("data") / "rv.csv"
+    panel().to_csv(source, index=False)
+    return backtest(source, jobs=1, device="cpu", **MONTHLY)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_leaves_the_earlier_one_and_no_worker_and_then_resumes(
+    result, unbroken, folder, stop, jobs
+):
     result.save(folder / "run")
     before = {name: (folder / "run" / name).read_bytes() for name in FILES}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in MONTHLY.items()]
     with subprocess.Popen(
-        [*COMMAND, "rv.csv", "--out", "run", "--refit", "1mo"],
+        [*COMMAND, "rv.csv", "--out", "run", "--jobs", "2", "--device", "cpu", *flags],
         cwd=folder,
         stderr=subprocess.PIPE,
         text=True,
+        start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
     ) as process:
         assert all("Training" in process.stderr.readline() for _ in range(2))
-        process.send_signal(stop)
-        assert "Traceback" not in process.stderr.read()
-    assert process.returncode == 128 + stop
+        workers = psutil.Process(process.pid).children()
+        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # Ctrl-C reaches every process
+        assert "Traceback" not in process.communicate(timeout=60)[1]  # until the last worker has gone
+    assert len(workers) >= 2
+    assert process.returncode == (-stop if stop == signal.SIGKILL else 128 + stop)
     assert before == {name: (folder / "run" / name).read_bytes() for name in FILES}
+
+    resumed = backtest(folder / "rv.csv", out=folder / "run", jobs=1, device="cpu", **MONTHLY)
+    assert 0 < len(jobs) <= 10  # of 12
+    pd.testing.assert_frame_equal(resumed.forecasts, unbroken.forecasts, check_exact=True)

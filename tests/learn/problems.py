@@ -2,7 +2,9 @@
 
 import torch
 
+from volsel.learn.device import HOST
 from volsel.learn.rows import Inputs, Targets
+from volsel.learn.table import Problem, Table
 
 
 def inputs_of(features, position):
@@ -17,3 +19,28 @@ def problem(rows=1200, classes=2, seed=0, lag=0):
     informative, noise = features[:, 0] > 0, torch.randint(classes, (rows,), generator=generator)
     label = torch.where(informative, features[:, 1:].argmax(1).roll(lag), noise)
     return inputs_of(features, row), Targets(label, torch.zeros(rows), row // 100), informative
+
+
+def table_of(inputs, targets, classes=2):
+    return Table([Problem(inputs, targets, [0])], classes)
+
+
+def train(algorithm, inputs, targets, settings, classes=2, **options):
+    return algorithm(table_of(inputs, targets, classes), settings, **options)[0]
+
+
+def panel_problem(symbols=3, days=300, features=4, seed=0):
+    """Like a fold: several series, a label that is the sign of a size, and rows with no label."""
+    generator, row = torch.Generator().manual_seed(seed), torch.arange(symbols * days)
+    values, day = torch.randn(len(row), features, generator=generator), row % days
+    noise = torch.randn(len(row), generator=generator)
+    size = values[:, 0] * (values[:, 1] > 0) + 0.5 * values[:, 0].roll(1) + 0.7 * noise
+    label = torch.where(day % 50 < 5, -1, (size > 0).long())
+    inputs = Inputs(values, 1 + row // days, day, torch.arange(features) == 1)
+    return Problem(inputs, Targets(label, size, day // 40, label_is_sign=True), [seed, days])
+
+
+def scores_of(classifier, problem, device=HOST):
+    """(rows, outputs)"""
+    scores = classifier.predict(problem.inputs, torch.arange(len(problem.inputs.entity)), device)
+    return torch.column_stack([scores.logits, scores.log_odds, scores.size])

@@ -5,10 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.learn.problems import inputs_of, problem
-from volsel import ConfigError, TrainingError
+from tests.learn.problems import inputs_of, problem, table_of, train
+from volsel import TrainingError
 from volsel.learn.algorithms import confidence, soft_abstain
-from volsel.learn.device import resolve_device
 from volsel.learn.predictor import Predictor
 from volsel.learn.rows import cut_stretches
 from volsel.learn.selector import Selector
@@ -22,7 +21,7 @@ QUICK = Settings(hidden=8, rounds=3)
 def test_the_selector_accepts_the_informative_rows_for_any_number_of_classes(network, classes, lag, preset):
     recipe = {"network": network, "rounds": 8, "size_weight": 0, "batch_rows": 256, "weight_decay": 0.1}
     inputs, targets, _ = problem(8000, classes, lag=lag)
-    classifier = soft_abstain(inputs, targets, classes, Settings(**PRESETS[preset] | recipe), [0])
+    classifier = train(soft_abstain, inputs, targets, Settings(**PRESETS[preset] | recipe), classes)
     inputs, targets, informative = problem(2000, classes, seed=1, lag=lag)
     scores = classifier.predict(inputs, torch.arange(2000))
     accepted = scores.log_odds.sigmoid() > 2 / 3  # g > ½, for β = 2
@@ -33,18 +32,18 @@ def test_the_selector_accepts_the_informative_rows_for_any_number_of_classes(net
 def test_the_selector_overrules_a_margin_that_says_nothing():
     inputs, targets, informative = problem(20_000)
     settings = Settings(batch_rows=128)
-    selector = Selector(inputs, targets, 2, settings, [0])
+    selector = Selector(table_of(inputs, targets), settings)
     always_as_sure = torch.tensor([0.0, 1.1]).expand(20_000, 2)  # 75%, which is right on average
     for _ in range(settings.rounds):
         selector.train_epoch(always_as_sure, informative | (targets.label == 1))
-    assert (selector.accepts(always_as_sure) == informative).float().mean() > 0.8
+    assert (selector.accepts(always_as_sure)[0] == informative).float().mean() > 0.8
 
 
 def test_the_score_is_the_selectors_and_not_the_predictors_confidence():
     inputs, targets, _ = problem()
-    classifier = soft_abstain(inputs, targets, 2, QUICK, [0])
+    classifier = train(soft_abstain, inputs, targets, QUICK)
     before = classifier.predict(inputs, torch.arange(9)).log_odds
-    classifier.selector.head.bias.data += 1
+    classifier.selector.weights["head_bias"].add_(1)
     assert (classifier.predict(inputs, torch.arange(9)).log_odds - before).tolist() == pytest.approx(
         [1] * 9, abs=1e-5
     )
@@ -55,7 +54,7 @@ def test_confidence_is_algorithm_1_with_eta_zero_and_step_4_changes_the_predicto
 
     def logits(algorithm, eta):
         return (
-            algorithm(inputs, targets, 2, replace(QUICK, eta=eta), [0])
+            train(algorithm, inputs, targets, replace(QUICK, eta=eta))
             .predict(inputs, torch.arange(50))
             .logits
         )
@@ -66,12 +65,12 @@ def test_confidence_is_algorithm_1_with_eta_zero_and_step_4_changes_the_predicto
 
 def test_the_literal_algorithm_triples_an_accepted_row_in_every_round(monkeypatch):
     inputs, targets, informative = problem()
-    seen, train = [], Predictor.train_epoch
+    seen, epoch = [], Predictor.train_epoch
     monkeypatch.setattr(
-        Predictor, "train_epoch", lambda self, weights: (seen.append(weights), train(self, weights))
+        Predictor, "train_epoch", lambda self, weights: (seen.append(*weights), epoch(self, weights))
     )
-    monkeypatch.setattr(Selector, "accepts", lambda self, logits: informative)
-    soft_abstain(inputs, targets, 2, replace(QUICK, **PRESETS["paper"]), [0])
+    monkeypatch.setattr(Selector, "accepts", lambda self, logits: [informative])
+    train(soft_abstain, inputs, targets, replace(QUICK, **PRESETS["paper"]))
     ratios = [(weights[informative][0] / weights[~informative][0]).item() for weights in seen]
     assert ratios == pytest.approx([1, 3, 9])
     assert [weights.sum().item() for weights in seen] == pytest.approx([1, 1, 1])
@@ -82,8 +81,8 @@ def test_a_row_is_judged_by_a_member_that_never_saw_its_label():
     block = targets.block == 4
 
     def judged(label):
-        predictor = Predictor(inputs, replace(targets, label=label), 2, QUICK, [0])
-        predictor.train_epoch(torch.full((1200,), 1 / 1200))
+        predictor = Predictor(table_of(inputs, replace(targets, label=label)), QUICK)
+        predictor.train_epoch(predictor.equal_weights())
         return predictor.held_out_logits()
 
     before, after = judged(targets.label), judged(torch.where(block, 1 - targets.label, targets.label))
@@ -93,7 +92,7 @@ def test_a_row_is_judged_by_a_member_that_never_saw_its_label():
 
 def test_a_forecast_depends_only_on_its_own_window():
     inputs, targets, _ = problem()
-    classifier = soft_abstain(inputs, targets, 2, QUICK, [0])
+    classifier = train(soft_abstain, inputs, targets, QUICK)
     window = inputs_of(inputs.features[701 - QUICK.window : 701], torch.arange(QUICK.window))
     alone = classifier.predict(window, torch.tensor([QUICK.window - 1])).log_odds
     assert alone.item() == pytest.approx(
@@ -108,21 +107,18 @@ def test_mostly_unlabelled_rows_train_to_finite_scores():
         targets, label=targets.label.where(sparse, -1), size=targets.size.where(sparse, torch.nan)
     )
     assert (
-        soft_abstain(inputs, targets, 2, QUICK, [0])
-        .predict(inputs, torch.arange(9))
-        .log_odds.isfinite()
-        .all()
+        train(soft_abstain, inputs, targets, QUICK).predict(inputs, torch.arange(9)).log_odds.isfinite().all()
     )
 
 
 def test_a_loss_or_score_that_is_not_finite_is_an_error():
     inputs, targets, _ = problem()
-    classifier = soft_abstain(inputs, targets, 2, QUICK, [0])
+    classifier = train(soft_abstain, inputs, targets, QUICK)
     inputs.features[5] = torch.nan
     with pytest.raises(TrainingError, match="score is not finite"):
         classifier.predict(inputs, torch.arange(9))
     with pytest.raises(TrainingError, match="loss is not finite in round 1"):
-        soft_abstain(inputs, targets, 2, QUICK, [0])
+        train(soft_abstain, inputs, targets, QUICK)
 
 
 @given(
@@ -141,15 +137,3 @@ def test_stretches_score_each_wanted_row_once_and_stay_in_their_series(series, l
     assert not stretches.scored[:, :burn_in].any()
     owner = (position == 0).cumsum(0)[stretches.index]
     assert (owner == owner[:, -1:])[stretches.present].all()
-
-
-@pytest.mark.parametrize(("available", "expected"), [(True, "cuda"), (False, "cpu")])
-def test_auto_takes_cuda_where_there_is_one(monkeypatch, available, expected):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: available)
-    assert resolve_device("auto").type == expected
-
-
-def test_cuda_without_one_is_an_error(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(ConfigError, match="no CUDA device"):
-        resolve_device("cuda")

@@ -16,7 +16,7 @@ from torch.nn.utils.parametrizations import weight_norm
 
 import volsel
 from tests.simulate import TINY, panel
-from volsel.methods import registry
+from volsel import extras
 
 
 def run(**options):
@@ -107,7 +107,7 @@ class Noisy(nn.Module):
         (Gated, "mixes the rows"),
         (weight_norm(nn.Linear(3, 4)), "cannot be reset"),
         (nn.Linear(3, 4), "pass a function"),
-        (nn.Flatten(), r"turned \(5, 16, \d+\) into"),
+        (nn.Flatten(), r"turned \(5, 14, \d+\) into"),
         (Noisy(), "two outputs for one input"),
         ("lstm", "your torch module failed"),
     ],
@@ -153,8 +153,10 @@ def test_lightgbm_can_learn_the_size_of_the_change_instead():
 
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch, tmp_path):
-    monkeypatch.setattr(registry, "find_spec", lambda module: None)
+    monkeypatch.setattr(extras, "find_spec", lambda module: None)
     with pytest.raises(volsel.ConfigError, match=r"pip install .*\[lightgbm\]"):
         run(methods="lightgbm")
+    with pytest.raises(volsel.ConfigError, match=r"pip install .*\[dask\]"):
+        run(scheduler="127.0.0.1:8786")
     with pytest.raises(volsel.ConfigError, match=r"pip install .*\[tune\]"):
         volsel.tune(panel(), until="2012-01-01", out=tmp_path / "tuned.toml")

@@ -1,9 +1,12 @@
+import exchange_calendars
 import numpy as np
 import pandas as pd
 import pytest
+from pandas.tseries.holiday import AbstractHolidayCalendar
 
 from tests.simulate import panel, samples_of
 from volsel.tasks.fomc import FOMC_DAYS, LISTED_UNTIL
+from volsel.tasks.markets import closes_on
 
 
 def feature(name, symbol, date):
@@ -80,3 +83,15 @@ def test_the_habit_for_the_next_session_is_that_weekdays():
     habits = samples_of(frame).columns("today_habit", "next_habit")[-5:]  # Monday to Friday
     assert habits.argmax(axis=0).tolist() == [2, 1]
     assert habits.max(axis=0) == pytest.approx(0.75, abs=0.15)
+
+
+@pytest.mark.parametrize("exchange", ["XNYS", "XTKS", "XLON"])
+def test_working_out_only_the_years_needed_gives_the_librarys_own_closes(exchange):
+    before = AbstractHolidayCalendar.start_date, AbstractHolidayCalendar.end_date
+    days = np.arange("2011-01-01", "2013-01-01", dtype="datetime64[D]")
+    closes = closes_on(exchange, days).earliest
+    assert (AbstractHolidayCalendar.start_date, AbstractHolidayCalendar.end_date) == before
+    whole = exchange_calendars.get_calendar(exchange, start="2010-06-01", end="2013-06-01").closes[
+        "2011":"2012"
+    ]
+    assert closes[~np.isnat(closes)].tolist() == whole.dt.tz_convert(None).tolist()

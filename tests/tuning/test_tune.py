@@ -5,11 +5,12 @@ import sys
 import pandas as pd
 import pytest
 from filelock import FileLock
+from optuna.distributions import FloatDistribution
 
 import volsel
 from tests.simulate import TINY, panel
 from volsel.config import build_config
-from volsel.tuning import search
+from volsel.tuning.journal import Journal
 from volsel.tuning.space import SPACES
 
 UNTIL = "2012-01-01"
@@ -50,24 +51,48 @@ def test_rows_from_the_date_on_change_no_trial(tuned, tmp_path):
     pd.testing.assert_frame_equal(tune(tmp_path / "a.toml", changed).trials, tuned.trials, check_exact=True)
 
 
-def test_an_interrupted_search_resumes_and_ends_as_an_unbroken_one(tuned, tmp_path, monkeypatch, capfd):
-    calls, run_folds = [], search.run_folds
+def test_an_interrupted_search_resumes_and_ends_as_an_unbroken_one(tuned, tmp_path, monkeypatch, capfd, jobs):
+    add = Journal.add
 
-    def stop_in_the_third(*arguments):
-        calls.append(1)
-        if len(calls) == 3:
+    def stop_after_the_second(journal, *trial):
+        add(journal, *trial)
+        if len(journal.trials) == 2:
             raise KeyboardInterrupt
-        return run_folds(*arguments)
 
-    monkeypatch.setattr(search, "run_folds", stop_in_the_third)
+    monkeypatch.setattr(Journal, "add", stop_after_the_second)
     out = tmp_path / "what? 100% #1" / "a.toml"
     with pytest.raises(KeyboardInterrupt):
         tune(out)
     assert not out.exists()
     pd.testing.assert_frame_equal(tune(out).trials, tuned.trials, check_exact=True)
-    assert len(calls) == 5
+    assert len(jobs) == 4 * 2
     assert out.with_name("a.toml.trials.db").exists()
     assert capfd.readouterr() == ("", "")
+
+
+def test_neither_the_workers_nor_a_stop_within_a_wave_change_a_search(tmp_path):
+    """Past ten trials, each suggestion depends on earlier results."""
+    options = {"methods": "lightgbm", "folds": 1, "settings": {"lightgbm.trees": 10}}
+    whole = tune(tmp_path / "a.toml", trials=19, jobs=2, **options)
+    tune(tmp_path / "b.toml", trials=17, jobs=1, **options)
+    pd.testing.assert_frame_equal(
+        tune(tmp_path / "b.toml", trials=19, jobs=1, **options).trials, whole.trials
+    )
+
+
+def test_with_several_seeds_a_trial_has_their_mean_aurc(tuned, tmp_path):
+    second, both = (
+        tune(tmp_path / "a.toml", trials=1, **x).trials.aurc[0] for x in ({"seed": 1}, {"seeds": 2})
+    )
+    assert both == pytest.approx((tuned.trials.aurc[0] + second) / 2, abs=1e-12)
+    assert both != second
+
+
+def test_a_trial_that_diverges_is_recorded_and_the_search_goes_on(tmp_path, monkeypatch):
+    rates = [{}, {"model.learning_rate": 1e20}, {"model.learning_rate": 0.02}]
+    monkeypatch.setitem(SPACES, "soft-abstain", {"model.learning_rate": FloatDistribution(0, 1e30)})
+    monkeypatch.setattr(Journal, "suggest", lambda self, number, *_: rates[number])
+    assert (tune(tmp_path / "a.toml", trials=3, folds=1).trials.aurc < 1).tolist() == [True, False, True]
 
 
 def test_trials_on_other_data_are_not_resumed(tmp_path):
@@ -147,9 +172,11 @@ def test_the_commands_tune_then_refuse_an_earlier_test(tmp_path):
         arguments = [sys.executable, "-m", "volsel", *line.split()]
         return subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
 
-    done = command(f"tune rv.csv --until {UNTIL} --out t.toml --methods lightgbm --trials 12 --folds 1")
+    done = command(
+        f"tune rv.csv --until {UNTIL} --out t.toml --methods lightgbm --trials 3 --folds 1 --jobs 1"
+    )
     assert done.returncode == 0, done.stderr
     assert "volsel backtest t.toml" in done.stdout
-    assert "12/12 trials" in done.stderr
+    assert "3/3 trials" in done.stderr
     assert command("backtest t.toml --out run --test-start 2011-06-01").returncode == 78
     assert command("backtest t.toml --out run").returncode == 0

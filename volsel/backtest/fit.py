@@ -1,43 +1,96 @@
-"""One method on one fold. Worker processes import this module, so it imports no data frames."""
+"""Fits, and the jobs in which a worker does them. Workers import this module, so it needs no data frames."""
 
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from volsel.backtest import keys
 from volsel.backtest.folds import Fold
-from volsel.config import Config
-from volsel.errors import TrainingError
+from volsel.errors import ConfigError, TrainingError, TryLaterError
 from volsel.methods.held_out import HeldOut
-from volsel.methods.protocol import Forecast, Method
-from volsel.methods.thresholds import Threshold, choose_threshold
+from volsel.methods.protocol import Batched, Case, Fitted, Forecast, Method
 from volsel.tasks.samples import Samples
+
+# A process's threads share torch's random generator and the limits on threads.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
-class FoldForecast:
+class Fit:
     method: str
     fold: Fold
+    seed: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """No threshold is in it, so a change of coverage or of risk limit needs no new fit."""
+
     forecast: Forecast  # of `fold.tested`, in that order
-    threshold: Threshold
+    held_out: HeldOut
 
 
-def fit_and_forecast(name: str, method: Method, samples: Samples, fold: Fold, config: Config) -> FoldForecast:
-    """The method is handed only the past to fit on, and no outcome at all to forecast from."""
+Outcomes = dict[Fit, Outcome | TrainingError]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Each of the methods on each fold and seed. Several of either need methods that are `Batched`."""
+
+    methods: dict[str, Method]
+    cases: Sequence[tuple[Fold, int]]
+    code: str = keys.CODE
+
+
+def run_job(job: Job, samples: Samples) -> Outcomes:
+    """A fit that fails gives its error, and so do the others of its job."""
+    if job.code != keys.CODE:
+        raise ConfigError(
+            "a worker has other code than this process. Install the same volsel on every machine, and "
+            "restart whatever was running when it changed."
+        )
     try:
-        with threadpool_limits(1):
-            training = fold.training(samples)
-            fitted = method.fit(training, (config.seed, fold.start.toordinal()))
-            held_out = HeldOut.of(fitted.held_out, training)
-            del training
-            visible = samples.before(fold.end).with_outcomes(False)
-            forecast = fitted.model.predict(visible, fold.tested(visible))
-        # NaN compares false with everything, so it would pass for "lower" or for an abstention.
-        for what, values in {**vars(forecast), "held-out scores": held_out.score}.items():
-            if values is not None and not np.isfinite(values).all():
-                raise TrainingError(
-                    f"a value of its {what} is not finite. Look for extreme values in the data."
-                )
+        with _ONE_AT_A_TIME, threadpool_limits(1):
+            return _fit_and_forecast(job, samples)
+    except MemoryError:
+        raise TryLaterError("this machine ran out of memory. Free some, or lower --jobs.") from None
     except TrainingError as error:
-        raise TrainingError(f"{name}, in the fold that starts on {fold.start}: {error}") from None
-    return FoldForecast(name, fold, forecast, choose_threshold(held_out, config))
+        start = job.cases[error.problem][0].start
+        named = TrainingError(f"{' or '.join(job.methods)}, in the fold that starts on {start}: {error}")
+        return {Fit(name, fold, seed): named for name in job.methods for fold, seed in job.cases}
+
+
+def _fit_and_forecast(job: Job, samples: Samples) -> Outcomes:
+    """A method is handed only the past to fit on, and no outcome at all to forecast from."""
+    fitted = _fitted(list(job.methods.values()), job, samples)
+    outcomes: Outcomes = {}
+    for place, (fold, seed) in enumerate(job.cases):
+        training, visible = fold.training(samples.without_features()), samples.before(fold.end)
+        visible = visible.with_outcomes(False)
+        for name, fits in zip(job.methods, fitted, strict=True):
+            try:
+                forecast = fits[place].model.predict(visible, fold.tested(visible))
+                outcome = _checked(Outcome(forecast, HeldOut.of(fits[place].held_out, training)))
+            except TrainingError as error:
+                raise TrainingError(str(error), place) from None
+            outcomes[Fit(name, fold, seed)] = outcome
+    return outcomes
+
+
+def _fitted(methods: list[Method], job: Job, samples: Samples) -> list[list[Fitted]]:
+    training = {fold: fold.training(samples) for fold in dict(job.cases)}
+    cases: list[Case] = [(training[fold], (seed, fold.start.toordinal())) for fold, seed in job.cases]
+    if team := [method for method in methods if isinstance(method, Batched)]:
+        return team[0].fit_together(team, cases)
+    return [[methods[0].fit(*cases[0])]]
+
+
+def _checked(outcome: Outcome) -> Outcome:
+    """NaN compares false with everything, so it would pass for "lower" or for an abstention."""
+    for what, values in {**vars(outcome.forecast), "held-out scores": outcome.held_out.score}.items():
+        if values is not None and not np.isfinite(values).all():
+            raise TrainingError(f"a value of its {what} is not finite. Look for extreme values in the data.")
+    return outcome

@@ -30,11 +30,15 @@ _STAGING, _PREVIOUS, _LOCK = ".volsel-staging", ".volsel-previous", ".volsel-loc
 _LOCK_SECONDS = 10
 
 
-def check_writable(folder: Path) -> None:
-    """Refuse a folder that cannot take a run, before any time is spent on one. Creates nothing."""
+def check_can_write(folder: Path, what: str) -> None:
     nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise UsageError(f"cannot write a run to {folder}: {nearest} is not a writable folder.")
+        raise UsageError(f"cannot write {what} to {folder}: {nearest} is not a writable folder.")
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that cannot take a run, before any time is spent on one. Creates nothing."""
+    check_can_write(folder, "a run")
     _recover_if_needed(folder)
     _check_replaceable(folder)
 

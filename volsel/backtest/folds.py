@@ -80,7 +80,7 @@ def _add_months(date: dt.date, months: int) -> dt.date:
 
 def check_history(fold: Fold, samples: Samples) -> dict[str, Any]:
     """Refuse a fold that has too little to learn from, and describe one that has enough."""
-    training = fold.training(samples)
+    training = fold.training(samples.without_features())
     dates, labels = training.date[training.labelled], training.label[training.labelled]
     if (count := len(np.unique(dates))) < MIN_TRAINING_DATES:
         raise DataError(

@@ -1,5 +1,7 @@
 """From a configuration to what a walk-forward needs: its samples, its methods and its workers."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,9 +11,15 @@ import pandas as pd
 import polars as pl
 import torch
 
+from volsel.backtest.cache import IN_RUN_FOLDER, Cache
+from volsel.backtest.folder import check_can_write
+from volsel.backtest.folds import Fold
+from volsel.backtest.pool import open_pool
+from volsel.backtest.runner import Runner
 from volsel.config import EMBEDDED, Config
 from volsel.ingest.embedded import embedded_panel
 from volsel.ingest.panel import read_panel
+from volsel.learn.device import resolve_device
 from volsel.methods.own import NOTHING, Own
 from volsel.methods.protocol import Method
 from volsel.methods.registry import SIMPLE_RULES, make_method
@@ -52,6 +60,32 @@ def make_methods(config: Config, device: torch.device, own: Own = NOTHING) -> di
     }
 
 
-def jobs_for(config: Config, device: torch.device) -> int:
-    workers_pay = device.type == "cpu" and not SIMPLE_RULES.keys() >= set(config.methods)
-    return config.jobs or (min(joblib.cpu_count(), _MOST_DEFAULT_JOBS) if workers_pay else 1)
+def device_of(config: Config) -> torch.device:
+    """This machine cannot tell what a cluster's workers have, so there `auto` is the CPU."""
+    if config.scheduler:
+        return torch.device("cuda" if config.device == "cuda" else "cpu")
+    return resolve_device(config.device)
+
+
+def cache_of(config: Config, run_folder: Path | None = None) -> Cache | None:
+    if config.cache:
+        check_can_write(folder := Path(config.cache).expanduser(), "the cache")
+        return Cache(folder)
+    return Cache(run_folder / IN_RUN_FOLDER) if run_folder and config.cache is None else None
+
+
+def rows_together(config: Config, device: torch.device) -> int:
+    """One small network cannot fill a GPU. A core gains nothing from more than one fold's."""
+    return 0 if device.type == "cpu" else config.gpu_rows
+
+
+@contextmanager
+def open_runner(
+    samples: Samples, folds: Sequence[Fold], config: Config, device: torch.device, cache: Cache | None
+) -> Iterator[Runner]:
+    on_cpu, jobs = device.type == "cpu", config.jobs
+    if not (jobs or config.scheduler) and on_cpu and not SIMPLE_RULES.keys() >= set(config.methods):
+        jobs = min(joblib.cpu_count(), _MOST_DEFAULT_JOBS)
+    with open_pool(samples, jobs, config.scheduler) as pool:
+        seeds = range(config.seed, config.seed + config.seeds)
+        yield Runner(samples, folds, seeds, pool, cache, rows_together(config, device))

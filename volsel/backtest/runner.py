@@ -1,81 +1,68 @@
-"""Run each fold of each method. No fit depends on another, so they run in any order."""
+"""Run the fits that are not yet stored. No fit depends on another, so they run in any order."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
 
-import polars as pl
-from joblib import Parallel, delayed
-from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
-
-from volsel.backtest.fit import FoldForecast, fit_and_forecast
+from volsel.backtest.cache import Cache
+from volsel.backtest.fit import Fit, Outcome, Outcomes
 from volsel.backtest.folds import Fold
-from volsel.config import Config
-from volsel.errors import TryLaterError
+from volsel.backtest.jobs import plan_jobs
+from volsel.backtest.keys import data_keys, fit_key
+from volsel.backtest.pool import Pool
+from volsel.errors import TrainingError
 from volsel.methods.protocol import Method
-from volsel.methods.thresholds import Threshold
-from volsel.tasks.samples import UNKNOWN, Samples
+from volsel.tasks.samples import Samples
 
 Progress = Callable[[int, int], None]
-"""Called with the number of fits done and their total: once before the first, then after each."""
+"""Called with the number of fits done and their total: once before the first, then after each job."""
 
 
-Thresholds = dict[tuple[str, int], Threshold]
-"""By method and fold."""
+@dataclass(frozen=True)
+class Runner:
+    samples: Samples
+    folds: Sequence[Fold]
+    seeds: Sequence[int]
+    pool: Pool
+    cache: Cache | None
+    rows_together: int  # 0 on the CPU, where each fold and seed trains alone
 
+    def run(self, methods: Mapping[str, Method], progress: Progress) -> dict[Fit, Outcome]:
+        """Every fit, or the first error."""
+        done: dict[Fit, Outcome] = {}
+        with closing(self.as_they_finish(methods)) as finished:
+            for outcomes in finished:
+                for fit, outcome in outcomes.items():
+                    if isinstance(outcome, TrainingError):
+                        raise outcome
+                    done[fit] = outcome
+                progress(len(done), len(methods) * len(self.folds) * len(self.seeds))
+        return done
 
-@contextmanager
-def worker_pool(jobs: int) -> Iterator[Parallel]:
-    """Processes, whatever backend the caller has set: threads would share torch's random generator."""
-    try:
-        with warnings.catch_warnings():
-            # loky replaces a worker that has grown, as one does by importing a library. No fit is lost.
-            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-            yield Parallel(jobs, backend="loky", return_as="generator_unordered", batch_size=1)
-    except BrokenProcessPool as error:
-        raise TryLaterError("a worker process died, probably for lack of memory. Try --jobs 1.") from error
-    if jobs > 1:
-        get_reusable_executor(reuse=True).shutdown()  # idle workers would hold half a gigabyte each
+    def as_they_finish(self, methods: Mapping[str, Method]) -> Generator[Outcomes]:
+        """First the stored fits, which may be none, and then each job's."""
+        fits = [Fit(name, fold, seed) for name in methods for fold in self.folds for seed in self.seeds]
+        cache, keys = self.cache, self._keys(fits, methods)
+        stored: Outcomes = {fit: found for fit, key in keys.items() if cache and (found := cache.get(key))}
+        yield stored
+        if left := [fit for fit in fits if fit not in stored]:
+            jobs = plan_jobs(left, methods, self.samples, self.pool.workers, self.rows_together)
+            with closing(self.pool.run(jobs)) as finished:
+                for outcomes in finished:
+                    for fit, outcome in outcomes.items():
+                        if cache and fit in keys and isinstance(outcome, Outcome):
+                            cache.put(keys[fit], outcome)
+                    yield outcomes
+            if cache:
+                cache.prune()
 
-
-def run_folds(
-    samples: Samples,
-    folds: Sequence[Fold],
-    methods: Mapping[str, Method],
-    config: Config,
-    pool: Parallel,
-    progress: Progress = lambda done, total: None,
-) -> tuple[pl.DataFrame, Thresholds]:
-    """The rows of forecasts.parquet, in order of method, symbol and date, and the thresholds behind them."""
-    # The latest folds train longest. Starting with them keeps every worker busy to the end.
-    fits = [
-        delayed(fit_and_forecast)(name, method, samples, fold, config)
-        for fold in reversed(folds)
-        for name, method in methods.items()
-    ]
-    done: list[FoldForecast] = []
-    progress(0, len(fits))
-    for fit in pool(fits):
-        done.append(fit)
-        progress(len(done), len(fits))
-    table = pl.concat(_rows(fit, samples) for fit in done)
-    thresholds = {(fit.method, fit.fold.number): fit.threshold for fit in done}
-    return table.sort(pl.col("method").cast(pl.Enum(list(methods))), "symbol", "date"), thresholds
-
-
-def _rows(fit: FoldForecast, samples: Samples) -> pl.DataFrame:
-    rows, forecast = fit.fold.tested(samples), fit.forecast
-    return pl.select(
-        method=pl.lit(fit.method),
-        symbol=pl.Series(samples.symbol[rows]),
-        date=pl.Series(samples.date[rows]),
-        known_at=pl.Series(samples.known_at[rows]),
-        fold=pl.lit(fit.fold.number, pl.Int64),
-        label=pl.Series(samples.label[rows]).replace(UNKNOWN, None),
-        prediction=pl.Series(forecast.probabilities.argmax(axis=1)),
-        probability=pl.Series(forecast.probabilities.max(axis=1)),
-        score=pl.Series(forecast.score),
-        threshold=pl.lit(fit.threshold.value, pl.Float64),
-        selected=pl.Series(forecast.score >= fit.threshold.value),
-        level=pl.lit(None, pl.Float64) if forecast.level is None else pl.Series(forecast.level),
-    )
+    def _keys(self, fits: list[Fit], methods: Mapping[str, Method]) -> dict[Fit, str]:
+        if self.cache is None:
+            return {}
+        data, identities = (
+            data_keys(self.samples, self.folds),
+            {name: x.identity for name, x in methods.items()},
+        )
+        return {
+            fit: fit_key(data[fit.fold], text, fit.seed) for fit in fits if (text := identities[fit.method])
+        }

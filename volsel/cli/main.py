@@ -11,8 +11,9 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from volsel.config import DEFAULT_METHODS, METHODS, TUNING_FOLDS, TUNING_TRIALS, configure, read_date
+from volsel.choices import DEFAULT_METHODS, METHODS, TUNING_FOLDS, TUNING_TRIALS
 from volsel.errors import UsageError, VolselError
+from volsel.extras import require_extra
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -37,6 +38,10 @@ Methods = Annotated[
 Seed = Annotated[int | None, Option(help="Default: 0.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="auto (default), cpu or cuda.")]
 Jobs = Annotated[int | None, Option(help="Fits at once. Default: one for each core, up to 8.")]
+Seeds = Annotated[int | None, Option(help="Train with this many seeds, from --seed on. Default: 1.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Train on a Dask cluster, such as tcp://host:8786.")
+]
 Pairs = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting, such as model.preset=paper.")
 ]
@@ -65,12 +70,18 @@ def backtest(
         str | None, Option(metavar="WAY", help="coverage, risk, or beta for the paper's g > 1/2.")
     ] = None,
     seed: Seed = None,
+    seeds: Seeds = None,
     device: Device = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    cache: Annotated[
+        Path | None, Option(metavar="DIR", help="Where finished fits are kept. Default: in the run folder.")
+    ] = None,
     settings: Pairs = None,
 ) -> None:
     """Backtest walk-forward whether the next trading day's variance is higher than today's."""
-    flags = {"test_start": test_start, "test_end": test_end, "refit": refit, "methods": methods}
+    flags: dict[str, Any] = {"test_start": test_start, "test_end": test_end, "refit": refit}
+    flags |= {"methods": methods, "seed": seed, "seeds": seeds}
     selection = {
         "coverage": coverage,
         "max_risk": max_risk,
@@ -78,7 +89,9 @@ def backtest(
         "select": select,
     }
     with _exit_codes():
-        machine = {"seed": seed, "device": device, "jobs": jobs}
+        from volsel.config import configure
+
+        machine = {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
         config = configure(source, None, _parse_settings(settings or []), flags, selection, machine)
 
         from volsel.api import run_backtest
@@ -99,13 +112,19 @@ def tune(
     refit: Refit = None,
     methods: Methods = None,
     seed: Seed = None,
+    seeds: Seeds = None,
     device: Device = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     settings: Pairs = None,
 ) -> None:
     """Search the first method's settings on the data before a date. Run it again to resume."""
-    flags: dict[str, Any] = {"refit": refit, "methods": methods, "seed": seed, "device": device, "jobs": jobs}
+    flags: dict[str, Any] = {"refit": refit, "methods": methods, "seed": seed, "seeds": seeds}
+    flags |= {"device": device, "jobs": jobs, "scheduler": scheduler}
     with _exit_codes():
+        from volsel.config import configure, read_date
+
+        require_extra("optuna", "tune")
         held = _parse_settings(settings or [])
         configure(source, None, held, flags)
         read_date("until", until)

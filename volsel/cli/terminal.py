@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from volsel.backtest.folder import REPORT
-from volsel.report.findings import selection_rule, verdict
+from volsel.report.findings import seed_sentences, selection_rule, verdict
 from volsel.report.tables import RISK_COLUMNS, chance, comparisons_of, number, span
 from volsel.result import BacktestResult
 
@@ -53,6 +53,8 @@ def print_result(result: BacktestResult, out: Path) -> None:
             table.add_row(test["rival"], *figures, verdict(test))
         console.print(table)
 
+    for sentence in seed_sentences(result.metrics):
+        console.print(f"\n{sentence}")
     for caution in result.cautions:
         console.print(f"\n{caution}", style="yellow")
     console.print(f"\nReport: {out / REPORT}", soft_wrap=True)

@@ -1,68 +1,69 @@
 """Algorithm 1 of "Learning to Abstain From Uninformative Data", and its rivals.
 
-`key` is a sequence of non-negative integers that fixes every random draw. Algorithm 1 and `confidence`
-give the predictor the same draws, so with η = 0 they train the very same predictor.
+Each trains all the problems of a table side by side, and gives a classifier for each.
 """
 
-from collections.abc import Sequence
-
-import torch
-from torch import Tensor
+import copy
+from dataclasses import dataclass
 
 from volsel.learn.classifier import SelectiveClassifier
 from volsel.learn.losses import upweight
 from volsel.learn.objectives import CrossEntropy
 from volsel.learn.own_body import BUILT_IN, OwnBodies
 from volsel.learn.predictor import Objective, Predictor
-from volsel.learn.rows import Inputs, Targets
 from volsel.learn.selector import Selector
 from volsel.learn.settings import Settings
+from volsel.learn.table import Table
 
-_PREDICTOR, _SELECTOR = 1, 2
+
+@dataclass
+class Shared:
+    """Until step 4 first acts, Algorithm 1 trains the very predictor that `confidence` would.
+
+    So it leaves a copy here, and `confidence` goes on from that. With η = 0 nothing is left to train.
+    """
+
+    predictor: Predictor | None = None
 
 
 def soft_abstain(
-    inputs: Inputs,
-    targets: Targets,
-    classes: int,
-    settings: Settings,
-    key: Sequence[int],
-    own: OwnBodies = BUILT_IN,
-) -> SelectiveClassifier:
+    table: Table, settings: Settings, own: OwnBodies = BUILT_IN, shared: Shared | None = None
+) -> list[SelectiveClassifier]:
     """Iterative Soft Abstain: train the predictor f and the selector g in turns."""
-    predictor = Predictor(inputs, targets, classes, settings, (*key, _PREDICTOR), own_body=own.predictor)
-    selector = Selector(inputs, targets, classes, settings, (*key, _SELECTOR), own.selector)
-    labels = targets.label[targets.known]
-    weights = _equal_weights(labels)
+    predictor = Predictor(table, settings, own_body=own.predictor)
+    selector = Selector(table, settings, own.selector)
+    weights = predictor.equal_weights()
 
-    for rounds_done in range(settings.rounds):
+    for round_number in range(1, settings.rounds + 1):
         predictor.train_epoch(weights)  # step 1
         logits = predictor.held_out_logits()
-        was_right = logits.argmax(-1) == labels  # step 2
+        was_right = logits.argmax(-1) == table.label  # step 2
         selector.train_epoch(logits, was_right)  # step 3
-        if settings.warm_up_rounds <= rounds_done < settings.rounds - 1:  # step 4, for the next round
-            weights = upweight(weights, selector.accepts(logits), settings.eta, settings.max_weight_ratio)
+        if shared and round_number == settings.unweighted_rounds:
+            shared.predictor = copy.deepcopy(predictor)
+        if settings.unweighted_rounds <= round_number < settings.rounds:  # step 4, for the next round
+            pairs = zip(weights, selector.accepts(logits), strict=True)
+            weights = [upweight(*pair, settings.eta, settings.max_weight_ratio) for pair in pairs]
 
-    return SelectiveClassifier(predictor.networks, classes, settings, selector=selector.trainer.network)
+    trained = zip(predictor.trainer.networks(), selector.trainer.networks(), strict=True)
+    return [SelectiveClassifier(members, table.classes, settings, selector=g) for members, (g,) in trained]
 
 
 def confidence(
-    inputs: Inputs,
-    targets: Targets,
-    classes: int,
+    table: Table,
     settings: Settings,
-    key: Sequence[int],
     own: OwnBodies = BUILT_IN,
+    shared: Shared | None = None,
     objective: Objective = CrossEntropy,
-) -> SelectiveClassifier:
+) -> list[SelectiveClassifier]:
     """The same predictor on equal weights, scored by itself. Each rival is another `objective`."""
-    predictor = Predictor(inputs, targets, classes, settings, (*key, _PREDICTOR), objective, own.predictor)
-    weights = _equal_weights(targets.label[targets.known])
-    for _ in range(settings.rounds):
+    predictor = (shared and shared.predictor) or Predictor(table, settings, objective, own.predictor)
+    weights = predictor.equal_weights()
+    while predictor.trainer.epochs_done < settings.rounds:
         predictor.train_epoch(weights)
-    return SelectiveClassifier(predictor.networks, classes, settings, score=predictor.objectives[0].score)
-
-
-def _equal_weights(labels: Tensor) -> Tensor:
-    """In double precision: unbounded weights grow apart by 1 + η in every round."""
-    return torch.full(labels.shape, 1 / len(labels), dtype=torch.float64, device=labels.device)
+    # An objective on no rows: the one that trained holds labels on the device.
+    score = objective(table.problems[0].targets.label[:0].clone(), table.classes, settings).score
+    return [
+        SelectiveClassifier(members, table.classes, settings, score=score)
+        for members in predictor.trainer.networks()
+    ]

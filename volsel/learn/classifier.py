@@ -8,14 +8,13 @@ import torch
 from torch import Tensor
 
 from volsel.errors import TrainingError
+from volsel.learn.device import HOST, rows_at_once
 from volsel.learn.losses import margin
-from volsel.learn.networks import Network
+from volsel.learn.networks import Networks
 from volsel.learn.predictor import SIZE_OUTPUTS
 from volsel.learn.rows import Inputs
-from volsel.learn.selector import selector_logit
+from volsel.learn.selector import selector_logit, selector_start
 from volsel.learn.settings import Settings
-
-_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -27,36 +26,57 @@ class Scores:
 
 @dataclass(frozen=True)
 class SelectiveClassifier:
-    """The predictor's members, and the selector. With none, `score` reads the members' own outputs."""
+    """The predictor's members, and the selector. With none, `score` reads the members' own outputs.
 
-    members: list[Network]
+    Its weights are on the host, wherever they were trained, so it forecasts on any device.
+    """
+
+    members: list[Networks]
     classes: int
     settings: Settings
-    selector: Network | None = None
+    selector: Networks | None = None
     score: Callable[[Tensor], Tensor] = margin
 
     @torch.no_grad()
-    def predict(self, inputs: Inputs, rows: Tensor) -> Scores:
+    def predict(self, inputs: Inputs, rows: Tensor, device: torch.device = HOST) -> Scores:
         """Forecast the rows with these indices, each from its own window of the latest rows.
 
         So a forecast does not depend on where a stretch happens to start.
         """
+        window = self.settings.window if self.settings.recurrent else 1
         # Batches of one shape take one code path, so later rows cannot change even the last bit.
-        padded = torch.cat([rows, rows[-1:].expand(-len(rows) % _BATCH)])
-        parts = zip(*(self._predict_batch(inputs, ends) for ends in padded.split(_BATCH)), strict=True)
+        size = max(16, rows_at_once(device) // (window * self.settings.members))
+        ends = torch.cat([rows, rows[-1:].expand(-len(rows) % size)])
+        features = inputs.features.to(device)
+        batches = [x.to(device).split(size) for x in (*inputs.windows(ends, window), inputs.entity[ends])]
+
+        def outputs(stacks: list[Networks]) -> Tensor:
+            """The mean over the networks, on the host."""
+            stacks, means = [networks.copy_to(device) for networks in stacks], []
+            for index, present, entity in zip(*batches, strict=True):
+                days = features.index_select(0, index.T.flatten()).unflatten(0, index.T.shape)
+                days.mul_(present.T[..., None].to(days.dtype))
+                each = [
+                    one(days.expand(len(one), -1, -1, -1), entity.expand(len(one), -1), 1) for one in stacks
+                ]
+                means.append(torch.cat(each).mean(0)[0])
+            return torch.cat(means).to(HOST)
+
+        predicted = outputs(self.members).split(size)
+        corrections = (
+            [None] * len(predicted) if self.selector is None else outputs([self.selector]).split(size)
+        )
+        parts = zip(*map(self._scores, predicted, corrections), strict=True)
         columns = [torch.cat(part)[: len(rows)] for part in parts]
         if not all(column.isfinite().all() for column in columns):
             raise TrainingError("a network's score is not finite. Lower model.learning_rate.")
         return Scores(*columns)
 
-    def _predict_batch(self, inputs: Inputs, ends: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        index, present = inputs.windows(ends, self.settings.window if self.settings.recurrent else 1)
-        features, entity = inputs.features[index] * present[..., None], inputs.entity[ends]
-        outputs = torch.stack([member.eval()(features, entity)[:, -1] for member in self.members]).mean(0)
+    def _scores(self, outputs: Tensor, correction: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         logits = outputs[:, : self.classes]
-        if self.selector is None:
+        if correction is None:
             log_odds = self.score(outputs[:, :-SIZE_OUTPUTS])
         else:
-            logit = selector_logit(self.selector.eval()(features, entity)[:, -1], logits, self.settings)
+            logit = selector_logit(correction, *selector_start(logits, self.settings))
             log_odds = logit + math.log(self.settings.beta)
         return logits, log_odds, outputs[:, -SIZE_OUTPUTS]

@@ -36,8 +36,12 @@ def upweight(weights: Tensor, accepted: Tensor, eta: float, max_ratio: float = m
 
 
 def selectivenet_loss(loss: Tensor, g: Tensor, scored: Tensor, coverage: float, penalty: float) -> Tensor:
-    """Its mean over the `scored` rows is mean(g · loss) / mean(g) + λ max(0, c − mean(g))²."""
-    mean_g = ((g * scored).sum() / scored.sum()).clamp(min=1e-6)
+    """Its mean over a batch's `scored` rows is mean(g · loss) / mean(g) + λ max(0, c − mean(g))².
+
+    A batch is the last two dimensions.
+    """
+    total, rows = (x.sum((-2, -1), keepdim=True) for x in (g * scored, scored))
+    mean_g = (total / rows.clamp(min=1)).clamp(min=1e-6)
     return g * loss / mean_g + penalty * (coverage - mean_g).clamp(min=0) ** 2
 
 

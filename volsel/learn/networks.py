@@ -1,98 +1,146 @@
-"""The networks. Each maps (batch, time, features) to (batch, time, outputs), causally."""
+"""Networks in a stack: every tensor has the network first, so one operation serves them all."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from volsel.learn.device import HOST
+from volsel.learn.lstm import lstm_states
 from volsel.learn.own_body import OwnBody, build_own_body
+from volsel.learn.rows import stack_padded
 from volsel.learn.settings import Settings
 
-_FORGET_ENTITY = 0.1
+Weights = Mapping[str, Tensor]
 
 
-class LinearStart(nn.Module):
-    """A fixed linear forecast of the size, and the outputs that follow from it alone."""
+@dataclass(frozen=True)
+class Networks:
+    """Each has an entity embedding, a body, and a head that sees both the body and the day's own features.
 
-    weights: Tensor  # (entities + 1, features + 1), with the intercept last
-    slopes: Tensor  # (outputs,), on the forecast
-    levels: Tensor  # (outputs,)
-
-    def __init__(self, weights: Tensor, slopes: Tensor, levels: Tensor) -> None:
-        super().__init__()
-        for name, values in {"weights": weights, "slopes": slopes, "levels": levels}.items():
-            self.register_buffer(name, values.float())
-
-    def forward(self, features: Tensor, entity: Tensor) -> tuple[Tensor, Tensor]:
-        weights = self.weights[entity, :, None]
-        forecast = features @ weights[:, :-1] + weights[:, -1:]
-        return forecast, forecast * self.slopes + self.levels
-
-
-class Network(nn.Module):
-    """An entity embedding, a body, and a head that sees both the body and the day's own features.
-
-    With a `start`, the network reads its forecast, and learns a correction to its outputs.
+    With a `start`, a network reads that linear forecast, and learns a correction to its outputs.
     """
 
-    def __init__(
-        self,
-        features: int,
-        entities: int,
-        outputs: int,
-        settings: Settings,
-        own_body: OwnBody | None = None,
-        start: LinearStart | None = None,
-    ) -> None:
-        super().__init__()
-        width, hidden = features + settings.embedding + (start is not None), settings.hidden
-        self.embedding = nn.Parameter(torch.zeros(entities + 1, settings.embedding))
-        if own_body is None:
-            self.body, state = _BODIES[settings.network](width, hidden), hidden
-        else:
-            self.body, state = build_own_body(own_body, width, settings)
-        self.mix = nn.Sequential(nn.Linear(width + state, hidden), nn.SiLU())
-        self.dropout = settings.dropout
-        self.head = nn.Linear(hidden, outputs)
-        self.start = start
-        if start is not None:
-            self.silence_head()
+    weights: Weights
+    start: Weights  # fixed, and empty where there is none
+    own_body: nn.Module | None = None  # a user's module cannot be stacked, so its network stands alone
 
-    def silence_head(self) -> None:
-        """For a network that learns a correction: at first it makes none."""
-        for parameter in self.head.parameters():
-            nn.init.zeros_(parameter)
+    def __len__(self) -> int:
+        return len(self.weights["head"])
 
-    def forward(self, features: Tensor, entity: Tensor) -> Tensor:
-        if self.training:
-            # Entity 0 learns to stand in for a symbol that appears only after the fit.
-            entity = entity * (torch.rand(entity.shape, device=entity.device) >= _FORGET_ENTITY)
+    def __call__(
+        self, features: Tensor, entity: Tensor, days: int, dropout: float = 0.0, training: bool = False
+    ) -> Tensor:
+        """Outputs for the last `days`: from (networks, time, batch, features), causally, to
+        (networks, days, batch, outputs). `entity` is (networks, batch)."""
+        weights = self.weights
         # A product, because the gradient of indexing is not deterministic on every device.
-        one_hot = entity[:, None] == torch.arange(len(self.embedding), device=entity.device)
-        embedded = one_hot.to(self.embedding.dtype) @ self.embedding
-        columns, linear = [features, embedded[:, None].expand(-1, features.shape[1], -1)], 0
-        if self.start is not None:
-            forecast, linear = self.start(features, entity)
-            columns.append(2 * forecast)  # near unit scale, as the features are
-        inputs = torch.cat(columns, dim=-1)
-        state = nn.functional.dropout(self.body(inputs), self.dropout, self.training)
-        outputs: Tensor = self.head(self.mix(torch.cat([inputs, state], dim=-1))) + linear
-        return outputs
+        one_hot = (
+            entity[:, None] == torch.arange(weights["embedding"].shape[2], device=entity.device)[:, None]
+        )
+        embedded = weights["embedding"] @ one_hot.to(features.dtype)
+        if self.start:
+            line = self.start["line"].take_along_dim(entity[..., None], 1)[:, None]
+            forecast = (features * line[..., 1:]).sum(-1, keepdim=True) + line[..., :1]
+            features = torch.cat([2 * forecast, features], -1)  # near unit scale, as the features are
+
+        state = functional.dropout(self._body(features, embedded, training)[:, :, -days:], dropout, training)
+        daily, fixed = self._read("mix", features[:, -days:], embedded)
+        mixed = (daily + fixed[:, :, None]).flatten(2).baddbmm_(weights["mix_state"], state.flatten(2))
+        outputs = torch.baddbmm(weights["head_bias"], weights["head"], functional.silu(mixed))
+        if self.start:
+            linear = forecast[:, -days:].flatten(1)[:, None]
+            outputs = outputs + torch.addcmul(self.start["levels"], self.start["slopes"], linear)
+        return torch.unflatten(outputs, 2, (days, -1)).movedim(1, -1)
+
+    def _body(self, features: Tensor, embedded: Tensor, training: bool) -> Tensor:
+        """(networks, width, time, batch)"""
+        if self.own_body is not None:
+            days = features[0].transpose(0, 1)
+            inputs = torch.cat([days, embedded[0].T[:, None].expand(-1, days.shape[1], -1)], -1)
+            state: Tensor = self.own_body.train(training)(inputs)
+            return state.permute(2, 1, 0)[None]
+        daily, fixed = self._read("body", features, embedded)
+        if "recurrent" in self.weights:
+            return lstm_states(daily, fixed, self.weights["recurrent"])
+        return functional.silu(daily + fixed[:, :, None])
+
+    def _read(self, layer: str, features: Tensor, embedded: Tensor) -> tuple[Tensor, Tensor]:
+        """A linear layer in two parts: the embedding's is the same on every day, and only it needs a
+        gradient of its input."""
+        daily = self.weights[f"{layer}_features"] @ features.flatten(1, 2).mT
+        fixed = torch.baddbmm(self.weights[f"{layer}_bias"], self.weights[f"{layer}_embedding"], embedded)
+        return daily.unflatten(2, features.shape[1:3]), fixed
+
+    def to(self, device: torch.device) -> "Networks":
+        """A user's module moves in place, as torch's do."""
+        weights, start = (
+            {name: x.to(device) for name, x in part.items()} for part in (self.weights, self.start)
+        )
+        return Networks(weights, start, None if self.own_body is None else self.own_body.to(device))
+
+    def copy_to(self, device: torch.device) -> "Networks":
+        return self if device == HOST else copy.deepcopy(self).to(device)
+
+    def unstack(self, originals: Sequence["Networks"]) -> list["Networks"]:
+        """Undo `stack`: the networks as they are now, at the sizes that they had."""
+        return [
+            replace(
+                original,
+                weights={
+                    name: self.weights[name][place : place + 1, : x.shape[1], : x.shape[2]].clone()
+                    for name, x in original.weights.items()
+                },
+            )
+            for place, original in enumerate(originals)
+        ]
 
 
-class _LSTM(nn.Module):
-    def __init__(self, width: int, hidden: int) -> None:
-        super().__init__()
-        self.lstm = nn.LSTM(width, hidden, batch_first=True)
+def stack(networks: Sequence[Networks]) -> list[Networks]:
+    """As few stacks as can hold them, in order. One with fewer features or entities is padded with zeros.
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        states: Tensor = self.lstm(inputs)[0]
-        return states
+    A weight on a feature that is always zero has no gradient, so it stays zero and changes nothing.
+    """
+    if networks[0].own_body is not None:
+        return list(networks)
+
+    def joined(parts: list[Weights]) -> Weights:
+        return {name: stack_padded([part[name][0] for part in parts]) for name in parts[0]}
+
+    return [Networks(joined([one.weights for one in networks]), joined([one.start for one in networks]))]
 
 
-class _MLP(nn.Sequential):
-    def __init__(self, width: int, hidden: int) -> None:
-        super().__init__(nn.Linear(width, hidden), nn.SiLU())
+def new_network(
+    features: int,
+    entities: int,
+    outputs: int,
+    settings: Settings,
+    own: OwnBody | None,
+    start: Weights,
+    silent: bool,
+) -> Networks:
+    """One network on the host, drawn as torch draws its layers. A `silent` one begins with no correction."""
+    features, hidden, embedding = features + bool(start), settings.hidden, settings.embedding
 
+    def drawn(rows: int, fan_in: int, **columns: int) -> dict[str, Tensor]:
+        return {
+            name: (2 * torch.rand(1, rows, count, dtype=torch.float32) - 1) / fan_in**0.5
+            for name, count in columns.items()
+        }
 
-_BODIES: dict[str, Callable[[int, int], nn.Module]] = {"lstm": _LSTM, "mlp": _MLP}
+    weights = {"embedding": torch.zeros(1, embedding, entities + 1, dtype=torch.float32)}
+    body = {"body_features": features, "body_embedding": embedding, "body_bias": 1}
+    own_body, state = None, hidden
+    if own is not None:
+        own_body, state = build_own_body(own, features + embedding, settings)
+    elif settings.recurrent:
+        weights |= drawn(4 * hidden, hidden, **body, recurrent=hidden)
+    else:
+        weights |= drawn(hidden, features + embedding, **body)
+    mix = {"mix_features": features, "mix_embedding": embedding, "mix_bias": 1, "mix_state": state}
+    weights |= drawn(hidden, features + embedding + state, **mix)
+    head = drawn(outputs, hidden, head=hidden, head_bias=1)
+    return Networks(weights | {name: x * (not silent) for name, x in head.items()}, start, own_body)

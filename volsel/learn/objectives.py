@@ -1,22 +1,22 @@
 """What a predictor's class outputs are trained on, and the score that they give.
 
-`outputs` is (..., classes + extra outputs). Each member has an objective of its own, which may keep state.
+`outputs` is (..., classes + extra outputs). `label` has an entry for each labelled row.
 """
 
 import torch
 from torch import Tensor
 
 from volsel.errors import ConfigError
+from volsel.learn.batches import Batch
 from volsel.learn.losses import cross_entropy, gambler_loss, margin, selectivenet_loss, self_adaptive_loss
-from volsel.learn.rows import Stretches, Targets
 from volsel.learn.settings import Settings
 
 
 class CrossEntropy:
     """Step 1 of Algorithm 1. Its score is the predictor's confidence."""
 
-    def __init__(self, targets: Targets, classes: int, settings: Settings) -> None:
-        self.label, self.classes, self.settings = targets.label.clamp(min=0), classes, settings
+    def __init__(self, label: Tensor, classes: int, settings: Settings) -> None:
+        self.label, self.classes, self.settings = label, classes, settings
 
     @property
     def outputs(self) -> int:
@@ -27,8 +27,8 @@ class CrossEntropy:
         """Where each run of class logits begins."""
         return [0]
 
-    def loss(self, outputs: Tensor, batch: Stretches, warming_up: bool) -> Tensor:
-        return cross_entropy(outputs[..., : self.classes], self.label[batch.index])
+    def loss(self, outputs: Tensor, batch: Batch, warming_up: bool) -> Tensor:
+        return cross_entropy(outputs[..., : self.classes], self.label.take(batch.row))
 
     def score(self, outputs: Tensor) -> Tensor:
         """As log odds."""
@@ -38,8 +38,8 @@ class CrossEntropy:
 class SelectiveNet(CrossEntropy):
     """Geifman and El-Yaniv (2019). After the classes come g's logit and an auxiliary head's classes."""
 
-    def __init__(self, targets: Targets, classes: int, settings: Settings, coverage: float) -> None:
-        super().__init__(targets, classes, settings)
+    def __init__(self, label: Tensor, classes: int, settings: Settings, coverage: float) -> None:
+        super().__init__(label, classes, settings)
         self.coverage = coverage
 
     @property
@@ -50,8 +50,8 @@ class SelectiveNet(CrossEntropy):
     def class_heads(self) -> list[int]:
         return [0, self.classes + 1]
 
-    def loss(self, outputs: Tensor, batch: Stretches, warming_up: bool) -> Tensor:
-        auxiliary = cross_entropy(outputs[..., self.classes + 1 :], self.label[batch.index])
+    def loss(self, outputs: Tensor, batch: Batch, warming_up: bool) -> Tensor:
+        auxiliary = cross_entropy(outputs[..., self.classes + 1 :], self.label.take(batch.row))
         selective = selectivenet_loss(
             super().loss(outputs, batch, warming_up),
             self.score(outputs).sigmoid(),
@@ -81,33 +81,33 @@ class _AbstainClass(CrossEntropy):
 class DeepGambler(_AbstainClass):
     """Liu et al. (2019), after a warm-up on cross-entropy."""
 
-    def __init__(self, targets: Targets, classes: int, settings: Settings) -> None:
-        super().__init__(targets, classes, settings)
+    def __init__(self, label: Tensor, classes: int, settings: Settings) -> None:
+        super().__init__(label, classes, settings)
         if not 1 < settings.gambler_reward < classes:
             raise ConfigError(
                 f"model.gambler_reward must lie between 1 and the {classes} classes, and is "
                 f"{settings.gambler_reward}: deep-gambler would always abstain, or never."
             )
 
-    def loss(self, outputs: Tensor, batch: Stretches, warming_up: bool) -> Tensor:
+    def loss(self, outputs: Tensor, batch: Batch, warming_up: bool) -> Tensor:
         if warming_up:
             return super().loss(outputs, batch, warming_up)
-        return gambler_loss(outputs, self.label[batch.index], self.settings.gambler_reward)
+        return gambler_loss(outputs, self.label.take(batch.row), self.settings.gambler_reward)
 
 
 class SelfAdaptive(_AbstainClass):
     """Huang et al. (2020). A row's trust in its label is a running mean of the probability given to it."""
 
-    def __init__(self, targets: Targets, classes: int, settings: Settings) -> None:
-        super().__init__(targets, classes, settings)
-        self.trust = torch.ones_like(targets.size)
+    def __init__(self, label: Tensor, classes: int, settings: Settings) -> None:
+        super().__init__(label, classes, settings)
+        # Each member has its own. The last column takes what is written for rows that are only context.
+        self.trust = label.new_ones(settings.members, len(label) + 1, dtype=torch.float32)
 
-    def loss(self, outputs: Tensor, batch: Stretches, warming_up: bool) -> Tensor:
+    def loss(self, outputs: Tensor, batch: Batch, warming_up: bool) -> Tensor:
         plain = super().loss(outputs, batch, warming_up)
         if warming_up:
             return plain
-        trust = torch.lerp(
-            torch.exp(-plain.detach()), self.trust[batch.index], self.settings.adaptive_momentum
-        )
-        self.trust[batch.index[batch.scored]] = trust[batch.scored]
-        return self_adaptive_loss(outputs, self.label[batch.index], trust)
+        place = batch.member, torch.where(batch.scored, batch.row, len(self.label))
+        trust = torch.lerp(torch.exp(-plain.detach()), self.trust[place], self.settings.adaptive_momentum)
+        self.trust[place] = trust
+        return self_adaptive_loss(outputs, self.label.take(batch.row), trust)

@@ -43,7 +43,7 @@ class _FirstOutput(nn.Module):
 
 def build_own_body(own: OwnBody, width: int, settings: Settings) -> tuple[nn.Module, int]:
     """A fresh copy and the width of its output. Weights that came with it may have seen the test period."""
-    window, stretch = (settings.window, settings.burn_in + settings.stretch) if settings.recurrent else (1, 1)
+    window, stretch = settings.window if settings.recurrent else 1, sum(settings.stretch_shape)
     probe = torch.randn(_ROWS, max(window, stretch), width)
     try:
         body = _FirstOutput(_fresh(own, width)).cpu().eval()

@@ -1,23 +1,25 @@
-"""The predictor f: an ensemble whose members each leave out some blocks of rows."""
+"""The predictor f: for each problem, an ensemble whose members each leave out some blocks of rows."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
 
-from volsel.learn.linear_start import fit_linear_start
+from volsel.learn.batches import Batch, Role
+from volsel.learn.device import random_stream
+from volsel.learn.linear_start import fit_linear_start, moments_of
 from volsel.learn.losses import student_t_loss
-from volsel.learn.networks import Network
+from volsel.learn.networks import Networks, Weights, new_network
 from volsel.learn.objectives import CrossEntropy
 from volsel.learn.own_body import OwnBody
-from volsel.learn.rows import Inputs, Stretches, Targets
 from volsel.learn.settings import Settings
+from volsel.learn.table import Problem, Table
 from volsel.learn.trainer import Trainer
 
 SIZE_OUTPUTS = 2  # after the objective's outputs: the location and the log scale of the size
+_STREAM = 1
 
-Objective = Callable[[Targets, int, Settings], CrossEntropy]
+Objective = Callable[[Tensor, int, Settings], CrossEntropy]
 
 
 class Predictor:
@@ -25,64 +27,60 @@ class Predictor:
 
     def __init__(
         self,
-        inputs: Inputs,
-        targets: Targets,
-        classes: int,
+        table: Table,
         settings: Settings,
-        key: Sequence[int],
         objective: Objective = CrossEntropy,
         own_body: OwnBody | None = None,
     ) -> None:
-        self.inputs, self.targets, self.classes, self.settings = inputs, targets, classes, settings
-        count, known = settings.members, targets.known
-        self.judges = [known & (targets.block % count == m) for m in range(count)]
-        self.trains_on = [known & ~rows for rows in self.judges] if count > 1 else [known]
-        if not all(rows.any() for rows in self.judges):
+        self.table, self.settings = table, settings
+        self.objective = objective(table.label, table.classes, settings)
+        members = [x for problem in range(len(table.problems)) for x in self._members(problem, own_body)]
+        self.trainer = Trainer(table, [role for role, _ in members], [net for _, net in members], settings)
+
+    def _members(self, number: int, own_body: OwnBody | None) -> Iterator[tuple[Role, Networks]]:
+        problem, count = self.table.problems[number], self.settings.members
+        inputs, known, outputs = problem.inputs, problem.targets.known, self.objective.outputs + SIZE_OUTPUTS
+        judges = [known & (problem.targets.block % count == m) for m in range(count)]
+        if not all(rows.any() for rows in judges):
             raise ValueError(f"each of the {count} members needs a block of labelled rows to leave out")
-        self.objectives = [objective(targets, classes, settings) for _ in range(count)]
-        outputs, heads = self.objectives[0].outputs + SIZE_OUTPUTS, self.objectives[0].class_heads
-        linear = settings.linear_start and classes == 2 and _label_is_sign_of_size(targets)
-        starts = (
-            fit_linear_start(inputs, targets, rows, outputs, heads) if linear else None
-            for rows in self.trains_on
-        )
-        self.members = [
-            Trainer(inputs, outputs, settings, (*key, m), own_body, start) for m, start in enumerate(starts)
-        ]
+        for m, start in enumerate(self._starts(problem, judges, outputs)):
+            role = Role(
+                number, m, (*problem.key, _STREAM, m), known & ~judges[m] if count > 1 else known, judges[m]
+            )
+            with random_stream((*role.key, 0)):
+                shape = inputs.features.shape[1], inputs.entities, outputs
+                network = new_network(*shape, self.settings, own_body, start, silent=bool(start))
+            yield role, network
 
-    @property
-    def networks(self) -> list[Network]:
-        return [member.network for member in self.members]
+    def _starts(self, problem: Problem, judges: list[Tensor], outputs: int) -> list[Weights]:
+        if not (self.settings.linear_start and problem.targets.label_is_sign):
+            return [{} for _ in judges]
+        moments = [moments_of(problem.inputs, problem.targets, rows) for rows in judges]
+        others = (torch.stack(moments[:m] + moments[m + 1 :] or moments).sum(0) for m in range(len(judges)))
+        return [fit_linear_start(seen, outputs, self.objective.class_heads) for seen in others]
 
-    def train_epoch(self, weights: Tensor) -> float:
-        """Step 1. `weights` is γ, one for each labelled row; the size head is not weighted by it."""
-        known = self.targets.known
-        around_one = (weights * len(weights)).to(self.targets.size.dtype)
-        row_weight = torch.zeros_like(self.targets.size).masked_scatter(known, around_one)
-        size = torch.where(known, self.targets.size, 0)
-        warming_up = self.members[0].epochs_done < self.settings.warm_up_rounds
+    def equal_weights(self) -> list[Tensor]:
+        """γ for each problem. In double precision: unbounded weights grow apart by 1 + η in every round."""
+        size = self.table.size
+        return [size.new_full((rows,), 1 / rows, dtype=torch.float64) for rows in self.table.labelled]
 
-        def row_loss(objective: CrossEntropy, outputs: Tensor, batch: Stretches) -> Tensor:
-            loss = row_weight[batch.index] * objective.loss(outputs[..., :-SIZE_OUTPUTS], batch, warming_up)
+    def train_epoch(self, weights: list[Tensor]) -> None:
+        """Step 1. `weights` is each problem's γ; the size head is not weighted by it."""
+        around_one = torch.cat([part * len(part) for part in weights]).float()
+        warming_up = self.trainer.epochs_done < self.settings.warm_up_rounds
+
+        def row_loss(outputs: Tensor, batch: Batch) -> Tensor:
+            classes, location, log_scale = outputs.split([self.objective.outputs, 1, 1], dim=-1)
+            loss = around_one.take(batch.row) * self.objective.loss(classes, batch, warming_up)
             if self.settings.size_weight:
-                size_loss = student_t_loss(outputs[..., -2], outputs[..., -1], size[batch.index])
+                size_loss = student_t_loss(
+                    location[..., 0], log_scale[..., 0], self.table.size.take(batch.row)
+                )
                 loss = loss + self.settings.size_weight * size_loss
             return loss
 
-        losses = [
-            member.train_epoch(self.inputs, rows, partial(row_loss, objective))
-            for member, rows, objective in zip(self.members, self.trains_on, self.objectives, strict=True)
-        ]
-        return sum(losses) / len(losses)
+        self.trainer.train_epoch(row_loss)
 
     def held_out_logits(self) -> Tensor:
         """Class logits for each labelled row, from the member that did not train on it."""
-        logits = self.inputs.features.new_zeros(len(self.targets.label), self.classes)
-        for member, rows in zip(self.members, self.judges, strict=True):
-            logits[rows] = member.outputs(self.inputs, rows)[:, : self.classes]
-        return logits[self.targets.known]
-
-
-def _label_is_sign_of_size(targets: Targets) -> bool:
-    signed = (targets.size * (2 * targets.label - 1))[targets.known]
-    return bool((signed >= 0).all() and (signed > 0).any())
+        return self.trainer.outputs()[:, : self.table.classes]

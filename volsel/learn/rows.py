@@ -1,20 +1,14 @@
-"""Rows that stay on the device, and the windows and stretches that are cut from them by index."""
+"""Rows on the host, and the windows and stretches that are cut from them by index."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 
 @dataclass(frozen=True)
-class _OnDevice:
-    def to(self, device: torch.device) -> Self:
-        return type(self)(**{field.name: getattr(self, field.name).to(device) for field in fields(self)})
-
-
-@dataclass(frozen=True)
-class Inputs(_OnDevice):
+class Inputs:
     """Series laid end to end, each in order of time. Rows with no order are series of length one."""
 
     features: Tensor  # (rows, features), standardised
@@ -22,19 +16,24 @@ class Inputs(_OnDevice):
     position: Tensor  # (rows,), how many rows of its series come before it
     noisy: Tensor  # (features,), true where training adds noise
 
+    @property
+    def entities(self) -> int:
+        return int(self.entity.max())
+
     def windows(self, ends: Tensor, length: int) -> tuple[Tensor, Tensor]:
         """Indices of the `length` rows up to each of `ends`, and which of them are in its series."""
-        back = torch.arange(length - 1, -1, -1, device=ends.device)
+        back = torch.arange(length - 1, -1, -1)
         return (ends[:, None] - back).clamp(min=0), back <= self.position[ends, None]
 
 
 @dataclass(frozen=True)
-class Targets(_OnDevice):
+class Targets:
     """What there is to learn about each row of an `Inputs`."""
 
     label: Tensor  # (rows,), the class, or -1 where the row is context and takes no loss
     size: Tensor  # (rows,), the second head's target, near unit scale
     block: Tensor  # (rows,), rows of one block are left out of a member together
+    label_is_sign: bool = False  # class 1 is a positive size, and class 0 the rest
 
     @property
     def known(self) -> Tensor:
@@ -52,18 +51,24 @@ class Stretches:
     def __len__(self) -> int:
         return len(self.index)
 
-    def __getitem__(self, which: Tensor | slice) -> "Stretches":
-        return Stretches(self.index[which], self.present[which], self.scored[which])
-
 
 def cut_stretches(inputs: Inputs, wanted: Tensor, length: int, burn_in: int, shift: int = 0) -> Stretches:
     """Cover the `wanted` rows with stretches of `length` rows, each led by `burn_in` rows of context.
 
     One pass over a stretch does the work of `length` overlapping windows. `shift` moves the cuts.
     """
-    row = torch.arange(len(wanted), device=wanted.device)
-    first_row = row - ((inputs.position + shift) % length).minimum(inputs.position)
-    rows = row[wanted]
-    starts, counts = first_row[rows].unique_consecutive(return_counts=True)
+    rows = wanted.nonzero()[:, 0]
+    position = inputs.position.take(rows)
+    first_row = rows - ((position + shift) % length).minimum(position)
+    starts, counts = first_row.unique_consecutive(return_counts=True)
     index, present = inputs.windows(rows[counts.cumsum(0) - 1], burn_in + length)
-    return Stretches(index, present, present & wanted[index] & (index >= starts[:, None]))
+    return Stretches(index, present, present & wanted.take(index) & (index >= starts[:, None]))
+
+
+def stack_padded(tensors: Sequence[Tensor]) -> Tensor:
+    """Like `torch.stack`, with zeros after each one's end in every dimension."""
+    shape = [max(sizes) for sizes in zip(*(tensor.shape for tensor in tensors), strict=True)]
+    stacked = tensors[0].new_zeros(len(tensors), *shape)
+    for place, tensor in zip(stacked, tensors, strict=True):
+        place[tuple(map(slice, tensor.shape))] = tensor
+    return stacked

@@ -1,60 +1,75 @@
 """The selector g, which learns where the predictor is right."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 from torch import Tensor
 
+from volsel.learn.batches import Batch, Role
+from volsel.learn.device import random_stream
 from volsel.learn.losses import margin, selector_loss
+from volsel.learn.networks import new_network
 from volsel.learn.own_body import OwnBody
-from volsel.learn.rows import Inputs, Stretches, Targets
-from volsel.learn.settings import Settings
+from volsel.learn.settings import MOST_BATCH_ROWS, Settings
+from volsel.learn.table import Table
 from volsel.learn.trainer import Trainer
 
+_STREAM = 2
 
-def selector_logit(outputs: Tensor, logits: Tensor, settings: Settings) -> Tensor:
-    """The logit of g, from the selector network's outputs and the predictor's class logits.
+
+def selector_settings(settings: Settings) -> Settings:
+    """A step takes as many rows as the predictor's members take together."""
+    return replace(
+        settings,
+        hidden=settings.selector_hidden,
+        learning_rate=settings.selector_learning_rate,
+        batch_rows=min(settings.batch_rows * settings.members, MOST_BATCH_ROWS),
+    )
+
+
+def selector_start(logits: Tensor, settings: Settings) -> tuple[Tensor, Tensor]:
+    """From the predictor's class logits: where g's logit starts, and which of its network's outputs is added.
 
     A predictor that is right with probability p makes logit(p) − log β the best logit. So a selector
     that sees the margin starts there, and its network adds a correction for the predicted class.
     """
+    predicted = logits.argmax(-1)
     if not settings.selector_sees_margin:
-        return outputs[..., 0]
-    correction = outputs.gather(-1, logits.argmax(-1, keepdim=True))[..., 0]
-    return margin(logits) - math.log(settings.beta) + correction
+        return logits.new_zeros(predicted.shape), 0 * predicted
+    return margin(logits) - math.log(settings.beta), predicted
+
+
+def selector_logit(outputs: Tensor, start: Tensor, which: Tensor) -> Tensor:
+    return start + outputs.gather(-1, which[..., None])[..., 0]
 
 
 class Selector:
-    """Every tensor that its methods take or give has one entry for each labelled row."""
+    """One network for each problem. Every tensor that its methods take has an entry for each labelled row."""
 
-    def __init__(
-        self,
-        inputs: Inputs,
-        targets: Targets,
-        classes: int,
-        settings: Settings,
-        key: Sequence[int],
-        own_body: OwnBody | None = None,
-    ) -> None:
-        self.inputs, self.known, self.settings = inputs, targets.known, settings
-        self.rank = (self.known.cumsum(0) - 1).clamp(min=0)  # of each row among the labelled ones
-        small = replace(
-            settings, hidden=settings.selector_hidden, learning_rate=settings.selector_learning_rate
-        )
-        self.trainer = Trainer(inputs, classes if settings.selector_sees_margin else 1, small, key, own_body)
-        self.trainer.network.silence_head()
+    def __init__(self, table: Table, settings: Settings, own_body: OwnBody | None = None) -> None:
+        self.table, self.settings = table, settings
+        small = selector_settings(settings)
+        outputs = table.classes if settings.selector_sees_margin else 1
+        roles, networks = [], []
+        for number, problem in enumerate(table.problems):
+            known, key = problem.targets.known, (*problem.key, _STREAM)
+            roles.append(Role(number, 0, key, known, known))
+            with random_stream((*key, 0)):
+                shape = problem.inputs.features.shape[1], problem.inputs.entities, outputs
+                networks.append(new_network(*shape, small, own_body, start={}, silent=True))
+        self.trainer = Trainer(table, roles, networks, small)
 
-    def train_epoch(self, logits: Tensor, was_right: Tensor) -> float:
+    def train_epoch(self, logits: Tensor, was_right: Tensor) -> None:
         """Step 3."""
+        start, which = selector_start(logits, self.settings)
 
-        def row_loss(outputs: Tensor, batch: Stretches) -> Tensor:
-            rank = self.rank[batch.index]
-            logit = selector_logit(outputs, logits[rank], self.settings)
-            return selector_loss(logit, was_right[rank], self.settings.beta)
+        def row_loss(outputs: Tensor, batch: Batch) -> Tensor:
+            logit = selector_logit(outputs, start.take(batch.row), which.take(batch.row))
+            return selector_loss(logit, was_right.take(batch.row), self.settings.beta)
 
-        return self.trainer.train_epoch(self.inputs, self.known, row_loss)
+        self.trainer.train_epoch(row_loss)
 
-    def accepts(self, logits: Tensor) -> Tensor:
-        """Where g > ½."""
-        return selector_logit(self.trainer.outputs(self.inputs, self.known), logits, self.settings) > 0
+    def accepts(self, logits: Tensor) -> list[Tensor]:
+        """Where g > ½, for each problem."""
+        logit = selector_logit(self.trainer.outputs(), *selector_start(logits, self.settings))
+        return list((logit > 0).split(self.table.labelled))

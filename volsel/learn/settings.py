@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
+MOST_BATCH_ROWS = 1_000_000
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -20,8 +22,8 @@ class Settings:
     weight_decay: float = 3.0
     batch_rows: int = 1024
     stretch: int = 12
-    burn_in: int = 4
-    window: int = 12
+    burn_in: int = 2
+    window: int = 8
     size_weight: float = 2.0
     linear_start: bool = True
     beta: float = 2.0
@@ -35,15 +37,28 @@ class Settings:
     selectivenet_share: float = 0.5
     gambler_reward: float = 1.6
     adaptive_momentum: float = 0.1
+    cuda_graphs: bool = True
 
     @property
     def recurrent(self) -> bool:
         return self.network == "lstm"
 
     @property
+    def stretch_shape(self) -> tuple[int, int]:
+        """The days of a training stretch that take a loss, and the days of context before them."""
+        return (self.stretch, self.burn_in) if self.recurrent else (1, 0)
+
+    @property
     def warm_up_rounds(self) -> int:
         """Short enough that step 4, or a rival's own loss, reaches even a short training."""
         return min(self.warm_up, self.rounds - 2)
+
+    @property
+    def unweighted_rounds(self) -> int:
+        """The first rounds, in which step 4 has not yet changed the predictor's weights γ."""
+        if self.eta == 0 or self.max_weight_ratio == 1:
+            return self.rounds
+        return max(self.warm_up_rounds, 0) + 1
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
@@ -60,7 +75,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "rounds": (1, 1000),
     "learning_rate": (1e-8, 1e30),
     "weight_decay": (0, 10),
-    "batch_rows": (1, 1_000_000),
+    "batch_rows": (1, MOST_BATCH_ROWS),
     "stretch": (1, 1000),
     "burn_in": (0, 1000),
     "window": (1, 1000),

@@ -1,94 +1,150 @@
-"""The one training loop, which serves every predictor and selector."""
+"""The one training loop, which serves every predictor and selector, on any device."""
 
-import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from volsel.errors import TrainingError
-from volsel.learn.device import random_stream
-from volsel.learn.networks import LinearStart, Network
-from volsel.learn.own_body import OwnBody
-from volsel.learn.rows import Inputs, Stretches, cut_stretches
+from volsel.learn.batches import Batch, Batches, Plan, Role, judging_plan, training_plan
+from volsel.learn.device import HOST, random_stream, repeat, rows_at_once
+from volsel.learn.networks import Networks, stack
+from volsel.learn.optimiser import AdamW
+from volsel.learn.rows import Inputs, stack_padded
 from volsel.learn.settings import Settings
+from volsel.learn.table import Table
 
-RowLoss = Callable[[Tensor, Stretches], Tensor]
-"""From the network's outputs on a batch to one loss for each of its rows."""
-
-_MIN_STEPS = 16  # in an epoch: a short history takes smaller batches, not fewer
-_RISING_SHARE = 0.25  # of the learning rate's one cycle
-_SCORING_ROWS = 4096
+RowLoss = Callable[[Tensor, Batch], Tensor]
+"""From the networks' outputs on a batch to one loss for each of its rows."""
 
 
 class Trainer:
-    """One network with its optimiser, trained an epoch at a time on stretches of rows."""
+    """Networks that train side by side, an epoch at a time. Each ends as it would alone, but for rounding."""
+
+    def __init__(
+        self, table: Table, roles: Sequence[Role], networks: Sequence[Networks], settings: Settings
+    ) -> None:
+        self.table, self.roles, self.epochs_done = table, roles, 0
+        self._outputs = networks[0].weights["head"].shape[1]
+        stacks = stack(networks)
+        size = len(networks) // len(stacks)
+        self._stacks = [
+            _Stack(table, roles[first : first + size], networks[first : first + size], stacked, settings)
+            for first, stacked in zip(range(0, len(networks), size), stacks, strict=True)
+        ]
+
+    def train_epoch(self, row_loss: RowLoss) -> None:
+        """Pass each network once over the rows that it trains on."""
+        losses = torch.cat([one.train_epoch(row_loss, self.epochs_done) for one in self._stacks])
+        self.epochs_done += 1
+        for role, finite in zip(self.roles, losses.to(HOST).isfinite().tolist(), strict=True):
+            if not finite:
+                raise TrainingError(
+                    f"the training loss is not finite in round {self.epochs_done}. "
+                    "Lower model.learning_rate.",
+                    role.problem,
+                )
+
+    def outputs(self) -> Tensor:
+        """For each labelled row, from the network that judges it. By stretches, so for training only."""
+        outputs = self.table.features.new_zeros(len(self.table.label) + 1, self._outputs)
+        for one in self._stacks:
+            one.judge(outputs)
+        return outputs[:-1]
+
+    def networks(self) -> list[list[Networks]]:
+        """Those of each problem, on the host, for forecasts."""
+        trained = list(zip(self.roles, (x for one in self._stacks for x in one.networks()), strict=True))
+        return [
+            stack([network for role, network in trained if role.problem == problem])
+            for problem in range(len(self.table.problems))
+        ]
+
+
+class _Stack:
+    """Its weights lie in one tensor, a row for each network, so that the optimiser takes them at once."""
 
     def __init__(
         self,
-        inputs: Inputs,
-        outputs: int,
+        table: Table,
+        roles: Sequence[Role],
+        originals: Sequence[Networks],
+        stacked: Networks,
         settings: Settings,
-        key: Sequence[int],
-        own_body: OwnBody | None = None,
-        start: LinearStart | None = None,
     ) -> None:
-        self.settings, self.key, self.device = settings, key, inputs.features.device
-        self.length, self.burn_in = (settings.stretch, settings.burn_in) if settings.recurrent else (1, 0)
-        with random_stream((*key, 0), self.device):
-            network = Network(
-                inputs.features.shape[1], int(inputs.entity.max()), outputs, settings, own_body, start
-            )
-        self.network = network.to(self.device)
-        self.optimiser = torch.optim.AdamW(
-            self.network.parameters(), weight_decay=settings.weight_decay, fused=True
+        self.table, self.roles, self.originals, self.settings = table, roles, originals, settings
+        self.template = stacked.to(table.device)
+        self.flat = torch.cat([part.flatten(1) for part in self.template.weights.values()], dim=1)
+        self.optimiser = AdamW(self._weights(), settings.learning_rate, settings.weight_decay)
+        noisy = stack_padded([self._inputs(role).noisy for role in roles])
+        self.noise = (settings.input_noise * noisy).to(table.device)
+        rows = rows_at_once(table.device) // len(roles)
+        self.judged = self._batches(
+            [judging_plan(self._inputs(role), role, settings, rows) for role in roles]
         )
-        self.epochs_done = 0
 
-    def train_epoch(self, inputs: Inputs, rows: Tensor, row_loss: RowLoss) -> float:
-        """Pass once over the rows where `rows` is true, and return their mean loss."""
-        self.network.train()
-        with random_stream((*self.key, 1 + self.epochs_done), self.device), torch.enable_grad():
-            shift = int(torch.randint(self.length, ()))
-            stretches = cut_stretches(inputs, rows, self.length, self.burn_in, shift)
-            count = int(rows.sum())
-            steps = min(len(stretches), max(_MIN_STEPS, count // self.settings.batch_rows))
-            total = torch.zeros((), device=self.device)
-            for step, which in enumerate(torch.randperm(len(stretches)).to(self.device).tensor_split(steps)):
-                batch = stretches[which]
-                losses = row_loss(self._forward(inputs, batch), batch)
-                # A fixed divisor gives every row the same say, however full its batch is.
-                loss = torch.where(batch.scored, losses, 0).sum() * (steps / count)
-                self._descend(loss, (self.epochs_done + (step + 0.5) / steps) / self.settings.rounds)
-                total += loss.detach()
-        self.epochs_done += 1
-        mean = float(total) / steps
-        if not math.isfinite(mean):
-            raise TrainingError(
-                f"the training loss is not finite in round {self.epochs_done}. Lower model.learning_rate."
-            )
-        return mean
+    def train_epoch(self, row_loss: RowLoss, epoch: int) -> Tensor:
+        """Each network's summed loss. Between the first step and the last, nothing leaves the device."""
+        device, settings = self.table.device, self.settings
+        plans = [training_plan(self._inputs(role), role, settings, epoch) for role in self.roles]
+        batches, steps = self._batches(plans), torch.tensor([plan.steps for plan in plans])
+        factors = self.optimiser.schedule(steps, epoch, settings.rounds).to(device)
+        # A fixed divisor gives every row the same say, however full its batch is.
+        scale = (steps / torch.stack([role.trains_on.sum() for role in self.roles])).to(device)
+        counter, total = torch.zeros(1, dtype=torch.long, device=device), torch.zeros_like(scale)
+
+        def step() -> None:
+            batch, flat = batches[counter], self.flat.detach().requires_grad_()
+            losses = row_loss(self._forward(self._networks(flat), batch, training=True), batch)
+            loss = torch.where(batch.scored, losses, 0).sum((1, 2)) * scale
+            first, *own = torch.autograd.grad(loss.sum(), [flat, *self._own()], materialize_grads=True)
+            gradients = [first, *(gradient[None] for gradient in own)]
+            self.optimiser.step(self._weights(), gradients, factors.index_select(0, counter)[0])
+            total.add_(loss.detach())
+            counter.add_(1)
+
+        # A user's module may read a value on the host, or branch on one, and a graph cannot replay that.
+        graphs = settings.cuda_graphs and self.template.own_body is None
+        with random_stream((*self.roles[0].key, 1 + epoch, 1), device), torch.enable_grad():
+            repeat(step, len(batches), device, graphs)
+        return total
 
     @torch.no_grad()
-    def outputs(self, inputs: Inputs, rows: Tensor) -> Tensor:
-        """Outputs for the rows where `rows` is true, in their order, by stretches: for training only."""
-        self.network.eval()
-        stretches = cut_stretches(inputs, rows, self.length, self.burn_in)
-        size = max(1, _SCORING_ROWS // self.length)
-        batches = (stretches[start : start + size] for start in range(0, len(stretches), size))
-        return torch.cat([self._forward(inputs, batch)[batch.scored] for batch in batches])
+    def judge(self, outputs: Tensor) -> None:
+        """Fill in the rows that these networks judge. The last row takes those that are only context."""
+        networks = self._networks(self.flat)
+        for step in torch.arange(len(self.judged), device=self.table.device)[:, None]:
+            batch = self.judged[step]
+            rows = torch.where(batch.scored, batch.row, len(outputs) - 1)
+            outputs[rows] = self._forward(networks, batch, training=False)
 
-    def _forward(self, inputs: Inputs, batch: Stretches) -> Tensor:
-        features = inputs.features[batch.index]
-        if self.network.training and self.settings.input_noise:
-            features = features + torch.randn_like(features) * (self.settings.input_noise * inputs.noisy)
-        outputs: Tensor = self.network(features * batch.present[..., None], inputs.entity[batch.index[:, -1]])
-        return outputs
+    def networks(self) -> list[Networks]:
+        return self._networks(self.flat).to(HOST).unstack(self.originals)
 
-    def _descend(self, loss: Tensor, progress: float) -> None:
-        share = min(progress / _RISING_SHARE, (1 - progress) / (1 - _RISING_SHARE))
-        self.optimiser.param_groups[0]["lr"] = self.settings.learning_rate * share
-        self.optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
-        self.optimiser.step()
+    def _inputs(self, role: Role) -> Inputs:
+        return self.table.problems[role.problem].inputs
+
+    def _batches(self, plans: Sequence[Plan]) -> Batches:
+        return Batches(self.table, self.roles, plans, self.settings.stretch_shape[1])
+
+    def _networks(self, flat: Tensor) -> Networks:
+        shapes = {name: part.shape for name, part in self.template.weights.items()}
+        parts = flat.split([shape[1:].numel() for shape in shapes.values()], dim=1)
+        weights = {name: part.view(shapes[name]) for name, part in zip(shapes, parts, strict=True)}
+        return replace(self.template, weights=weights)
+
+    def _own(self) -> list[Tensor]:
+        body = self.template.own_body
+        return [] if body is None else [part for part in body.parameters() if part.requires_grad]
+
+    def _weights(self) -> list[Tensor]:
+        return [self.flat, *(part.detach()[None] for part in self._own())]
+
+    def _forward(self, networks: Networks, batch: Batch, training: bool) -> Tensor:
+        columns = self.table.features[:, : self.noise.shape[1]]  # another stack's problem may have more
+        features = columns.index_select(0, batch.index.flatten()).unflatten(0, batch.index.shape)
+        if training and self.settings.input_noise:
+            features.addcmul_(torch.randn_like(features), self.noise[:, None, None])
+        features.mul_(batch.present[..., None].to(features.dtype))
+        return networks(features, batch.entity, batch.row.shape[1], self.settings.dropout, training)

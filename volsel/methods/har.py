@@ -56,6 +56,10 @@ class Har:
 
     terms: tuple[str, ...]
 
+    @property
+    def identity(self) -> str:
+        return repr(self)
+
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
         """Least squares is cheap: one fit leaves out the held-out rows to score them, and one takes all."""
         held_out = held_out_rows(samples)

@@ -25,6 +25,10 @@ class MeanReversionModel:
 class MeanReversion:
     """The rule learns nothing. One slope turns its distance from the mean into a probability."""
 
+    @property
+    def identity(self) -> str:
+        return "mean-reversion"
+
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
         held_out = held_out_rows(samples)
         rows = samples.labelled & ~held_out

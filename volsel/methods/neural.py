@@ -8,17 +8,21 @@ import torch
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
+from volsel.errors import TrainingError
+from volsel.learn.algorithms import Shared
 from volsel.learn.classifier import SelectiveClassifier
-from volsel.learn.device import one_thread
+from volsel.learn.device import working_on
+from volsel.learn.own_body import OwnBodies
 from volsel.learn.rows import Inputs, Targets
 from volsel.learn.settings import Settings
+from volsel.learn.table import Problem, Table
 from volsel.methods.calibration import as_logits, fit_line, fit_slope
 from volsel.methods.held_out import held_out_rows
-from volsel.methods.protocol import Fitted, Forecast
+from volsel.methods.protocol import Case, Fitted, Forecast
 from volsel.methods.scaler import Scaler
 from volsel.tasks.samples import Samples
 
-Algorithm = Callable[[Inputs, Targets, int, Settings, Sequence[int]], SelectiveClassifier]
+Algorithm = Callable[[Table, Settings, OwnBodies, Shared | None], list[SelectiveClassifier]]
 Floats = NDArray[np.float64]
 Raw = tuple[Floats, Floats, Floats]  # the fields of `Scores`, on the host
 
@@ -73,23 +77,49 @@ class Calibration:
 
 @dataclass(frozen=True)
 class NeuralModel:
+    """It holds nothing on a GPU: `device` only says where it forecasts, and may be replaced."""
+
     scaler: Scaler
     classifier: SelectiveClassifier
     calibration: Calibration
     device: torch.device
 
     def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
-        raw = _raw(self.classifier, _inputs(self.scaler, samples).to(self.device), rows)
+        raw = _raw(self.classifier, _inputs(self.scaler, samples), rows, self.device)
         return self.calibration(raw, samples.log_level[rows])
 
 
-def _raw(classifier: SelectiveClassifier, inputs: Inputs, rows: NDArray[np.intp]) -> Raw:
-    with one_thread():
-        scores = classifier.predict(inputs, torch.tensor(rows, device=inputs.features.device))
-    logits, log_odds, size = (
-        part.cpu().double().numpy() for part in (scores.logits, scores.log_odds, scores.size)
-    )
-    return logits, log_odds, size
+def _raw(
+    classifier: SelectiveClassifier, inputs: Inputs, rows: NDArray[np.intp], device: torch.device
+) -> Raw:
+    with working_on(device):
+        scores = classifier.predict(inputs, torch.tensor(rows), device)
+    return scores.logits.double().numpy(), scores.log_odds.double().numpy(), scores.size.double().numpy()
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    """No network takes a loss on the held-out rows, and they are scored just as test rows are."""
+
+    samples: Samples
+    held_out: NDArray[np.intp]
+    scaler: Scaler
+    size_scale: float
+    problem: Problem
+
+    @classmethod
+    def of(cls, samples: Samples, key: Sequence[int], members: int) -> "_Prepared":
+        held_out = held_out_rows(samples)
+        training = samples.with_outcomes(~held_out)
+        scaler, size_scale = Scaler.fit(training), float(np.nanstd(training.change)) or 1.0
+        targets = Targets(
+            label=torch.tensor(training.label),
+            size=torch.tensor(np.nan_to_num(training.change) / size_scale, dtype=torch.float32),
+            block=torch.tensor(_half_years(training, members)),
+            label_is_sign=samples.label_is_sign,
+        )
+        problem = Problem(_inputs(scaler, training), targets, key)
+        return cls(samples, np.flatnonzero(held_out), scaler, size_scale, problem)
 
 
 @dataclass(frozen=True)
@@ -97,33 +127,41 @@ class Neural:
     algorithm: Algorithm
     settings: Settings
     device: torch.device
+    own: OwnBodies
+    identity: str | None
+    team: str | None = None
+    leads: bool = False  # its team: the others go on from what it leaves them
     scores_are_odds: bool = True  # of being right. A rival's score only ranks, so it needs a shift too
 
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
-        """No network takes a loss on the held-out rows, and they are scored just as test rows are."""
-        held_out = held_out_rows(samples)
-        training = samples.with_outcomes(~held_out)
-        scaler, size_scale = Scaler.fit(training), float(np.nanstd(training.change)) or 1.0
-        targets = Targets(
-            label=torch.tensor(training.label),
-            size=torch.tensor(np.nan_to_num(training.change) / size_scale, dtype=torch.float32),
-            block=torch.tensor(_half_years(training, self.settings.members)),
-        )
-        inputs = _inputs(scaler, training).to(self.device)
-        with one_thread():
-            classifier = self.algorithm(inputs, targets.to(self.device), samples.classes, self.settings, key)
+        return self.fit_together([self], [(samples, key)])[0][0]
 
-        rows = np.flatnonzero(held_out)
-        raw = _raw(classifier, inputs, rows)
-        calibration = Calibration.fit(
-            raw,
-            samples.label[rows],
-            samples.change[rows],
-            size_scale if self.settings.size_weight else None,
-            self.scores_are_odds,
-        )
-        model = NeuralModel(scaler, classifier, calibration, self.device)
-        return Fitted(model, calibration(raw, samples.log_level[rows]))
+    def fit_together(self, team: Sequence["Neural"], cases: Sequence[Case]) -> list[list[Fitted]]:
+        with working_on(self.device):
+            prepared = [_Prepared.of(samples, key, self.settings.members) for samples, key in cases]
+            table = Table([one.problem for one in prepared], cases[0][0].classes, self.device)
+            shared = Shared() if len(team) > 1 else None
+            trained = {
+                place: method.algorithm(table, method.settings, method.own, shared)
+                for place, method in sorted(enumerate(team), key=lambda pair: not pair[1].leads)
+            }
+        return [method._calibrated(trained[place], prepared) for place, method in enumerate(team)]
+
+    def _calibrated(self, classifiers: list[SelectiveClassifier], cases: list[_Prepared]) -> list[Fitted]:
+        fits: list[Fitted] = []
+        for classifier, case in zip(classifiers, cases, strict=True):
+            samples, rows = case.samples, case.held_out
+            try:
+                raw = _raw(classifier, case.problem.inputs, rows, self.device)
+            except TrainingError as error:
+                raise TrainingError(str(error), len(fits)) from None
+            size_scale = case.size_scale if self.settings.size_weight else None
+            calibration = Calibration.fit(
+                raw, samples.label[rows], samples.change[rows], size_scale, self.scores_are_odds
+            )
+            model = NeuralModel(case.scaler, classifier, calibration, self.device)
+            fits.append(Fitted(model, calibration(raw, samples.log_level[rows])))
+        return fits
 
 
 def _half_years(samples: Samples, members: int) -> NDArray[np.int64]:

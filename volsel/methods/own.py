@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from volsel.config import METHODS, NEURAL_METHODS, OWN_NETWORKS, Config
+from volsel.choices import METHODS, NEURAL_METHODS
+from volsel.config import OWN_NETWORKS, Config
 from volsel.errors import ConfigError, UsageError
 from volsel.learn.own_body import BUILT_IN, OwnBodies
 from volsel.methods.tabular import SklearnMethod

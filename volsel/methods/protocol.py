@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +32,31 @@ class Fitted:
 
 
 class Method(Protocol):
+    @property
+    def identity(self) -> str | None:
+        """Every setting that its fit depends on. None where text cannot say that: then no fit is stored."""
+        ...
+
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
         """Learn from the labelled rows. `key` fixes every random draw."""
+        ...
+
+
+Case = tuple[Samples, Sequence[int]]
+"""The arguments of one fit."""
+
+
+@runtime_checkable
+class Batched(Method, Protocol):
+    """A method that can fit many cases at once, and share work with the others of its team."""
+
+    @property
+    def team(self) -> str | None:
+        """Equal for the methods that share work, and None for one that shares with no other."""
+        ...
+
+    def fit_together(self, team: Sequence[Self], cases: Sequence[Case]) -> list[list[Fitted]]:
+        """For each method of `team`, what its `fit` gives for each case."""
         ...
 
 

@@ -1,12 +1,10 @@
 """Methods by name."""
 
 from functools import partial
-from importlib.util import find_spec
 
 import torch
 
 from volsel.config import Config
-from volsel.errors import ConfigError
 from volsel.learn.algorithms import confidence, soft_abstain
 from volsel.learn.objectives import DeepGambler, SelectiveNet, SelfAdaptive
 from volsel.learn.own_body import BUILT_IN, OwnBodies
@@ -28,20 +26,22 @@ def make_method(name: str, config: Config, device: torch.device, own: OwnBodies 
     if name in SIMPLE_RULES:
         return SIMPLE_RULES[name]
     if name == "lightgbm":
-        require_extra("lightgbm", "lightgbm")
         return LightGBM(config.lightgbm)
+    bodies = own if name == "soft-abstain" else OwnBodies(own.predictor)
+    text = f"{name} {config.model} on {device.type}"
+    identity = text if bodies == BUILT_IN else None
     if name in ("soft-abstain", "confidence"):
+        team = text.removeprefix(name) if own.predictor is None else None  # not every module can be copied
         algorithm = soft_abstain if name == "soft-abstain" else confidence
-        return Neural(partial(algorithm, own=own), config.model, device)
+        return Neural(
+            algorithm, config.model, device, bodies, identity, team, leads=algorithm is soft_abstain
+        )
     rivals: dict[str, Objective] = {
         "selectivenet": partial(SelectiveNet, coverage=config.coverage),
         "deep-gambler": DeepGambler,
         "self-adaptive": SelfAdaptive,
     }
-    algorithm = partial(confidence, own=own, objective=rivals[name])
-    return Neural(algorithm, config.model, device, scores_are_odds=False)
-
-
-def require_extra(module: str, extra: str) -> None:
-    if find_spec(module) is None:
-        raise ConfigError(f'{module} is not installed. In your clone of volsel: pip install ".[{extra}]"')
+    if identity and name == "selectivenet":
+        identity += f" at {config.coverage}"
+    algorithm = partial(confidence, objective=rivals[name])
+    return Neural(algorithm, config.model, device, bodies, identity, scores_are_odds=False)

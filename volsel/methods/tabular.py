@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.special import softmax
 
 from volsel.config import LightGBMConfig
 from volsel.errors import TrainingError
+from volsel.learn.seeds import seed_of
 from volsel.methods.calibration import as_logits, fit_slope
 from volsel.methods.held_out import held_out_rows
 from volsel.methods.protocol import Fitted, Forecast
@@ -31,18 +33,22 @@ class TabularModel:
     slope: float
 
     def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
-        probabilities = softmax(self.slope * self.logits(samples, rows), axis=1)
+        return self.forecast(self.logits(samples, rows))
+
+    def forecast(self, logits: NDArray[np.float64]) -> Forecast:
+        probabilities = softmax(self.slope * logits, axis=1)
         return Forecast(probabilities, probabilities.max(axis=1))
 
 
 def _calibrated(logits: Logits, samples: Samples) -> Fitted:
     rows = np.flatnonzero(held_out_rows(samples))
-    model = TabularModel(logits, fit_slope(logits(samples, rows), samples.label[rows], prior_weight=1.0))
-    return Fitted(model, model.predict(samples, rows))
+    held_out = logits(samples, rows)
+    model = TabularModel(logits, fit_slope(held_out, samples.label[rows], prior_weight=1.0))
+    return Fitted(model, model.forecast(held_out))
 
 
 def _seed(key: Sequence[int]) -> int:
-    return int(np.random.SeedSequence(list(key)).generate_state(1)[0] >> 1)
+    return seed_of(key) >> 1  # LightGBM takes a signed one
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,10 @@ class SklearnMethod:
 
     estimator: Any
     name: str | None = None
+
+    @property
+    def identity(self) -> None:
+        """Its class may have been edited since the last run."""
 
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
         from sklearn.base import clone  # slow to import, and only this method needs it
@@ -104,6 +114,10 @@ class LightGBM:
     """
 
     config: LightGBMConfig
+
+    @property
+    def identity(self) -> str:
+        return f"{self} with {version('lightgbm')}"
 
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
         import lightgbm  # an extra

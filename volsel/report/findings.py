@@ -1,5 +1,7 @@
 """Plain sentences about a run, computed from its metrics."""
 
+from statistics import fmean
+
 from volsel.config import Config
 from volsel.methods.registry import SIMPLE_RULES
 from volsel.report.tables import QUIRKS, Metrics, comparisons_of, span
@@ -28,7 +30,7 @@ def headline(metrics: Metrics) -> list[str]:
     sentences.append(
         f"Its AURC is {method['aurc']:.3f}{_within(method['intervals']['aurc'], '.3f')}. Lower is better."
     )
-    sentences += _rival_sentences(metrics, name)
+    sentences += seed_sentences(metrics)[:1] + _rival_sentences(metrics, name)
     if "trading" in method and not metrics["data"]["returns_demeaned"]:
         sentences.append(_trading_sentence(method["trading"]))
     return sentences
@@ -36,6 +38,20 @@ def headline(metrics: Metrics) -> list[str]:
 
 def _within(interval: list[float] | None, spec: str) -> str:
     return f" (95% interval {span(interval, spec)})" if interval else ""
+
+
+def seed_sentences(metrics: Metrics) -> list[str]:
+    """For each method that the seed changes, where the run had several."""
+    sentences = []
+    for name, method in metrics["methods"].items():
+        aurcs = [row["aurc"] for row in method.get("seeds", ())]
+        if len(set(aurcs)) > 1:
+            sentences.append(
+                f"Over {len(aurcs)} seeds, the AURC of {name} runs from {min(aurcs):.4f} to "
+                f"{max(aurcs):.4f}, with a mean of {fmean(aurcs):.4f}. Its other figures are those of seed "
+                f"{method['seeds'][0]['seed']}."
+            )
+    return sentences
 
 
 def verdict(test: Metrics) -> str:

@@ -17,11 +17,16 @@ def progress_bar(shown: bool, doing: str = "Training", unit: str = "fits") -> It
     columns = (doing, BarColumn(), MofNCompleteColumn(), unit, TimeElapsedColumn())
     bar = Progress(*columns, console=console, disable=not live, redirect_stdout=False)
     task = bar.add_task("", total=None)
+    tenths: int | None = None
 
     def advance(done: int, total: int) -> None:
+        nonlocal tenths
+        if shown and tenths is None and done:
+            console.print(f"{done} of {total} {unit} are stored from before.", highlight=False)
         bar.update(task, completed=done, total=total)
-        if shown and not live and 10 * done // total > 10 * (done - 1) // total:
+        if shown and not live and 10 * done // total != tenths:
             console.print(f"{doing}: {done}/{total} {unit}", highlight=False)
+        tenths = 10 * done // total
 
     if live:
         with bar:

@@ -100,10 +100,11 @@ def comparisons(metrics: Metrics, method: str) -> pd.DataFrame:
     return _frame(rows, ["rival", "figure"], ["difference", "low", "high", "p_value"])
 
 
-def breakdown(metrics: Metrics, by: str) -> pd.DataFrame:
+def breakdown(metrics: Metrics, by: str, seed: int) -> pd.DataFrame:
     counts, rows = ("labelled_rows", "selected_rows"), []
     for name, method in metrics["methods"].items():
-        for group in method[BREAKDOWNS[by]]:
+        groups = method.get("seeds", [method | {"seed": seed}]) if by == "seed" else method[BREAKDOWNS[by]]
+        for group in groups:
             row = {"method": name, **{key: group[key] for key in (by, *counts, "coverage", "ece")}}
             for figure, (estimate, interval) in _with_intervals(group).items():
                 row |= {figure: estimate, **_ends(interval, f"{figure}_")}

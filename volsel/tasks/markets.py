@@ -1,7 +1,9 @@
 """When each market trades and closes. A close that is not known is taken at its least favourable."""
 
 import datetime as dt
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -9,6 +11,7 @@ import exchange_calendars
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.tseries.holiday import AbstractHolidayCalendar
 
 from volsel.config import DataConfig
 from volsel.errors import ConfigError
@@ -52,6 +55,8 @@ _OVERRUNS = {
     "BVMF": (60, "2019-11-04"),
     "XKAR": (60, "2200-01-01"),
 }
+
+_PANDAS_DEFAULTS = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -147,12 +152,25 @@ def _region(calendar: exchange_calendars.ExchangeCalendar) -> str:
     return "Asia" if continent in ("Australia", "Pacific") else continent
 
 
+@contextmanager
+def _holidays_between(start: pd.Timestamp, end: pd.Timestamp) -> Iterator[None]:
+    """pandas works out every rule from 1970 to 2200 unless told otherwise, and that takes seconds."""
+    with _PANDAS_DEFAULTS:
+        before = AbstractHolidayCalendar.start_date, AbstractHolidayCalendar.end_date
+        AbstractHolidayCalendar.start_date, AbstractHolidayCalendar.end_date = start, end
+        try:
+            yield
+        finally:
+            AbstractHolidayCalendar.start_date, AbstractHolidayCalendar.end_date = before
+
+
 @lru_cache(maxsize=64)
 def _calendar(exchange: str, first_year: int, last_year: int) -> exchange_calendars.ExchangeCalendar:
     """With explicit bounds: the library's default range moves with today's date."""
     start, end = pd.Timestamp(first_year, 1, 1), pd.Timestamp(last_year, 12, 31)
     try:
-        return exchange_calendars.get_calendar(exchange, start=start, end=end)
+        with _holidays_between(pd.Timestamp(first_year - 2, 1, 1), pd.Timestamp(last_year + 2, 12, 31)):
+            return exchange_calendars.get_calendar(exchange, start=start, end=end)
     except ValueError:
         # Some calendars record holidays for a limited span. Closes outside it stay unknown.
         kind = type(exchange_calendars.get_calendar(exchange))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 UNKNOWN = -1
+OUTCOMES = ("label", "change", "known_at")
 _NO_DATE = np.datetime64("NaT", "D")
 
 
@@ -29,6 +30,7 @@ class Samples:
     feature_names: tuple[str, ...]
     shared_features: frozenset[str]  # alike across symbols on one date, so they let a network memorise dates
     classes: int = 2
+    label_is_sign: bool = False  # class 1 is a positive `change`, and class 0 the rest
 
     def __len__(self) -> int:
         return len(self.date)
@@ -39,6 +41,10 @@ class Samples:
 
     def columns(self, *names: str) -> NDArray[np.float64]:
         return self.features[:, [self.feature_names.index(name) for name in names]].astype(np.float64)
+
+    def without_features(self) -> "Samples":
+        """Cheap to cut, for what needs only dates and outcomes."""
+        return replace(self, features=self.features[:, :0], feature_names=())
 
     def before(self, date: dt.date) -> "Samples":
         """The rows decided before `date`, with only the outcomes that were known before it."""

@@ -59,6 +59,7 @@ def volatility_samples(
         known_at=table["known_at"].to_numpy(),
         feature_names=tuple(column.name for column in columns),
         shared_features=frozenset(shared),
+        label_is_sign=True,
     )
 
 

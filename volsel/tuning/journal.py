@@ -32,13 +32,12 @@ class Journal:
     def trials(self) -> list[Trial]:
         return [Trial(trial.params, trial.values[0]) for trial in self._study.get_trials()]
 
-    def suggest(self, seed: int) -> dict[str, Any]:
-        """From the stored trials and the seed alone, so a resumed search goes as an unbroken one would."""
-        done = self._study.get_trials()
-        if not done:
+    def suggest(self, number: int, knowing: int, seed: int) -> dict[str, Any]:
+        """From the first `knowing` trials and the seed alone, so a resumed search goes as an unbroken one."""
+        if not number:
             return {}
-        scratch = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=(seed + len(done)) % 2**32))
-        scratch.add_trials(trial for trial in done if trial.params)
+        scratch = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=(seed + number) % 2**32))
+        scratch.add_trials(trial for trial in self._study.get_trials()[:knowing] if trial.params)
         suggested = scratch.ask(self._space).params
         return {key: float(f"{x:.3g}") if isinstance(x, float) else x for key, x in suggested.items()}
 

@@ -7,25 +7,24 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from dateutil.relativedelta import relativedelta
 
 from volsel.backtest.folds import Fold, check_history, walk_forward
-from volsel.backtest.prepare import Frame, jobs_for, load_data, make_methods
-from volsel.backtest.runner import run_folds, worker_pool
+from volsel.backtest.keys import data_keys
+from volsel.backtest.prepare import Frame, cache_of, device_of, load_data, make_methods, open_runner
 from volsel.config import Config, build_config, months_in
-from volsel.errors import ConfigError, DataError, TrainingError, UsageError
-from volsel.evaluate.metrics import risk_coverage
-from volsel.learn.device import resolve_device
+from volsel.errors import ConfigError, DataError, UsageError
 from volsel.report.progress import progress_bar
 from volsel.tasks.samples import Samples
 from volsel.tuning.journal import Trial, open_journal
 from volsel.tuning.output import check_output, write_output
 from volsel.tuning.space import SPACES, Space
+from volsel.tuning.trials import run_trials
 
 _DAY = dt.timedelta(1)
 _MOST_TRIALS, _MOST_FOLDS = 10_000, 100
+_WAVE = 5  # trials that run at once. It is fixed, so that the number of workers changes no search
 
 
 @dataclass(frozen=True)
@@ -54,8 +53,9 @@ def run_tuning(
     """Tune the first method, but for the `fixed` keys. `trials` counts those of earlier calls too."""
     if not (1 <= trials <= _MOST_TRIALS and 1 <= folds <= _MOST_FOLDS):
         raise UsageError(f"trials must be from 1 to {_MOST_TRIALS:,}, and folds from 1 to {_MOST_FOLDS}.")
-    space, tuned, device = _space(config, fixed), _dated(config, until, fixed), resolve_device(config.device)
+    space, tuned, device = _space(config, fixed), _dated(config, until, fixed), device_of(config)
     check_output(out)
+    cache = cache_of(config)
     make_methods(config, device)  # so that the backtest which follows cannot be the first to find a fault
     samples = load_data(config, frame).samples.before(until)
     inner = _inner_folds(samples, config, until, folds)
@@ -63,23 +63,18 @@ def run_tuning(
 
     with (
         open_journal(out, _fingerprint(samples, inner, alone, space), space) as journal,
+        open_runner(samples, inner, alone, device, cache) as runner,
         progress_bar(progress, "Tuning", "trials") as advance,
-        worker_pool(min(jobs_for(alone, device), len(inner))) as pool,
     ):
-        for done in range(len(journal.trials), trials):
-            advance(done, trials)
-            settings = journal.suggest(config.seed)
-            trial = build_config(alone.model_dump(), settings)
-            try:
-                forecasts, _ = run_folds(samples, inner, make_methods(trial, device), trial, pool)
-            except TrainingError:
-                if not settings:
-                    raise
-                journal.add(settings, None)
-                continue
-            curve = risk_coverage(forecasts)
-            journal.add(settings, curve.aurc if curve else None)
-        advance(trials, trials)
+        advance(min(len(journal.trials), trials), trials)
+        while (done := len(journal.trials)) < trials:
+            knowing = done - done % _WAVE
+            wave = [
+                journal.suggest(n, knowing, config.seed) for n in range(done, min(knowing + _WAVE, trials))
+            ]
+            for settings, aurc in run_trials(runner, alone, device, wave):
+                journal.add(settings, aurc)
+                advance(len(journal.trials), trials)
         finished = journal.trials
         best = build_config(tuned.model_dump(), min(finished, key=lambda trial: trial.aurc).settings)
         write_output(out, best, len(finished))
@@ -131,13 +126,11 @@ def _inner_folds(samples: Samples, config: Config, until: dt.date, count: int) -
 
 def _fingerprint(samples: Samples, folds: list[Fold], config: Config, space: Space) -> str:
     """Of all that a trial's AURC depends on. Rows from `until` on are not among it, so a file may grow."""
-    ignored = {"source", "jobs", "device", "test_start", "test_end", "tuned_until"}
-    digest = hashlib.sha256(
-        repr((version("volsel"), folds, space, config.model_dump(exclude=ignored))).encode()
-    )
-    for values in (samples.features, samples.label, samples.change, samples.date.view(np.int64)):
-        digest.update(np.ascontiguousarray(values).data)
-    return digest.hexdigest()
+    ignored = {"source", "jobs", "device", "gpu_rows", "test_start", "test_end", "tuned_until"}
+    data = data_keys(samples, folds), hashlib.sha256(samples.label.tobytes()).hexdigest()
+    return hashlib.sha256(
+        repr((version("volsel"), data, space, config.model_dump(exclude=ignored))).encode()
+    ).hexdigest()
 
 
 def _table(trials: list[Trial], config: Config, space: Space) -> pd.DataFrame:

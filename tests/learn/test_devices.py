@@ -1,0 +1,179 @@
+"""What a GPU needs, checked without one: torch's meta device stands in for it, and a tape for its graphs."""
+
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from unittest.mock import Mock
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from tests.learn.problems import panel_problem, scores_of
+from volsel import ConfigError, TryLaterError
+from volsel.learn import device, trainer
+from volsel.learn.algorithms import confidence, soft_abstain
+from volsel.learn.device import HOST, resolve_device, working_on
+from volsel.learn.objectives import DeepGambler, SelectiveNet, SelfAdaptive
+from volsel.learn.own_body import OwnBodies
+from volsel.learn.settings import Settings
+from volsel.learn.table import Table
+
+META = torch.device("meta")
+QUICK = Settings(hidden=4, rounds=2, warm_up=0, stretch=2, burn_in=1, window=2)
+FOLDS = [panel_problem(2, 130, 3), panel_problem(3, 160, 4, seed=1)]
+ALGORITHMS = {
+    "soft-abstain": soft_abstain,
+    "selectivenet": partial(confidence, objective=partial(SelectiveNet, coverage=0.5)),
+    "deep-gambler": partial(confidence, objective=DeepGambler),
+    "self-adaptive": partial(confidence, objective=SelfAdaptive),
+}
+
+
+def tensors(*values):
+    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+
+
+class StrictDevice(TorchDispatchMode):
+    """Refuses an operation that mixes devices and, inside an epoch, any copy between them.
+
+    A meta tensor has no values, so whatever would wait for a GPU's (`item`, a mask, `nonzero`) fails too.
+    """
+
+    in_epoch = False
+    steps = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        if (
+            function is torch.ops.aten._to_copy.default
+            and kwargs.get("device", args[0].device) != args[0].device
+        ):
+            assert not self.in_epoch, "a copy between host and device inside an epoch"
+            if args[0].is_meta:
+                return torch.zeros(args[0].shape, dtype=args[0].dtype)
+        devices = {tensor.device for tensor in tensors(args, kwargs) if tensor.dim()}
+        assert len(devices) < 2, f"{function} mixes devices"
+        assert not (self.in_epoch and HOST in devices), f"{function} runs on the host inside an epoch"
+        return function(*args, **kwargs)
+
+    def repeat(self, step, *_):
+        self.in_epoch, self.steps = True, self.steps + 1
+        step()
+        self.in_epoch = False
+
+
+@pytest.fixture
+def strict(monkeypatch):
+    mode = StrictDevice()
+    monkeypatch.setattr(trainer, "repeat", mode.repeat)
+    return mode
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "changes"),
+    [
+        *((algorithm, {}) for algorithm in ALGORITHMS.values()),
+        (soft_abstain, {"network": "mlp", "dropout": 0.2, "input_noise": 0.5, "selector_sees_margin": False}),
+        (
+            partial(soft_abstain, own=OwnBodies(*[lambda width: torch.nn.Linear(width, 3)] * 2)),
+            {"members": 1},
+        ),
+    ],
+    ids=[*ALGORITHMS, "mlp-with-noise", "own"],
+)
+def test_training_stays_on_the_device_and_its_result_is_all_on_the_host(strict, algorithm, changes):
+    with strict:
+        classifier = algorithm(Table(FOLDS, 2, META), replace(QUICK, **changes))[1]
+        assert scores_of(classifier, FOLDS[1], META).shape == (480, 4)
+    assert strict.steps >= QUICK.rounds
+    assert scores_of(classifier, FOLDS[1]).isfinite().all()
+    assert not any(x.is_meta for x in tensors(vars(getattr(classifier.score, "__self__", QUICK))))
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (lambda loss: loss + torch.zeros(1), "on the host|mixes devices"),
+        (lambda loss: loss + loss.cpu().to(META), "a copy between"),
+        (lambda loss: loss * loss.sum().item(), "meta"),
+    ],
+)
+def test_that_check_catches_a_tensor_on_the_wrong_device(strict, fault, message):
+    class Faulty(DeepGambler):
+        def loss(self, *arguments):
+            return fault(super().loss(*arguments))
+
+    with pytest.raises((AssertionError, RuntimeError), match=message), strict:
+        confidence(Table(FOLDS, 2, META), QUICK, objective=Faulty)
+
+
+class Tape(TorchDispatchMode):
+    """As a CUDA graph does: a capture changes nothing, and a replay runs its operations with no Python."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.undo = [], []
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        given = (
+            dict(zip((argument.name for argument in function._schema.arguments), args, strict=False)) | kwargs
+        )
+        for argument in function._schema.arguments:
+            if argument.alias_info and argument.alias_info.is_write:
+                self.undo += [(x, x.clone()) for x in tensors(given[argument.name])]
+        result = function(*args, **kwargs)
+        self.calls.append((function, args, kwargs, result))
+        return result
+
+    @contextmanager
+    def capture(self, stream):
+        with self:
+            yield
+        for tensor, before in reversed(self.undo):
+            tensor.data.copy_(before)
+
+    @torch.no_grad()
+    def replay(self):
+        """Each result goes to the memory that it had in the capture."""
+        for function, args, kwargs, result in self.calls:
+            args, kwargs = tree_map_only(torch.Tensor, lambda x: x.data, (args, kwargs))
+            for then, now in zip(tensors(result), tensors(function(*args, **kwargs)), strict=True):
+                if then.data_ptr() != now.data_ptr():
+                    then.data.copy_(now)
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_replaying_one_recorded_step_trains_as_running_each_step_does(monkeypatch, name):
+    plain = ALGORITHMS[name](Table(FOLDS, 2), QUICK)[1]
+    stand_ins = {"CUDAGraph": Tape, "graph": Tape.capture, "stream": nullcontext, "synchronize": Mock()}
+    for attribute, stand_in in (stand_ins | {"Stream": Mock, "current_stream": Mock}).items():
+        monkeypatch.setattr(torch.cuda, attribute, stand_in)
+    monkeypatch.setattr(trainer, "repeat", lambda step, times, *_: device.replay(step, times))
+    replayed = ALGORITHMS[name](Table(FOLDS, 2), QUICK)[1]
+    assert torch.cuda.synchronize.call_count >= QUICK.rounds
+    torch.testing.assert_close(scores_of(replayed, FOLDS[1]), scores_of(plain, FOLDS[1]), atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize(("available", "expected"), [(True, "cuda"), (False, "cpu")])
+def test_auto_takes_cuda_where_there_is_one(monkeypatch, available, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: available)
+    assert resolve_device("auto").type == expected
+
+
+def test_cuda_without_one_is_an_error(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(ConfigError, match="no CUDA device"):
+        resolve_device("cuda")
+
+
+def test_running_out_of_memory_is_an_error_that_says_what_to_lower(monkeypatch):
+    with pytest.raises(TryLaterError, match=r"this machine ran out of memory.*--jobs"), working_on(HOST):
+        torch.empty(2**60, dtype=torch.uint8)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with pytest.raises(TryLaterError, match=r"the GPU ran out.*gpu_rows"), working_on(torch.device("cuda")):
+        raise torch.OutOfMemoryError("Tried to allocate 2.00 GiB")
+    with pytest.raises(RuntimeError, match="size"), working_on(HOST):
+        torch.ones(2) + torch.ones(3)
