@@ -10,7 +10,7 @@ from volsel.learn.device import random_stream
 from volsel.learn.losses import margin, selector_loss
 from volsel.learn.networks import new_network
 from volsel.learn.own_body import OwnBody
-from volsel.learn.settings import MOST_BATCH_ROWS, Settings
+from volsel.learn.settings import MOST_BATCH_ROWS, MOST_WEIGHT_DECAY, Settings
 from volsel.learn.table import Table
 from volsel.learn.trainer import Trainer
 
@@ -18,12 +18,17 @@ _STREAM = 2
 
 
 def selector_settings(settings: Settings) -> Settings:
-    """A step takes as many rows as the predictor's members take together."""
+    """A step takes as many rows as three members take together: so small a network's is mostly overhead.
+
+    The decay grows alike, so that an epoch shrinks the weights as much.
+    """
+    factor = min(settings.members, 3)
     return replace(
         settings,
         hidden=settings.selector_hidden,
         learning_rate=settings.selector_learning_rate,
-        batch_rows=min(settings.batch_rows * settings.members, MOST_BATCH_ROWS),
+        batch_rows=min(settings.batch_rows * factor, MOST_BATCH_ROWS),
+        weight_decay=min(settings.weight_decay * factor, MOST_WEIGHT_DECAY),
     )
 
 
