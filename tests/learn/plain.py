@@ -5,6 +5,7 @@ the ridge regression, which has its own test.
 """
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import nn
@@ -87,8 +88,8 @@ class Plain(nn.Module):
         return self(*self.inputs.windows(every, window), self.inputs.entity)[:, -1]
 
 
-def plain_soft_abstain(problem, settings, small):
-    """Two classes. Gives what `scores_of` does. `small` is the selector's settings."""
+def plain_soft_abstain(problem, settings):
+    """Two classes. Gives what `scores_of` does."""
     inputs, label, size, known = (
         problem.inputs,
         problem.targets.label,
@@ -103,6 +104,7 @@ def plain_soft_abstain(problem, settings, small):
             fit_linear_start(moments_of(inputs, problem.targets, rows), 4) if settings.linear_start else {}
         )
         members.append(Plain(inputs, (*problem.key, 1, m), 4, settings, start, silent=settings.linear_start))
+    small = replace(settings, hidden=settings.selector_hidden, learning_rate=settings.selector_learning_rate)
     selector = Plain(inputs, (*problem.key, 2), 1 + settings.selector_sees_margin, small, {}, silent=True)
     gamma, logits = known.double() / known.sum(), torch.zeros(len(label), 2)
 

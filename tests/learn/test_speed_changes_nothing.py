@@ -15,7 +15,6 @@ from volsel.learn.lstm import lstm_states
 from volsel.learn.objectives import DeepGambler, SelectiveNet, SelfAdaptive
 from volsel.learn.own_body import OwnBodies
 from volsel.learn.predictor import Predictor
-from volsel.learn.selector import selector_settings
 from volsel.learn.settings import PRESETS, Settings
 from volsel.learn.table import Table
 
@@ -36,7 +35,7 @@ ALGORITHMS = {
 )
 def test_the_tuned_algorithm_gives_the_forecasts_of_the_plain_one(changes):
     problem, settings = panel_problem(), replace(Settings(), **changes)
-    plain = plain_soft_abstain(problem, settings, selector_settings(settings))
+    plain = plain_soft_abstain(problem, settings)
     (tuned,) = soft_abstain(Table([problem], 2), settings)
     assert_close(scores_of(tuned, problem), plain, atol=1e-4, rtol=0)
     (without_step_4,) = soft_abstain(Table([problem], 2), replace(settings, eta=0))

@@ -14,6 +14,7 @@ from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
 
 from volsel.backtest.fit import Job, Outcomes, run_job
 from volsel.errors import TryLaterError
+from volsel.startup import import_for_good
 from volsel.tasks.samples import Samples
 
 
@@ -54,7 +55,7 @@ class _Processes:
             backend="loky",
             return_as="generator_unordered",
             batch_size=1,
-            initializer=_follow,
+            initializer=_start_worker,
             initargs=(os.getpid(),),
         )
         try:
@@ -69,7 +70,7 @@ class _Processes:
             ) from error
 
 
-def _follow(parent: int) -> None:
+def _start_worker(parent: int) -> None:
     """A worker leaves Ctrl-C to its parent, and does not outlive one that is killed."""
 
     def watch(first: int) -> None:
@@ -80,3 +81,4 @@ def _follow(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # On Windows a launcher may stand between the two.
     threading.Thread(target=watch, args=(os.getppid() if os.name == "nt" else parent,), daemon=True).start()
+    import_for_good("volsel.methods.registry")

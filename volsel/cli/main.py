@@ -14,6 +14,7 @@ from typer import Argument, Option
 from volsel.choices import DEFAULT_METHODS, METHODS, TUNING_FOLDS, TUNING_TRIALS
 from volsel.errors import UsageError, VolselError
 from volsel.extras import require_extra
+from volsel.startup import import_for_good
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -94,6 +95,7 @@ def backtest(
         machine = {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
         config = configure(source, None, _parse_settings(settings or []), flags, selection, machine)
 
+        import_for_good("volsel.api")
         from volsel.api import run_backtest
         from volsel.cli.terminal import print_result
 
@@ -129,6 +131,7 @@ def tune(
         configure(source, None, held, flags)
         read_date("until", until)
 
+        import_for_good("volsel.api")
         from volsel import api
         from volsel.cli.terminal import print_tuning
 

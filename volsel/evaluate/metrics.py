@@ -1,5 +1,6 @@
 """The figures of each method, from the rows of forecasts.parquet. One with no rows to stand on is None."""
 
+import copy
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -37,12 +38,17 @@ def evaluate(forecasts: pl.DataFrame, methods: Sequence[str]) -> Figures:
     """`methods`: each one's figures, overall and by group. `comparisons`: a paired test for each pair."""
     figures, whole = {}, {}
     for name in methods:
-        rows = forecasts.filter(method=name).with_columns(year=pl.col("date").dt.year())
+        rows = forecasts.filter(method=name).with_columns(year=pl.col("date").dt.year()).with_row_index("row")
+        known: dict[bytes, Figures] = {}  # a fold is often a year
         whole[name] = figures_of(rows)
         figures[name] = whole[name][0]
         for column, key in BREAKDOWNS.items():
             groups = sorted(rows.partition_by(column, as_dict=True).items(), key=lambda pair: pair[0])
-            figures[name][key] = [{column: value, **figures_of(group)[0]} for (value,), group in groups]
+            figures[name][key] = []
+            for (value,), group in groups:
+                if (members := group["row"].to_numpy().tobytes()) not in known:
+                    known[members] = figures_of(group)[0]
+                figures[name][key].append({column: value, **copy.deepcopy(known[members])})
     comparisons = [
         {"method": one, "rival": other, "figure": figure, **test}
         for one, other in itertools.combinations(methods, 2)

@@ -43,7 +43,8 @@ class Networks:
         )
         embedded = weights["embedding"] @ one_hot.to(features.dtype)
         if self.start:
-            line = self.start["line"].take_along_dim(entity[..., None], 1)[:, None]
+            lines = self.start["line"]
+            line = lines.gather(1, entity[..., None].expand(-1, -1, lines.shape[2]))[:, None]
             forecast = (features * line[..., 1:]).sum(-1, keepdim=True) + line[..., :1]
             features = torch.cat([2 * forecast, features], -1)  # near unit scale, as the features are
 

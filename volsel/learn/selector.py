@@ -10,26 +10,11 @@ from volsel.learn.device import random_stream
 from volsel.learn.losses import margin, selector_loss
 from volsel.learn.networks import new_network
 from volsel.learn.own_body import OwnBody
-from volsel.learn.settings import MOST_BATCH_ROWS, MOST_WEIGHT_DECAY, Settings
+from volsel.learn.settings import Settings
 from volsel.learn.table import Table
 from volsel.learn.trainer import Trainer
 
 _STREAM = 2
-
-
-def selector_settings(settings: Settings) -> Settings:
-    """A step takes as many rows as three members take together: so small a network's is mostly overhead.
-
-    The decay grows alike, so that an epoch shrinks the weights as much.
-    """
-    factor = min(settings.members, 3)
-    return replace(
-        settings,
-        hidden=settings.selector_hidden,
-        learning_rate=settings.selector_learning_rate,
-        batch_rows=min(settings.batch_rows * factor, MOST_BATCH_ROWS),
-        weight_decay=min(settings.weight_decay * factor, MOST_WEIGHT_DECAY),
-    )
 
 
 def selector_start(logits: Tensor, settings: Settings) -> tuple[Tensor, Tensor]:
@@ -53,7 +38,9 @@ class Selector:
 
     def __init__(self, table: Table, settings: Settings, own_body: OwnBody | None = None) -> None:
         self.table, self.settings = table, settings
-        small = selector_settings(settings)
+        small = replace(
+            settings, hidden=settings.selector_hidden, learning_rate=settings.selector_learning_rate
+        )
         outputs = table.classes if settings.selector_sees_margin else 1
         roles, networks = [], []
         for number, problem in enumerate(table.problems):

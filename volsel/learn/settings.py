@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-MOST_BATCH_ROWS, MOST_WEIGHT_DECAY = 1_000_000, 10.0
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -74,8 +72,8 @@ _RANGES: dict[str, tuple[float, float]] = {
     "members": (1, 32),
     "rounds": (1, 1000),
     "learning_rate": (1e-8, 1e30),
-    "weight_decay": (0, MOST_WEIGHT_DECAY),
-    "batch_rows": (1, MOST_BATCH_ROWS),
+    "weight_decay": (0, 10),
+    "batch_rows": (1, 1_000_000),
     "stretch": (1, 1000),
     "burn_in": (0, 1000),
     "window": (1, 1000),

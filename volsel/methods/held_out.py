@@ -17,8 +17,12 @@ def held_out_rows(samples: Samples) -> NDArray[np.bool_]:
 
     Whole dates go together because markets move together: a row is not unseen if its neighbours are.
     """
+    return _held_out(samples, _blocks(samples))
+
+
+def _held_out(samples: Samples, blocks: NDArray[np.intp]) -> NDArray[np.bool_]:
     every = 10 if samples.labelled.sum() >= _ENOUGH_ROWS else 5
-    return np.asarray(samples.labelled & (_blocks(samples) % every == 0))
+    return np.asarray(samples.labelled & (blocks % every == 0))
 
 
 def _blocks(samples: Samples) -> NDArray[np.intp]:
@@ -36,9 +40,10 @@ class HeldOut:
 
     @classmethod
     def of(cls, forecast: Forecast, samples: Samples) -> "HeldOut":
-        rows = held_out_rows(samples)
+        blocks = _blocks(samples)
+        rows = _held_out(samples, blocks)
         wrong = forecast.probabilities.argmax(axis=1) != samples.label[rows]
-        return cls(forecast.score, wrong, np.unique(_blocks(samples)[rows], return_inverse=True)[1])
+        return cls(forecast.score, wrong, np.unique(blocks[rows], return_inverse=True)[1])
 
     @property
     def blocks(self) -> int:
