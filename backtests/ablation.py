@@ -6,8 +6,6 @@ python backtests/ablation.py rv5_31_indices.parquet --test-start 2016-01-01
 import argparse
 from typing import Any
 
-import pandas as pd
-
 import volsel
 from volsel.config import FeaturesConfig, build_config
 
@@ -39,12 +37,13 @@ def main() -> None:
     options = parser.parse_args()
 
     def row(title: str, method: str, settings: dict[str, Any]) -> None:
-        runs = pd.concat(
-            volsel.backtest(
-                options.source, test_start=options.test_start, methods=method, seed=seed, settings=settings
-            ).summary()
-            for seed in range(options.seeds)
-        )
+        runs = volsel.backtest(
+            options.source,
+            test_start=options.test_start,
+            methods=method,
+            seeds=options.seeds,
+            settings=settings,
+        ).breakdown("seed")
         each = ", ".join(f"{aurc:.4f}" for aurc in runs["aurc"])
         print(f"| {title} | {runs['aurc'].mean():.4f} | {each} | {runs['risk@20%'].mean():.3f} |", flush=True)
 
