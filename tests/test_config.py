@@ -38,6 +38,7 @@ from volsel.config import build_config, configure
         ({"own": "predictor", "methods": "predictor"}, "methods names"),
         ({"seeds": 0}, "seeds = 0"),
         ({"scheduler": "somewhere"}, "tcp://host:8786"),
+        ({"scheduler": "http://127.0.0.1:8787"}, "tcp://host:8786"),
         ({"cache": True}, "a folder, or false"),
         ({"cache": ""}, "a folder, or false"),
         ({"trading.cost_bps": -1}, "trading.cost_bps"),

@@ -57,7 +57,7 @@ def _folder(value: Any) -> Any:
 
 
 def _address(value: str) -> str:
-    if not re.fullmatch(r"([a-z]+://)?[^/\s]+:\d{1,5}/?", address := value.strip().lower()):
+    if not re.fullmatch(r"((tcp|tls)://)?[^/\s]+:\d{1,5}/?", address := value.strip().lower()):
         raise ValueError("write the scheduler's address with its port, such as tcp://host:8786")
     return address.removesuffix("/")
 

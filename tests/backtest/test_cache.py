@@ -4,12 +4,15 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 import volsel
 from tests.simulate import TINY, panel
 from volsel.backtest import cache, keys
+from volsel.config import build_config
+from volsel.methods.registry import make_method
 
 FRAME = panel(days=800)  # to 2013-01-25
 METHODS = "soft-abstain,confidence,selectivenet,lightgbm,har"
@@ -98,6 +101,18 @@ def test_other_code_retrains_everything(folder, jobs, monkeypatch):
     before = keys.fit_key("data", "har", 0)
     monkeypatch.setattr(keys, "CODE", "another")
     assert keys.fit_key("data", "har", 0) != before
+
+
+def test_an_edit_to_the_source_is_other_code(tmp_path):
+    package = shutil.copytree(volsel.__path__[0], tmp_path / "volsel")
+    assert keys.hash_of_code(package) == keys.CODE
+    (package / "learn" / "losses.py").write_text("")
+    assert keys.hash_of_code(package) != keys.CODE
+
+
+def test_a_fit_from_a_gpu_does_not_stand_in_for_the_cpus():
+    one, other = (make_method("confidence", build_config(), torch.device(name)) for name in ("cpu", "cuda"))
+    assert one.identity != other.identity
 
 
 def test_a_users_own_objects_are_never_stored(tmp_path, jobs):

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import time
+from importlib import import_module
 
 import pandas as pd
 import pytest
@@ -80,13 +81,26 @@ def test_own_objects_and_errors_travel(address):
         volsel.backtest(FRAME, scheduler=address, settings=SETTINGS | {"model.learning_rate": 1e20})
 
 
+def test_a_module_that_the_workers_lack_is_named(address, tmp_path, monkeypatch):
+    (tmp_path / "only_here.py").write_text("import torch\ndef body(width): return torch.nn.Linear(width, 2)")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(volsel.ConfigError, match="No module named 'only_here'"):
+        volsel.backtest(
+            FRAME, scheduler=address, methods="confidence", predictor=import_module("only_here").body
+        )
+
+
 def test_no_scheduler_or_no_worker_is_an_error_and_no_hang(monkeypatch):
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 1)
     monkeypatch.setattr(cluster, "_WORKER_SECONDS", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
-        with pytest.raises(volsel.TryLaterError, match="no Dask scheduler answers"):
-            volsel.backtest(FRAME, methods="har", scheduler=f"127.0.0.1:{silent.getsockname()[1]}")
+        for _ in ("closed", "listening, as the dashboard does"):
+            with pytest.raises(volsel.TryLaterError, match="no Dask scheduler answers"):
+                volsel.backtest(FRAME, methods="har", scheduler=f"127.0.0.1:{silent.getsockname()[1]}")
+            silent.listen()
+        with pytest.raises(volsel.ConfigError, match="TLS"):
+            volsel.backtest(FRAME, methods="har", scheduler=f"tls://127.0.0.1:{silent.getsockname()[1]}")
     with local_cluster(0) as empty, pytest.raises(volsel.TryLaterError, match="has no worker"):
         volsel.backtest(FRAME, methods="har", scheduler=empty.scheduler_address)
 

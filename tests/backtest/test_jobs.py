@@ -1,10 +1,15 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import volsel
 from tests.simulate import TINY, panel
-from volsel.backtest import prepare
+from volsel import api
+from volsel.backtest import pool, prepare
 
 FRAME = panel(days=900)  # its three folds train on 520, 1,040 and 1,562 rows
 
@@ -36,3 +41,22 @@ def test_a_gpus_grouping_of_folds_and_seeds_gives_the_same_forecasts(
     np.testing.assert_allclose(
         grouped.breakdown("seed").aurc, one_at_a_time.breakdown("seed").aurc, atol=1e-4
     )
+
+
+def test_with_a_gpu_this_process_trains_the_networks_together_and_workers_take_the_rest(monkeypatch):
+    here, run_job, make_methods = [], pool.run_job, api.make_methods
+    monkeypatch.setattr(api, "device_of", lambda config: torch.device("cuda"))
+    monkeypatch.setattr(
+        api, "make_methods", lambda config, _, own: make_methods(config, torch.device("cpu"), own)
+    )
+    monkeypatch.setattr(pool, "run_job", lambda job, samples: (here.append(job), run_job(job, samples))[1])
+    assert run("har,confidence", jobs=2).summary().aurc.count() == 2
+    assert [(*job.methods, len(job.cases)) for job in here] == [("confidence", 3)]
+
+
+def test_runs_in_two_threads_disturb_neither_each_other_nor_the_callers_joblib():
+    with joblib.Parallel(2) as parallel, ThreadPoolExecutor(2) as threads:
+        assert parallel([joblib.delayed(abs)(-1)]) == [1]
+        one, other = threads.map(lambda refit: run("har", jobs=2, refit=refit), ("1y", "1mo"))
+        assert parallel([joblib.delayed(abs)(-2)]) == [2]
+    assert len(one.forecasts) == len(other.forecasts) > 0

@@ -149,8 +149,9 @@ class Tape(TorchDispatchMode):
 def test_replaying_one_recorded_step_trains_as_running_each_step_does(monkeypatch, name):
     plain = ALGORITHMS[name](Table(FOLDS, 2), QUICK)[1]
     stand_ins = {"CUDAGraph": Tape, "graph": Tape.capture, "stream": nullcontext, "synchronize": Mock()}
-    for attribute, stand_in in (stand_ins | {"Stream": Mock, "current_stream": Mock}).items():
+    for attribute, stand_in in (stand_ins | {"current_device": Mock, "current_stream": Mock}).items():
         monkeypatch.setattr(torch.cuda, attribute, stand_in)
+    monkeypatch.setattr(device, "_side_stream", Mock())
     monkeypatch.setattr(trainer, "repeat", lambda step, times, *_: device.replay(step, times))
     replayed = ALGORITHMS[name](Table(FOLDS, 2), QUICK)[1]
     assert torch.cuda.synchronize.call_count >= QUICK.rounds

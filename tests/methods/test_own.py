@@ -93,6 +93,20 @@ def test_a_function_may_build_a_module_with_normalised_weights():
     assert run(predictor=lambda width: weight_norm(nn.Linear(width, 4))).summary().aurc.item() < 0.26
 
 
+class OtherPrecision(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.linear = nn.Linear(width, 4).double()
+
+    def forward(self, inputs):
+        assert not self.training or inputs[:, -1, :-9].any(-1).all(), "a stretch is mere padding"
+        return self.linear(inputs.double()).bfloat16()
+
+
+def test_a_module_may_have_its_own_precision_and_trains_on_real_rows_alone():
+    assert run(predictor=OtherPrecision, selector=OtherPrecision).summary().aurc.item() < 0.26
+
+
 class Noisy(nn.Module):
     def forward(self, inputs):
         return inputs + torch.randn_like(inputs)

@@ -1,14 +1,17 @@
 """Jobs on a Dask cluster. Its scheduler gives the jobs of a worker that dies to another."""
 
+import asyncio
 import copy
+import logging
 import uuid
 import warnings
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from importlib.metadata import PackageNotFoundError, version
 
-from distributed import Client, Future, KilledWorker, wait
+from distributed import Client, Future, KilledWorker, Security, rpc, wait
+from distributed.protocol.pickle import dumps, loads
 
 from volsel.backtest.fit import Job, Outcomes, run_job
 from volsel.errors import ConfigError, TryLaterError
@@ -20,16 +23,31 @@ _WORKER_SECONDS = 30  # that a cluster may go with no worker
 
 @contextmanager
 def connect(address: str, samples: Samples, most_jobs: int | None) -> Iterator["Cluster"]:
+    with ThreadPoolExecutor(1) as thread:  # a notebook's own event loop is running in this one
+        thread.submit(asyncio.run, _probe(address)).result()
+    log = logging.getLogger("distributed.client")
+    log.addFilter(quiet := lambda record: not record.exc_info)  # a lost cluster gets one error, from here
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except OSError:
-        raise TryLaterError(f"no Dask scheduler answers at {address}. Start one, or check that.") from None
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise ConfigError(f"scheduler = {address!r}: {error}. Write one like tcp://host:8786.") from None
-    try:
-        yield Cluster(client, address, samples, most_jobs)
+        with closing(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)) as client:
+            yield Cluster(client, address, samples, most_jobs)
     finally:
-        client.close()
+        log.removeFilter(quiet)
+
+
+async def _probe(address: str) -> None:
+    """A `Client` would wait for ever on a port that listens and is no scheduler's, like the dashboard's."""
+    try:
+        async with (
+            asyncio.timeout(_CONNECT_SECONDS),
+            rpc(address, connection_args=Security().get_connection_args("client")) as server,
+        ):
+            answers = (await server.identity())["type"] == "Scheduler"
+    except (OSError, MemoryError):  # another protocol's first bytes pass for a huge length
+        answers = False
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise ConfigError(f"scheduler = {address!r}: {error}") from None
+    if not answers:
+        raise TryLaterError(f"no Dask scheduler answers at {address}. Start one, or check the port.")
 
 
 class Cluster:
@@ -57,11 +75,11 @@ class Cluster:
                 while waiting and len(running) < (self.most_jobs or len(jobs)):
                     job = waiting.pop()
                     running.add(
-                        self.client.submit(run_job, job, samples, key=_key("fit"), priority=len(waiting))
+                        self.client.submit(_run, dumps(job), samples, key=_key("fit"), priority=len(waiting))
                     )
                 try:
                     with self.client.as_current():
-                        done, running = wait(running, _WORKER_SECONDS, "FIRST_COMPLETED")
+                        done, running = wait(running, 1, "FIRST_COMPLETED")
                 except TimeoutError:
                     self._wait_for_a_worker()
                     continue
@@ -96,6 +114,17 @@ class Cluster:
             ) from None
         except (CancelledError, OSError) as error:
             raise TryLaterError(f"the Dask cluster at {self.address} was lost. Run this again.") from error
+
+
+def _run(job: bytes, samples: Samples) -> Outcomes:
+    """The job comes as bytes, so that a worker which cannot read it can say so."""
+    try:
+        unpacked = loads(job)
+    except (ImportError, AttributeError) as error:
+        raise ConfigError(
+            f"a Dask worker cannot load the method: {error}. Install the same code on every machine."
+        ) from None
+    return run_job(unpacked, samples)
 
 
 def _key(kind: str) -> str:

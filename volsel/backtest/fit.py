@@ -44,6 +44,10 @@ class Job:
     cases: Sequence[tuple[Fold, int]]
     code: str = keys.CODE
 
+    @property
+    def batched(self) -> bool:
+        return all(isinstance(method, Batched) for method in self.methods.values())
+
 
 def run_job(job: Job, samples: Samples) -> Outcomes:
     """A fit that fails gives its error, and so do the others of its job."""
@@ -55,6 +59,8 @@ def run_job(job: Job, samples: Samples) -> Outcomes:
     try:
         with _ONE_AT_A_TIME, threadpool_limits(1):
             return _fit_and_forecast(job, samples)
+    except ImportError as error:
+        raise ConfigError(f"{' or '.join(job.methods)} needs a package that is missing: {error}.") from None
     except MemoryError:
         raise TryLaterError("this machine ran out of memory. Free some, or lower --jobs.") from None
     except TrainingError as error:

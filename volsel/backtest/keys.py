@@ -13,15 +13,17 @@ from volsel.backtest.folds import Fold
 from volsel.tasks.samples import OUTCOMES, Samples
 
 
-def _hash_of_code() -> str:
+def hash_of_code(package: Path) -> str:
     digest = hashlib.sha256(version("volsel").encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix):
+    for path in sorted(package.rglob("*.py"), key=Path.as_posix):
         digest.update(path.read_text(encoding="utf-8").encode())
     return digest.hexdigest()
 
 
-CODE = _hash_of_code()
+CODE = hash_of_code(Path(__file__).parents[1])
 """As it was when imported. In a clone, the source can change while the version does not."""
+
+_LIBRARIES = [version(name) for name in ("torch", "numpy", "scipy")]
 
 
 def data_keys(samples: Samples, folds: Sequence[Fold]) -> dict[Fold, str]:
@@ -54,9 +56,6 @@ def data_keys(samples: Samples, folds: Sequence[Fold]) -> dict[Fold, str]:
 
 def fit_key(data_key: str, identity: str, seed: int) -> str:
     return hashlib.sha256(repr((CODE, _LIBRARIES, data_key, identity, seed)).encode()).hexdigest()
-
-
-_LIBRARIES = [version(name) for name in ("torch", "numpy", "scipy")]
 
 
 def _bytes(values: NDArray[Any]) -> bytes:

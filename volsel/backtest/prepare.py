@@ -16,6 +16,7 @@ from volsel.backtest.folder import check_can_write
 from volsel.backtest.folds import Fold
 from volsel.backtest.pool import open_pool
 from volsel.backtest.runner import Runner
+from volsel.choices import NEURAL_METHODS
 from volsel.config import EMBEDDED, Config
 from volsel.ingest.embedded import embedded_panel
 from volsel.ingest.panel import read_panel
@@ -83,9 +84,10 @@ def rows_together(config: Config, device: torch.device) -> int:
 def open_runner(
     samples: Samples, folds: Sequence[Fold], config: Config, device: torch.device, cache: Cache | None
 ) -> Iterator[Runner]:
-    on_cpu, jobs = device.type == "cpu", config.jobs
-    if not (jobs or config.scheduler) and on_cpu and not SIMPLE_RULES.keys() >= set(config.methods):
+    gpu, jobs = device.type != "cpu", config.jobs
+    slow = set(config.methods) - SIMPLE_RULES.keys() - set(NEURAL_METHODS if gpu else ())
+    if slow and not (jobs or config.scheduler):
         jobs = min(joblib.cpu_count(), _MOST_DEFAULT_JOBS)
-    with open_pool(samples, jobs, config.scheduler) as pool:
+    with open_pool(samples, jobs, config.scheduler, gpu) as pool:
         seeds = range(config.seed, config.seed + config.seeds)
         yield Runner(samples, folds, seeds, pool, cache, rows_together(config, device))

@@ -43,6 +43,7 @@ Seeds = Annotated[int | None, Option(help="Train with this many seeds, from --se
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Train on a Dask cluster, such as tcp://host:8786.")
 ]
+Cache = Annotated[Path | None, Option(metavar="DIR", help="Keep finished fits here, to share between runs.")]
 Pairs = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting, such as model.preset=paper.")
 ]
@@ -75,9 +76,7 @@ def backtest(
     device: Device = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
-    cache: Annotated[
-        Path | None, Option(metavar="DIR", help="Where finished fits are kept. Default: in the run folder.")
-    ] = None,
+    cache: Cache = None,
     settings: Pairs = None,
 ) -> None:
     """Backtest walk-forward whether the next trading day's variance is higher than today's."""
@@ -118,11 +117,12 @@ def tune(
     device: Device = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    cache: Cache = None,
     settings: Pairs = None,
 ) -> None:
     """Search the first method's settings on the data before a date. Run it again to resume."""
     flags: dict[str, Any] = {"refit": refit, "methods": methods, "seed": seed, "seeds": seeds}
-    flags |= {"device": device, "jobs": jobs, "scheduler": scheduler}
+    flags |= {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
     with _exit_codes():
         from volsel.config import configure, read_date
 

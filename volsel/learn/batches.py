@@ -66,11 +66,14 @@ class Batch:
 
 class Batches:
     def __init__(self, table: Table, roles: Sequence[Role], plans: Sequence[Plan], burn_in: int) -> None:
-        def dealt(parts: Sequence[Tensor]) -> Tensor:
-            """From each plan's (stretches, ...) to (steps, networks, ..., stretches of a step)."""
+        def dealt(parts: Sequence[Tensor], repeats: bool = True) -> Tensor:
+            """From each plan's (stretches, ...) to (steps, networks, ..., stretches of a step).
+
+            A short step is filled with real stretches, which a user's batch normalisation needs.
+            """
             hands = []
             for plan, part in zip(plans, parts, strict=True):
-                padded = torch.cat([part, part.new_zeros(-len(part) % plan.steps, *part.shape[1:])])
+                padded = torch.cat([part, part[: -len(part) % plan.steps] * repeats])
                 hands.append(padded.unflatten(0, (-1, plan.steps)).movedim(0, -1))
             return stack_padded(hands).transpose(0, 1)
 
@@ -82,7 +85,7 @@ class Batches:
             index,
             dealt([cut.present for cut in cuts]),
             table.place.take(index[:, :, burn_in:]),
-            dealt([cut.scored[:, burn_in:] for cut in cuts]),
+            dealt([cut.scored[:, burn_in:] for cut in cuts], repeats=False),
             dealt([plan.entity for plan in plans]),
         )
         self._parts = [part.contiguous().to(table.device) for part in parts]

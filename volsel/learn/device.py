@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -72,9 +73,15 @@ def repeat(step: Callable[[], None], times: int, device: torch.device, graphs: b
             step()
 
 
+@cache
+def _side_stream(device: int) -> torch.cuda.Stream:
+    """One for good, since cuBLAS keeps a workspace for each stream that it has seen."""
+    return torch.cuda.Stream(device)
+
+
 def replay(step: Callable[[], None], times: int) -> None:
     """Record a step's few hundred small kernels as one CUDA graph, which launches with no Python between."""
-    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream, graph = _side_stream(torch.cuda.current_device()), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         for _ in range(_WARM_STEPS):

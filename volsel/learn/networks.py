@@ -63,7 +63,7 @@ class Networks:
             days = features[0].transpose(0, 1)
             inputs = torch.cat([days, embedded[0].T[:, None].expand(-1, days.shape[1], -1)], -1)
             state: Tensor = self.own_body.train(training)(inputs)
-            return state.permute(2, 1, 0)[None]
+            return state.to(features.dtype).permute(2, 1, 0)[None]
         daily, fixed = self._read("body", features, embedded)
         if "recurrent" in self.weights:
             return lstm_states(daily, fixed, self.weights["recurrent"])

@@ -42,7 +42,8 @@ class AdamW:
         clip = (_LONGEST_GRADIENT / (squares.sqrt() + 1e-6)).clamp(max=1)
         factors = torch.cat([clip[None], factors])
         for part, gradient, (mean, square) in zip(weights, gradients, self.moments, strict=True):
-            clip, to_mean, to_square, unbias, rate, decay = factors.view(6, -1, *[1] * (part.dim() - 1))
+            shape = 6, -1, *[1] * (part.dim() - 1)
+            clip, to_mean, to_square, unbias, rate, decay = factors.to(part.dtype).view(shape)
             gradient = gradient * clip
             mean.lerp_(gradient, to_mean)
             square.lerp_(gradient.square(), to_square)

@@ -4,14 +4,13 @@ import datetime as dt
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 from dateutil.relativedelta import relativedelta
 
 from volsel.backtest.folds import Fold, check_history, walk_forward
-from volsel.backtest.keys import data_keys
+from volsel.backtest.keys import data_keys, fit_key
 from volsel.backtest.prepare import Frame, cache_of, device_of, load_data, make_methods, open_runner
 from volsel.config import Config, build_config, months_in
 from volsel.errors import ConfigError, DataError, UsageError
@@ -128,9 +127,7 @@ def _fingerprint(samples: Samples, folds: list[Fold], config: Config, space: Spa
     """Of all that a trial's AURC depends on. Rows from `until` on are not among it, so a file may grow."""
     ignored = {"source", "jobs", "device", "gpu_rows", "test_start", "test_end", "tuned_until"}
     data = data_keys(samples, folds), hashlib.sha256(samples.label.tobytes()).hexdigest()
-    return hashlib.sha256(
-        repr((version("volsel"), data, space, config.model_dump(exclude=ignored))).encode()
-    ).hexdigest()
+    return fit_key(repr(data), repr((space, config.model_dump(exclude=ignored))), config.seed)
 
 
 def _table(trials: list[Trial], config: Config, space: Space) -> pd.DataFrame:
