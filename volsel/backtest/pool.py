@@ -12,6 +12,7 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager
 from itertools import islice
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Protocol
 
@@ -120,6 +121,7 @@ def _ctrl_c_held() -> Iterator[None]:
     """A process that starts meanwhile never hears it, so only this one answers. Windows has no such mask."""
     with ExitStack() as stack:
         if hasattr(signal, "pthread_sigmask"):
+            resource_tracker.ensure_running()  # or its start, with the first worker's, would lift the mask
             before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield
