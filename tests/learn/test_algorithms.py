@@ -31,12 +31,12 @@ def test_the_selector_accepts_the_informative_rows_for_any_number_of_classes(net
 
 def test_the_selector_overrules_a_margin_that_says_nothing():
     inputs, targets, informative = problem(20_000)
-    settings = Settings(batch_rows=128)
+    settings = Settings(batch_rows=128, weight_decay=1)  # it takes 600 steps, and each one decays
     selector = Selector(table_of(inputs, targets), settings)
     always_as_sure = torch.tensor([0.0, 1.1]).expand(20_000, 2)  # 75%, which is right on average
     for _ in range(settings.rounds):
         selector.train_epoch(always_as_sure, informative | (targets.label == 1))
-    assert (selector.accepts(always_as_sure)[0] == informative).float().mean() > 0.8
+    assert (selector.accepts(always_as_sure)[0] == informative).float().mean() > 0.9
 
 
 def test_the_score_is_the_selectors_and_not_the_predictors_confidence():
