@@ -175,7 +175,7 @@ def run_backtest(
     }
     _add_thresholds(metrics, thresholds)
     for seed in runner.seeds if config.seeds > 1 else ():
-        rows = forecasts_of(outcomes, seed, data.samples, config)[0]
+        rows = forecasts if seed == config.seed else forecasts_of(outcomes, seed, data.samples, config)[0]
         for name, figures in metrics["methods"].items():
             figures.setdefault("seeds", []).append({"seed": seed, **figures_of(rows.filter(method=name))[0]})
     for name, figures in level_figures(forecasts, data.rows).items():

@@ -71,14 +71,15 @@ def run_job(job: Job, samples: Samples) -> Outcomes:
 
 def _fit_and_forecast(job: Job, samples: Samples) -> Outcomes:
     """A method is handed only the past to fit on, and no outcome at all to forecast from."""
-    fitted = _fitted(list(job.methods.values()), job, samples)
+    fitted = _fitted(job, samples)
     outcomes: Outcomes = {}
     for place, (fold, seed) in enumerate(job.cases):
-        training, visible = fold.training(samples.without_features()), samples.before(fold.end)
-        visible = visible.with_outcomes(False)
+        training = fold.training(samples.without_features())
+        visible = samples.before(fold.end).with_outcomes(False)
+        rows = fold.tested(visible)
         for name, fits in zip(job.methods, fitted, strict=True):
             try:
-                forecast = fits[place].model.predict(visible, fold.tested(visible))
+                forecast = fits[place].model.predict(visible, rows)
                 outcome = _checked(Outcome(forecast, HeldOut.of(fits[place].held_out, training)))
             except TrainingError as error:
                 raise TrainingError(str(error), place) from None
@@ -86,7 +87,8 @@ def _fit_and_forecast(job: Job, samples: Samples) -> Outcomes:
     return outcomes
 
 
-def _fitted(methods: list[Method], job: Job, samples: Samples) -> list[list[Fitted]]:
+def _fitted(job: Job, samples: Samples) -> list[list[Fitted]]:
+    methods = list(job.methods.values())
     training = {fold: fold.training(samples) for fold in dict(job.cases)}
     cases: list[Case] = [(training[fold], (seed, fold.start.toordinal())) for fold, seed in job.cases]
     if team := [method for method in methods if isinstance(method, Batched)]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from volsel.errors import TrainingError
-from volsel.learn.algorithms import Shared
+from volsel.learn.algorithms import Shared, soft_abstain
 from volsel.learn.classifier import SelectiveClassifier
 from volsel.learn.device import working_on
 from volsel.learn.own_body import OwnBodies
@@ -130,7 +130,6 @@ class Neural:
     own: OwnBodies
     identity: str | None
     team: str | None = None
-    leads: bool = False  # its team: the others go on from what it leaves them
     scores_are_odds: bool = True  # of being right. A rival's score only ranks, so it needs a shift too
 
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
@@ -141,9 +140,12 @@ class Neural:
             prepared = [_Prepared.of(samples, key, self.settings.members) for samples, key in cases]
             table = Table([one.problem for one in prepared], cases[0][0].classes, self.device)
             shared = Shared() if len(team) > 1 else None
+            # Algorithm 1 goes first: the others go on from what it leaves them.
             trained = {
                 place: method.algorithm(table, method.settings, method.own, shared)
-                for place, method in sorted(enumerate(team), key=lambda pair: not pair[1].leads)
+                for place, method in sorted(
+                    enumerate(team), key=lambda pair: pair[1].algorithm is not soft_abstain
+                )
             }
         return [method._calibrated(trained[place], prepared) for place, method in enumerate(team)]
 

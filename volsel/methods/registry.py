@@ -33,9 +33,7 @@ def make_method(name: str, config: Config, device: torch.device, own: OwnBodies 
     if name in ("soft-abstain", "confidence"):
         team = text.removeprefix(name) if own.predictor is None else None  # not every module can be copied
         algorithm = soft_abstain if name == "soft-abstain" else confidence
-        return Neural(
-            algorithm, config.model, device, bodies, identity, team, leads=algorithm is soft_abstain
-        )
+        return Neural(algorithm, config.model, device, bodies, identity, team)
     rivals: dict[str, Objective] = {
         "selectivenet": partial(SelectiveNet, coverage=config.coverage),
         "deep-gambler": DeepGambler,
