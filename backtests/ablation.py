@@ -7,7 +7,8 @@ import argparse
 from typing import Any
 
 import volsel
-from volsel.config import FeaturesConfig, build_config
+from volsel.config import build_config
+from volsel.sections import FeaturesConfig
 
 LITERAL = {"model.preset": "paper"} | {f"features.{name}": False for name in FeaturesConfig.model_fields}
 

@@ -6,14 +6,14 @@ from scipy.signal import lfilter
 from scipy.special import ndtr
 
 from volsel import choices
-from volsel.config import DataConfig
+from volsel.ingest.markets import exchanges_of
 from volsel.ingest.panel import read_panel
 from volsel.methods.held_out import HeldOut
 from volsel.methods.thresholds import threshold_for_risk
-from volsel.tasks.markets import exchanges_of
+from volsel.sections import DataConfig
 from volsel.tasks.volatility import volatility_samples
 
-METHODS = list(choices.METHODS)
+METHODS = [*choices.NEURAL_METHODS, "lightgbm", *choices.NEXT_DAY_RULES]
 TINY = {"model.hidden": 6, "model.rounds": 2, "model.warm_up": 0, "jobs": 1, "device": "cpu"}
 
 

@@ -7,22 +7,30 @@ from volsel.errors import ConfigError, DataError, TrainingError, TryLaterError, 
 
 if TYPE_CHECKING:
     from volsel.api import BacktestResult, SklearnMethod, backtest, load_run, tune
+    from volsel.ingest.oxford_man import download
+    from volsel.ingest.result import IngestResult, ingest
 else:
-    # Python binds a subpackage to its parent on first import only. Importing it now, and dropping
-    # the binding, leaves the name `volsel.backtest` to the function for good.
+    # Python binds a subpackage to its parent on first import only. Importing these now, and dropping
+    # the bindings, leaves the names `volsel.backtest` and `volsel.ingest` to the functions for good.
     import_module("volsel.backtest")
-    del globals()["backtest"]
+    import_module("volsel.ingest")
+    del globals()["backtest"], globals()["ingest"]
+
+_WITHOUT_TORCH = {"IngestResult": "ingest.result", "ingest": "ingest.result", "download": "ingest.oxford_man"}
 
 __all__ = [
     "BacktestResult",
     "ConfigError",
     "DataError",
+    "IngestResult",
     "SklearnMethod",
     "TrainingError",
     "TryLaterError",
     "UsageError",
     "VolselError",
     "backtest",
+    "download",
+    "ingest",
     "load_run",
     "tune",
 ]
@@ -31,7 +39,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """Load the API on first use, so that `--help` and `volsel.learn` import no data frames."""
     if name in __all__:
-        return getattr(import_module("volsel.api"), name)
+        return getattr(import_module(f"volsel.{_WITHOUT_TORCH.get(name, 'api')}"), name)
     raise AttributeError(f"module 'volsel' has no attribute {name!r}")
 
 

@@ -9,18 +9,21 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import polars as pl
 
 from volsel.backtest.folder import FORMAT_VERSION, check_writable
 from volsel.backtest.folds import Fold, check_history, walk_forward
 from volsel.backtest.forecasts import Thresholds, forecasts_of
-from volsel.backtest.prepare import Frame, cache_of, device_of, load_data, make_methods, open_runner
+from volsel.backtest.prepare import Data, cache_of, device_of, load_data, make_methods, open_runner
 from volsel.choices import TUNING_FOLDS, TUNING_TRIALS
 from volsel.config import Config, configure, held_keys, read_date
 from volsel.errors import UsageError
 from volsel.evaluate.level import level_figures
 from volsel.evaluate.metrics import evaluate, figures_of
 from volsel.extras import require_extra
+from volsel.ingest.result import IngestResult, PathLike
+from volsel.ingest.sources import Frame
 from volsel.learn.own_body import OwnBodies, OwnBody
 from volsel.methods.own import NOTHING, Own, name_methods
 from volsel.methods.tabular import SklearnMethod
@@ -34,13 +37,11 @@ if TYPE_CHECKING:
 
 __all__ = ["BacktestResult", "SklearnMethod", "backtest", "load_run", "run_backtest", "tune"]
 
-PathLike = str | os.PathLike[str]
-
 _LIBRARIES = ("volsel", "torch", "numpy", "scipy", "polars", "pandas", "exchange-calendars")
 
 
 def backtest(
-    source: PathLike | Frame | None = None,
+    source: PathLike | Frame | IngestResult | None = None,
     *,
     out: PathLike | None = None,
     test_start: str | dt.date | None = None,
@@ -63,10 +64,11 @@ def backtest(
     settings: Mapping[str, Any] | None = None,
     progress: bool = False,
 ) -> BacktestResult:
-    """Backtest walk-forward whether the next trading day's variance is higher than today's.
+    """Backtest walk-forward whether the next trading day's variance is higher, or another `task.target`.
 
-    `source` is a CSV or Parquet file, a pandas or polars frame, or a TOML configuration that names a
-    file. With none, the embedded S&P 500 and NASDAQ prices stand in. With `out`, the run folder is written.
+    `source` is a file, folder or frame that `ingest` would take, its result, or a TOML configuration that
+    names a file. With none, the embedded S&P 500 and NASDAQ prices stand in. With `out`, the run folder
+    is written.
 
     `methods` may mix names with scikit-learn classifiers. `predictor` and `selector` take a torch module
     from (batch, time, width) to (batch, time, any width), or a function that makes one from the width.
@@ -102,7 +104,7 @@ def backtest(
 
 
 def tune(
-    source: PathLike | Frame | None = None,
+    source: PathLike | Frame | IngestResult | None = None,
     *,
     until: str | dt.date,
     out: PathLike,
@@ -137,8 +139,10 @@ def tune(
 
 
 def _configure(
-    source: PathLike | Frame | None, file: PathLike | None, *overrides: Mapping[str, Any]
+    source: PathLike | Frame | IngestResult | None, file: PathLike | None, *overrides: Mapping[str, Any]
 ) -> tuple[Config, Frame | None]:
+    if isinstance(source, IngestResult):
+        source = source.table
     if isinstance(source, Frame):
         return configure(None, file, *overrides, from_frame=True), source
     if isinstance(source, str | os.PathLike | None):
@@ -163,10 +167,11 @@ def run_backtest(
         outcomes = runner.run(methods, advance)
     forecasts, thresholds = forecasts_of(outcomes, config.seed, data.samples, config)
 
-    libraries = [*_LIBRARIES, *["lightgbm"] * ("lightgbm" in methods), *["scikit-learn"] * bool(own.methods)]
+    uses_sklearn = bool(own.methods or methods.keys() & {"logistic", "persistence"})
+    libraries = [*_LIBRARIES, *["lightgbm"] * ("lightgbm" in methods), *["scikit-learn"] * uses_sklearn]
     metrics: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
-        **evaluate(forecasts, config.methods),
+        **evaluate(forecasts, config.methods, [row["symbol"] for row in data.facts["symbols"]]),
         "folds": fold_facts,
         "data": data.facts,
         "own": own.describe(),
@@ -178,9 +183,9 @@ def run_backtest(
         rows = forecasts if seed == config.seed else forecasts_of(outcomes, seed, data.samples, config)[0]
         for name, figures in metrics["methods"].items():
             figures.setdefault("seeds", []).append({"seed": seed, **figures_of(rows.filter(method=name))[0]})
-    for name, figures in level_figures(forecasts, data.rows).items():
+    for name, figures in _level_figures(forecasts, data).items():
         metrics["methods"][name]["level"] = figures
-    pnl = _add_trading(metrics, forecasts, data.rows, folds, config)
+    pnl = None if data.rows is None else _add_trading(metrics, forecasts, data.rows, folds, config)
 
     as_run = config.model_copy(
         update={"test_start": config.test_start or folds[0].start, "scheduler": None, "cache": None}
@@ -189,6 +194,19 @@ def run_backtest(
     if out is not None:
         result.save(out)
     return result
+
+
+def _level_figures(forecasts: pl.DataFrame, data: Data) -> dict[str, dict[str, Any]]:
+    """None of a column that may hold volatilities, on which QLIKE would be four times too good."""
+    samples = data.samples
+    if not (samples.has_level and data.facts["is_variance"]):
+        return {}
+    realized = {
+        "symbol": samples.symbol,
+        "date": samples.date,
+        "rv": np.exp(samples.log_level + samples.change),
+    }
+    return level_figures(forecasts, pl.DataFrame(realized))
 
 
 def _add_thresholds(metrics: dict[str, Any], thresholds: Thresholds) -> None:

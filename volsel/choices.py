@@ -1,7 +1,16 @@
 """The names and defaults that `--help` shows. Imports nothing, so that it answers at once."""
 
-DEFAULT_METHODS = ("soft-abstain", "confidence", "har", "har-leverage", "mean-reversion")
-NEURAL_METHODS = ("soft-abstain", "confidence", "selectivenet", "deep-gambler", "self-adaptive")
-METHODS = tuple(dict.fromkeys((*DEFAULT_METHODS, *NEURAL_METHODS, "lightgbm")))
+NEXT_DAY_RULES = ("har", "har-leverage", "mean-reversion")
+RULES_OF = {
+    "direction": (*NEXT_DAY_RULES, "persistence"),
+    "above-mean": ("har", "har-leverage", "persistence"),
+    "above-implied": ("har", "har-leverage", "persistence", "majority"),
+    "label": ("logistic", "persistence", "majority"),
+}
+"""The simple rules that each target must beat. A run holds them unless it names its methods."""
+
+DEFAULT_NETWORKS = ("soft-abstain", "confidence")
+NEURAL_METHODS = (*DEFAULT_NETWORKS, "selectivenet", "deep-gambler", "self-adaptive")
+METHODS = (*NEURAL_METHODS, "lightgbm", *NEXT_DAY_RULES, "persistence", "majority", "logistic")
 
 TUNING_TRIALS, TUNING_FOLDS = 30, 3

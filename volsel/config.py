@@ -1,5 +1,6 @@
 """The configuration of a run: its keys, their checks, and TOML in and out. Imports no torch."""
 
+import contextlib
 import dataclasses
 import datetime as dt
 import difflib
@@ -15,38 +16,40 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     TypeAdapter,
     ValidationError,
     model_validator,
 )
 
-from volsel.choices import DEFAULT_METHODS, METHODS
+from volsel.choices import DEFAULT_NETWORKS, METHODS, NEXT_DAY_RULES, RULES_OF
 from volsel.errors import ConfigError, UsageError
 from volsel.extras import require_extra
-from volsel.learn.settings import PRESETS, Settings
+from volsel.learn.settings import FOR_OWN_LABELS, PRESETS, Settings
+from volsel.sections import (
+    YEARS,
+    DataConfig,
+    FeaturesConfig,
+    LightGBMConfig,
+    Section,
+    SeriesConfig,
+    TaskConfig,
+    TradingConfig,
+    kind_of,
+    listed,
+    lower,
+)
 
 EMBEDDED = "embedded"
 """The `source` that stands for the prices that the arch package ships."""
 
-YEARS = range(1800, 2200)
-
 OWN_NETWORKS = ("predictor", "selector")
 
 
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _columns(value: Any) -> Any:
-    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
-
-
 def _names(value: Any) -> Any:
-    names = _columns(value)
+    names = listed(value)
     return (
-        list(dict.fromkeys(_lower(str(name)) for name in names)) if isinstance(names, list | tuple) else names
+        list(dict.fromkeys(lower(str(name)) for name in names)) if isinstance(names, list | tuple) else names
     )
 
 
@@ -78,9 +81,9 @@ def _plausible(date: dt.date | None) -> dt.date | None:
 
 
 def _span(value: Any) -> Any:
-    if value is not None and not re.fullmatch(r"[1-9]\d{0,2}(y|q|mo)|never|expanding", _lower(str(value))):
+    if value is not None and not re.fullmatch(r"[1-9]\d{0,2}(y|q|mo)|never|expanding", lower(str(value))):
         raise ValueError("write a number of years, quarters or months, such as 1y, 2q or 6mo")
-    return _lower(value)
+    return lower(value)
 
 
 def months_in(span: str) -> int:
@@ -93,73 +96,37 @@ _Date = Annotated[dt.date | None, BeforeValidator(_date), AfterValidator(_plausi
 _Span = Annotated[str, BeforeValidator(_span)]
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+class Config(BaseModel):
+    model_config = Section.model_config
 
-
-class DataConfig(_Section):
-    """How to read the table. A column that is not named here is found by its usual names."""
-
-    date: str | None = None
-    symbol: str | None = None
-    variance: str | None = None
-    returns: str | None = None
-    measures: Annotated[list[str] | None, BeforeValidator(_columns)] = None
-    return_unit: Annotated[
-        Literal["log", "simple", "log-percent", "simple-percent"] | None, BeforeValidator(_lower)
-    ] = None
-    day_first: bool | None = None
-    exchange: str | None = None
-    exchanges: dict[str, str] = {}
-
-
-class FeaturesConfig(_Section):
-    """The groups of features that can be left out."""
-
-    calendar: bool = True
-    habits: bool = True
-    measures: bool = True
-    previous_date: bool = True
-
-
-class LightGBMConfig(_Section):
-    trees: int = Field(default=1500, ge=1, le=100_000)
-    leaves: int = Field(default=31, ge=2, le=4096)
-    learning_rate: float = Field(default=0.03, gt=0, le=1)
-    leaf_rows: int = Field(default=100, ge=1, le=1_000_000)
-    feature_share: float = Field(default=0.3, gt=0, le=1)
-    extra_trees: bool = True
-    target: Annotated[Literal["label", "size"], BeforeValidator(_lower)] = "label"
-
-
-class TradingConfig(_Section):
-    cost_bps: float = Field(default=2.0, ge=0, le=1000)
-
-
-class Config(_Section):
     source: str | None = None
     test_start: _Date = None
     test_end: _Date = None
     refit: _Span = "1y"
     train_window: _Span = "expanding"
     embargo_days: int = Field(0, ge=0, le=3650)
-    methods: Annotated[list[str], BeforeValidator(_names), Field(min_length=1)] = [*DEFAULT_METHODS]
+    methods: Annotated[list[str], BeforeValidator(_names), Field(min_length=1)] = [
+        *DEFAULT_NETWORKS,
+        *NEXT_DAY_RULES,
+    ]
     own: Annotated[list[str], BeforeValidator(_names)] = []
-    select: Annotated[Literal["coverage", "beta", "risk"], BeforeValidator(_lower)] = "coverage"
+    select: Annotated[Literal["coverage", "beta", "risk"], BeforeValidator(lower)] = "coverage"
     coverage: float = Field(0.2, gt=0, le=1)
     max_risk: float | None = Field(None, gt=0, lt=1)
     confidence_level: float = Field(0.95, gt=0.5, lt=1)
-    risk_over: Annotated[Literal["year", "long-run"], BeforeValidator(_lower)] = "year"
+    risk_over: Annotated[Literal["year", "long-run"], BeforeValidator(lower)] = "year"
     tuned_until: _Date = None
     seed: int = Field(0, ge=0, lt=2**63)
     seeds: int = Field(1, ge=1, le=100)
-    device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(_lower)] = "auto"
+    device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lower)] = "auto"
     jobs: int | None = Field(None, ge=1, le=1024)
     gpu_rows: int = Field(4_000_000, ge=1)
     # Never written: they change no result, and a file that is passed on must not send data anywhere.
     scheduler: Annotated[str, AfterValidator(_address)] | None = Field(None, exclude=True)
     cache: Annotated[str | Literal[False], BeforeValidator(_folder)] | None = Field(None, exclude=True)
     data: DataConfig = DataConfig()
+    series: dict[str, SeriesConfig] = {}
+    task: TaskConfig = TaskConfig()
     features: FeaturesConfig = FeaturesConfig()
     model: Settings = Settings()
     lightgbm: LightGBMConfig = LightGBMConfig()
@@ -185,12 +152,40 @@ class Config(_Section):
             )
         return self
 
+    @model_validator(mode="after")
+    def _check_task(self) -> "Config":
+        task = self.task
+        unfit = NEXT_DAY_RULES if task.target == "label" else ("persistence",) * task.is_next_day
+        if named := [name for name in self.methods if name in unfit]:
+            raise ValueError(
+                f"{named[0]} is no rule for this target. Its rules are {', '.join(_rules(task))}"
+            )
+        if task.target == "label" and not (task.features or self.features.extra or self.series):
+            raise ValueError(
+                'task.features must list the columns that were known on each row\'s date, or be "*" for all'
+            )
+        if task.target == "label" and (self.lightgbm.target == "size" or self.model.size_weight):
+            raise ValueError("a label has no size: model.size_weight must be 0, and lightgbm.target label")
+        for name, series in self.series.items():
+            if series.lag is None and kind_of(name, series) is None:
+                raise ValueError(
+                    f"series.{name}.lag must say how long after its date a value is published, such as 1 or "
+                    f'"45d". Or set series.{name}.kind to implied, rate or instrument'
+                )
+        return self
+
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))
 
 
+def _rules(task: TaskConfig) -> tuple[str, ...]:
+    return NEXT_DAY_RULES if task.is_next_day else RULES_OF[task.target]
+
+
 _SECTIONS = {
     "data": list(DataConfig.model_fields),
+    "series": [f"NAME.{key}" for key in SeriesConfig.model_fields],
+    "task": list(TaskConfig.model_fields),
     "model": [field.name for field in dataclasses.fields(Settings)] + ["preset"],
     "features": list(FeaturesConfig.model_fields),
     "lightgbm": list(LightGBMConfig.model_fields),
@@ -199,6 +194,12 @@ _SECTIONS = {
 KEYS = [key for key in Config.model_fields if key not in _SECTIONS] + [
     f"{section}.{key}" for section, keys in _SECTIONS.items() for key in keys
 ]
+_TABLES = {
+    "data.exchanges": 'a table of symbols, such as {AAPL = "XNYS"}',
+    "features.extra": "a table from each column to its publication lag, such as {sentiment = 1}",
+    "series": 'a table of side series, such as {implied = "VIX.csv"}',
+}
+"""The keys under which the user chooses the names."""
 
 
 def configure(
@@ -213,6 +214,7 @@ def configure(
             raise UsageError(f"two configurations were given, {source} and {file}. Give one.")
         source, file = None, source
     layers = [{} if file is None else _read_toml(Path(file).expanduser()), _merged(*overrides)]
+    layers[1] = _with_files_from(Path.cwd(), layers[1])
     config = build_config(*layers, {"source": None if source is None else os.fspath(source)})
     for key in ("confidence_level", "risk_over"):
         if (
@@ -258,11 +260,22 @@ def _locate(source: str | None, folder: Path) -> str:
     return str((folder / Path(source).expanduser()).resolve())
 
 
+def _with_files_from(folder: Path, flat: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: str((folder / Path(value).expanduser()).resolve())
+        if re.fullmatch(r"data\.returns_file|series\.[^.]+\.file", key)
+        and isinstance(value, str | os.PathLike)
+        else value
+        for key, value in flat.items()
+    }
+
+
 def _read_toml(path: Path) -> dict[str, Any]:
-    """A relative `source` or `cache` counts from the file's own folder."""
+    """A relative path counts from the file's own folder."""
     try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        _flatten(settings)
+        settings = _with_files_from(
+            path.parent, _flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        )
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from None
     except ValueError as error:
@@ -283,19 +296,24 @@ def build_config(*layers: Mapping[str, Any]) -> Config:
         flat |= (
             _preset(layer.pop("model.preset", None)) | _implied_selection(layer) | layer | _kept(flat, layer)
         )
-    if _lower(flat.get("select")) != "risk":
+    if lower(flat.get("select")) != "risk":
         flat.pop("max_risk", None)  # a later layer chose another way
     if "model.network" in flat:
-        flat["model.network"] = _lower(flat["model.network"])
+        flat["model.network"] = lower(flat["model.network"])
+    if "task.label" in flat:
+        flat = {"task.target": "label", **{f"model.{key}": x for key, x in FOR_OWN_LABELS.items()}} | flat
     nested: dict[str, Any] = {}
     for key, value in flat.items():
-        *parents, name = key.split(".", 2)  # a symbol under data.exchanges may hold dots itself
+        *parents, name = key.split(".", 2)  # a symbol or a column may hold dots itself
         section = nested
         for parent in parents:
             section = section.setdefault(parent, {})
         section[name] = value
     try:
-        return Config.model_validate(nested)
+        task = Config.model_fields["task"].default
+        with contextlib.suppress(ValidationError):  # it is reported below, under its key
+            task = TaskConfig.model_validate(nested.get("task", {}))
+        return Config.model_validate({"methods": [*DEFAULT_NETWORKS, *_rules(task)]} | nested)
     except ValidationError as error:
         raise ConfigError(" ".join(_explain(problem) for problem in error.errors())) from None
 
@@ -305,7 +323,7 @@ def _implied_selection(layer: Mapping[str, Any]) -> dict[str, str]:
     ways = [way for key, way in (("coverage", "coverage"), ("max_risk", "risk")) if key in layer]
     if len(ways) > 1 and "select" not in layer:
         raise ConfigError("both coverage and max_risk were given. Give one, or add select = risk.")
-    if "max_risk" in layer and _lower(layer.get("select", "risk")) != "risk":
+    if "max_risk" in layer and lower(layer.get("select", "risk")) != "risk":
         raise ConfigError(
             f"max_risk would be ignored beside select = {layer['select']}. Leave one of them out."
         )
@@ -331,11 +349,16 @@ def _flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in settings.items():
         key = f"{prefix}{name}"
-        if isinstance(value, Mapping) and (key in _SECTIONS or key == "data.exchanges"):
+        if re.fullmatch(r"series\.[^.]+", key) and not isinstance(value, Mapping):
+            key += ".file"
+        if isinstance(value, Mapping) and (key in {*_SECTIONS, *_TABLES} or key.startswith("series.")):
             flat |= _flatten(value, f"{key}.")
-        elif key == "data.exchanges":
-            raise ConfigError('data.exchanges takes a table of symbols, such as {AAPL = "XNYS"}.')
-        elif key not in KEYS and not key.startswith("data.exchanges."):
+        elif key in _TABLES:
+            raise ConfigError(f"{key} takes {_TABLES[key]}.")
+        elif not (
+            key.startswith(("data.exchanges.", "features.extra."))
+            or re.sub(r"^series\.[^.]+", "series.NAME", key) in KEYS
+        ):
             raise ConfigError(f"unknown setting {key!r}. {_suggest(key)}")
         elif value is not None:
             flat[key] = value
@@ -351,7 +374,7 @@ def _suggest(key: str) -> str:
 def _preset(name: Any) -> dict[str, Any]:
     if name is None:
         return {}
-    if (values := PRESETS.get(_lower(str(name)))) is None:
+    if (values := PRESETS.get(lower(str(name)))) is None:
         raise ConfigError(f"model.preset = {name!r}: the presets are {' and '.join(sorted(PRESETS))}.")
     return {f"model.{key}": value for key, value in values.items()}
 

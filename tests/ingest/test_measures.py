@@ -4,8 +4,8 @@ import pytest
 
 from tests.simulate import panel, samples_of
 from volsel import DataError
-from volsel.config import DataConfig
 from volsel.ingest.panel import read_panel
+from volsel.sections import DataConfig
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from polars.testing import assert_frame_equal
 
 from tests.simulate import panel
 from volsel import DataError
-from volsel.config import DataConfig
 from volsel.ingest.embedded import embedded_panel
 from volsel.ingest.panel import read_panel
+from volsel.sections import DataConfig
 
 FRAME = panel(("NA", "€STOXX"), days=40).round({"rv": 10, "ret": 6})
 CLEAN = FRAME.to_csv(index=False)

@@ -32,7 +32,9 @@ class Cache:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
                 level = stored["level"]
                 forecast = Forecast(stored["probabilities"], stored["score"], level if len(level) else None)
-                held_out = HeldOut(stored["held_out_score"], stored["wrong"], stored["block"])
+                held_out = HeldOut(
+                    stored["held_out_score"], stored["wrong"], stored["block"], float(stored["blocks_a_year"])
+                )
         except Exception:  # absent, or damaged in any of the ways that zipfile and numpy tell apart
             return None
         with contextlib.suppress(OSError):
@@ -57,6 +59,7 @@ class Cache:
                     held_out_score=held_out.score,
                     wrong=held_out.wrong,
                     block=held_out.block,
+                    blocks_a_year=held_out.blocks_a_year,
                 )
             draft.replace(path)
         except OSError as error:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from volsel.config import Config, months_in
 from volsel.errors import DataError
+from volsel.methods.held_out import training_rows
 from volsel.tasks.samples import Samples
 
-MIN_TRAINING_DATES = 200
+_HORIZONS_NEEDED = 20
 _DAY = dt.timedelta(1)
 
 
@@ -82,15 +83,24 @@ def check_history(fold: Fold, samples: Samples) -> dict[str, Any]:
     """Refuse a fold that has too little to learn from, and describe one that has enough."""
     training = fold.training(samples.without_features())
     dates, labels = training.date[training.labelled], training.label[training.labelled]
-    if (count := len(np.unique(dates))) < MIN_TRAINING_DATES:
+    least = samples.history
+    count, needed = len(np.unique(dates)), max(least.dates, _HORIZONS_NEEDED * training.overlap)
+    if count < needed or len(labels) < least.rows:
+        has, needs = (f"{count} dates", needed) if count < needed else (f"{len(labels)} rows", least.rows)
         raise DataError(
-            f"too little history: the fold that starts on {fold.start} has {count} dates with a label to "
-            f"train on, and needs {MIN_TRAINING_DATES}. The data runs from {samples.date.min()} to "
-            f"{samples.date.max()}. Give more daily rows, a later --test-start or a longer train_window."
+            f"too little history: the fold that starts on {fold.start} has {has} with a label to "
+            f"train on, and needs {needs}. The data runs from {samples.date.min()} to "
+            f"{samples.date.max()}. Give more rows, a later --test-start or a longer train_window."
         )
-    if len(np.unique(labels)) < 2:
+    if len(seen := np.unique(training.label[training_rows(training)])) < 2:
         raise DataError(
-            f"every label before {fold.start} is {labels[0]}. Check that the variance column is daily."
+            f"every label to train on before {fold.start} is {seen[0] if len(seen) else 'held out'}. "
+            "Check the label, or that the variance column is daily."
+        )
+    if len(seen := np.unique(labels)) < least.classes:
+        raise DataError(
+            f"only {len(seen)} of the {samples.classes} classes occur before {fold.start}, so nobody knew "
+            "of the others then. Give a later --test-start, or list them all in task.classes."
         )
     return {
         "fold": fold.number,

@@ -41,5 +41,7 @@ def _rows(fit: Fit, forecast: Forecast, threshold: float, samples: Samples) -> p
         score=pl.Series(forecast.score),
         threshold=pl.lit(threshold, pl.Float64),
         selected=pl.Series(forecast.score >= threshold),
-        level=pl.lit(None, pl.Float64) if forecast.level is None else pl.Series(forecast.level),
+        level=pl.Series(forecast.level)
+        if forecast.level is not None and samples.has_level
+        else pl.lit(None, pl.Float64),
     )

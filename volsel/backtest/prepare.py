@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import joblib
-import pandas as pd
+import numpy as np
 import polars as pl
 import torch
 
@@ -18,39 +18,55 @@ from volsel.backtest.pool import open_pool
 from volsel.backtest.runner import Runner
 from volsel.choices import NEURAL_METHODS
 from volsel.config import EMBEDDED, Config
+from volsel.errors import DataError, UsageError
+from volsel.ingest.columns import OTHER
 from volsel.ingest.embedded import embedded_panel
-from volsel.ingest.panel import read_panel
+from volsel.ingest.labelled import read_labelled
+from volsel.ingest.panel import Needs, read_panel
+from volsel.ingest.sources import Frame
 from volsel.learn.device import resolve_device
 from volsel.methods.own import NOTHING, Own
 from volsel.methods.protocol import Method
 from volsel.methods.registry import SIMPLE_RULES, make_method
-from volsel.tasks.markets import exchanges_of
+from volsel.sections import kind_of
+from volsel.tasks.own_label import labelled_samples
 from volsel.tasks.samples import Samples
+from volsel.tasks.targets import class_names
 from volsel.tasks.volatility import volatility_samples
-
-Frame = pd.DataFrame | pl.DataFrame | pl.LazyFrame
 
 _MOST_DEFAULT_JOBS = 8
 
 
 @dataclass(frozen=True)
 class Data:
-    rows: pl.DataFrame  # the panel's
+    rows: pl.DataFrame | None  # the panel's, of the symbols that are forecast. None for the user's own label
     samples: Samples
     facts: dict[str, Any]
 
 
 def load_data(config: Config, frame: Frame | None) -> Data:
-    if frame is None and config.source == EMBEDDED:
-        panel = embedded_panel()
-    else:
-        panel = read_panel(Path(str(config.source)) if frame is None else frame, config.data)
-    exchanges = exchanges_of(panel.rows["symbol"].unique(), config.data)
-    facts = panel.facts | {
-        "quirks": panel.facts["quirks"] | {"unknown_exchange": list(exchanges.values()).count(None)},
-        "symbols": [row | {"exchange": exchanges[row["symbol"]]} for row in panel.facts["symbols"]],
-    }
-    return Data(panel.rows, volatility_samples(panel.rows, exchanges, config.features), facts)
+    task, source = config.task, Path(str(config.source)) if frame is None else frame
+    columns = [name for name in config.features.extra if name not in config.series]
+    needs = Needs(columns, config.series)
+    if task.target == "label":
+        if frame is None and config.source == EMBEDDED:
+            raise UsageError("task.label needs a source: the file that has that column.")
+        panel = read_labelled(source, config.data, task, needs)
+        samples = labelled_samples(panel.rows, len(panel.facts["classes"]), task, config.features)
+        features = [name.removeprefix(OTHER) for name in panel.rows.columns if name.startswith(OTHER)]
+        return Data(None, samples, panel.facts | {"features": features})
+    is_embedded = frame is None and config.source == EMBEDDED
+    panel = embedded_panel(needs) if is_embedded else read_panel(source, config.data, needs)
+    if not (panel.facts["is_variance"] or task.is_next_day):
+        raise DataError(
+            f"{panel.facts['source']}: nothing shows whether it holds variances or volatilities, and this "
+            "target depends on which. Add --set data.variance_unit=variance, or volatility."
+        )
+    series = [name for name, one in config.series.items() if kind_of(name, one) is None]
+    samples = volatility_samples(panel.rows, panel.exchanges, config.features, task, series)
+    rows = panel.rows.filter(pl.col("symbol").is_in(np.unique(samples.symbol).tolist()))
+    features = list(dict.fromkeys([*series, *config.features.extra]))
+    return Data(rows, samples, panel.facts | {"features": features, "classes": class_names(task)})
 
 
 def make_methods(config: Config, device: torch.device, own: Own = NOTHING) -> dict[str, Method]:

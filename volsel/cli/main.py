@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from volsel.choices import DEFAULT_METHODS, METHODS, TUNING_FOLDS, TUNING_TRIALS
+from volsel.choices import METHODS, TUNING_FOLDS, TUNING_TRIALS
 from volsel.errors import UsageError, VolselError
 from volsel.extras import require_extra
 from volsel.startup import import_for_good
@@ -28,13 +28,15 @@ Source = Annotated[
     Path | None,
     Argument(
         metavar="SOURCE",
-        help="A CSV or Parquet table, or a TOML file that names one. Default: embedded prices.",
+        help="Data that ingest would take, or a TOML file that names it. Default: embedded prices.",
     ),
 ]
 Refit = Annotated[str | None, Option(metavar="SPAN", help="1y (default), 1q, 1mo or never.")]
 Methods = Annotated[
     str | None,
-    Option(metavar="A,B", help=f"Of {', '.join(METHODS)}. Default: the first {len(DEFAULT_METHODS)}."),
+    Option(
+        metavar="A,B", help=f"Of {', '.join(METHODS)}. Default: the first two, and the target's simple rules."
+    ),
 ]
 Seed = Annotated[int | None, Option(help="Default: 0.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="auto (default), cpu or cuda.")]
@@ -79,7 +81,7 @@ def backtest(
     cache: Cache = None,
     settings: Pairs = None,
 ) -> None:
-    """Backtest walk-forward whether the next trading day's variance is higher than today's."""
+    """Backtest walk-forward whether the next trading day's variance is higher, or another task.target."""
     flags: dict[str, Any] = {"test_start": test_start, "test_end": test_end, "refit": refit}
     flags |= {"methods": methods, "seed": seed, "seeds": seeds}
     selection = {
@@ -99,6 +101,53 @@ def backtest(
         from volsel.cli.terminal import print_result
 
         print_result(run_backtest(config, None, out, progress=True), out)
+
+
+@app.command()
+def ingest(
+    files: Annotated[
+        list[Path],
+        Argument(
+            metavar="FILE...",
+            help="Variances, daily prices or intraday prices: CSV, Parquet or Excel, or a folder or zip "
+            "of them. A TOML file among them gives settings.",
+        ),
+    ],
+    out: Annotated[Path, Option(metavar="FILE.parquet", help="The panel. An earlier one is replaced.")],
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Any setting, such as series.implied=VIX.csv."),
+    ] = None,
+) -> None:
+    """Read files into one checked panel of daily variances, and say what was understood."""
+    with _exit_codes():
+        given = _parse_settings(settings or [])
+        from volsel.ingest.result import ingest
+
+        typer.echo(f"{ingest(files, out=out, settings=given)!r}\n\nPanel: {out}")
+
+
+@app.command()
+def download(
+    folder: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to keep it. Default: your cache.")
+    ] = None,
+    url: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A mirror. Default: the Internet Archive.")
+    ] = None,
+    sha256: Annotated[
+        str | None, Option(metavar="HASH", help="Of another edition that a mirror holds.")
+    ] = None,
+) -> None:
+    """Fetch the archived Oxford-Man realized library, check its hash, and print its path."""
+    with _exit_codes():
+        from volsel.ingest import oxford_man
+
+        typer.echo(
+            oxford_man.download(
+                folder=folder, url=url or oxford_man.ADDRESS, sha256=sha256 or oxford_man.SHA256
+            )
+        )
 
 
 @app.command()

@@ -13,6 +13,7 @@ from volsel.backtest.folder import REPORT
 from volsel.report.findings import seed_sentences, selection_rule, verdict
 from volsel.report.tables import RISK_COLUMNS, chance, comparisons_of, number, span
 from volsel.result import BacktestResult
+from volsel.tasks.targets import question
 
 if TYPE_CHECKING:
     from volsel.tuning.search import TuneResult
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 def print_result(result: BacktestResult, out: Path) -> None:
     console = _console()
     summary, folds = result.summary(), result.metrics["folds"]
+    for note in result.metrics["data"]["notes"]:
+        console.print(note)
+    console.print(question(result.config.task))
     console.print(f"Tested from {folds[0]['start']} to {folds[-1]['end']}. Folds: {len(folds)}.\n")
 
     console.print("Risk at each coverage, ranked in hindsight")

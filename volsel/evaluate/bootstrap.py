@@ -1,7 +1,7 @@
 """A circular block bootstrap over dates.
 
 All symbols of a date are drawn together, and so are runs of dates: errors cluster in both ways. The draws
-depend only on the number of dates, so those of two methods on the same rows are paired.
+depend only on the dates, so those of two methods on the same rows are paired.
 """
 
 import math
@@ -27,15 +27,17 @@ Floats = NDArray[np.float64]
 Interval = list[float] | None
 
 
-def block_length(dates: int) -> int:
-    """Twice the usual cube root, since spells of hard days last for weeks: 13 for a year, 28 for ten."""
-    return math.ceil(2 * math.cbrt(dates))
+def block_length(dates: int, overlap: int = 1) -> int:
+    """Twice the usual cube root, since spells of hard days last for weeks: 13 for a year, 28 for ten.
+
+    Labels that reach `overlap` dates ahead share their outcomes, and lengthen it.
+    """
+    return math.ceil(2 * math.cbrt(dates)) + 3 * (overlap - 1)
 
 
 @lru_cache(maxsize=64)
-def date_counts(dates: int) -> NDArray[np.uint8]:
+def date_counts(dates: int, length: int) -> NDArray[np.uint8]:
     """(dates, DRAWS): how often each draw takes each date."""
-    length = block_length(dates)
     starts = np.random.default_rng(dates).integers(dates, size=(DRAWS, -(-dates // length), 1))
     taken = (starts + np.arange(length)).reshape(DRAWS, -1)[:, :dates] % dates
     cells = taken * DRAWS + np.arange(DRAWS)[:, None]
@@ -60,12 +62,14 @@ class Draws:
         score: Floats,
         wrong: NDArray[np.bool_],
         selected: NDArray[np.bool_],
+        overlap: int = 1,
     ) -> "Draws | None":
         """None where the dates are too few."""
         dates, day = np.unique(date, return_inverse=True)
-        if not len(dates) or (blocks := len(dates) / block_length(len(dates))) < FEWEST_BLOCKS:
+        length = block_length(len(dates), overlap)
+        if not len(dates) or (blocks := len(dates) / length) < FEWEST_BLOCKS:
             return None
-        counts = date_counts(len(dates)).astype(np.float32)
+        counts = date_counts(len(dates), length).astype(np.float32)
 
         def totals(rows: NDArray[np.bool_], group: NDArray[np.intp]) -> Floats:
             ones = np.ones(rows.sum(), np.float32)
@@ -88,7 +92,7 @@ class Draws:
             risk=risk,
             risk_at={share: _interpolate(coverage, loss, share) / share for share in COVERAGES},
             blocks=blocks,
-            selected_blocks=min(blocks, len(np.unique(day[selected] // block_length(len(dates))))),
+            selected_blocks=min(blocks, len(np.unique(day[selected] // length))),
         )
 
 

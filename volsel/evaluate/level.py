@@ -9,19 +9,22 @@ from numpy.typing import NDArray
 from scipy.special import stdtr
 
 from volsel.evaluate.bootstrap import FEWEST_BLOCKS, block_length
+from volsel.overlap import overlap
 
 BENCHMARKS = ("har", "har-leverage")
 
 
-def level_figures(forecasts: pl.DataFrame, panel: pl.DataFrame) -> dict[str, dict[str, Any]]:
+def level_figures(forecasts: pl.DataFrame, realized: pl.DataFrame) -> dict[str, dict[str, Any]]:
     """For each method with a `level`, over all labelled rows: its QLIKE, and a test against each benchmark.
 
+    `realized` has the `rv` that came after each `symbol` and `date`.
     QLIKE is r − log r − 1, for r the realized variance over the forecast (Patton 2011).
     """
     ratio = pl.col("rv") / pl.col("level")
+    rows = forecasts.drop_nulls(["label", "level"])
+    reach = overlap(rows["date"].to_numpy(), rows["known_at"].to_numpy())
     losses = (
-        forecasts.drop_nulls(["label", "level"])
-        .join(panel.select("symbol", "rv", known_at="date"), on=["symbol", "known_at"], maintain_order="left")
+        rows.join(realized, on=["symbol", "date"], maintain_order="left")
         .group_by("method", "date", maintain_order=True)
         .agg(loss=(ratio - ratio.log() - 1).sum(), rows=pl.len())
         .sort("date", maintain_order=True)
@@ -33,7 +36,7 @@ def level_figures(forecasts: pl.DataFrame, panel: pl.DataFrame) -> dict[str, dic
         name: {
             "qlike": float(loss.mean()),
             "against": {
-                rival: diebold_mariano(loss - daily[rival])
+                rival: diebold_mariano(loss - daily[rival], reach)
                 for rival in BENCHMARKS
                 if rival in daily and rival != name
             },
@@ -42,10 +45,10 @@ def level_figures(forecasts: pl.DataFrame, panel: pl.DataFrame) -> dict[str, dic
     }
 
 
-def diebold_mariano(differences: NDArray[np.float64]) -> dict[str, float | None]:
+def diebold_mariano(differences: NDArray[np.float64], overlap: int = 1) -> dict[str, float | None]:
     """The mean difference in loss over its Newey-West standard error. Below zero favours the first."""
     dates, mean = len(differences), float(differences.mean())
-    lags, centred = block_length(dates), differences - mean
+    lags, centred = block_length(dates, overlap), differences - mean
     covariances = [centred[lag:] @ centred[:-lag] * (1 - lag / (lags + 1)) for lag in range(1, lags + 1)]
     error = math.sqrt(max(0, float(centred @ centred + 2 * sum(covariances)))) / dates
     if dates / lags < FEWEST_BLOCKS or error < 1e-12:

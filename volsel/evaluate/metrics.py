@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from volsel.evaluate.bootstrap import (
     t_interval,
 )
 from volsel.evaluate.risk import RiskCoverage, calibration_error
+from volsel.overlap import overlap
 
 Figures = dict[str, Any]
 Measured = tuple[Figures, Draws | None]
@@ -34,8 +35,13 @@ def risk_coverage(forecasts: pl.DataFrame) -> RiskCoverage | None:
     return RiskCoverage.of(rows["score"].to_numpy(), rows["wrong"].to_numpy()) if rows.height else None
 
 
-def evaluate(forecasts: pl.DataFrame, methods: Sequence[str]) -> Figures:
-    """`methods`: each one's figures, overall and by group. `comparisons`: a paired test for each pair."""
+def evaluate(
+    forecasts: pl.DataFrame, methods: Sequence[str], symbols: Collection[str] | None = None
+) -> Figures:
+    """`methods`: each one's figures, overall and by group. `comparisons`: a paired test for each pair.
+
+    Only `symbols` get figures of their own, where that is given.
+    """
     figures, whole = {}, {}
     for name in methods:
         rows = forecasts.filter(method=name).with_columns(year=pl.col("date").dt.year()).with_row_index("row")
@@ -43,7 +49,10 @@ def evaluate(forecasts: pl.DataFrame, methods: Sequence[str]) -> Figures:
         whole[name] = figures_of(rows)
         figures[name] = whole[name][0]
         for column, key in BREAKDOWNS.items():
-            groups = sorted(rows.partition_by(column, as_dict=True).items(), key=lambda pair: pair[0])
+            listed = (
+                rows if symbols is None or column != "symbol" else rows.filter(pl.col(column).is_in(symbols))
+            )
+            groups = sorted(listed.partition_by(column, as_dict=True).items(), key=lambda pair: pair[0])
             figures[name][key] = []
             for (value,), group in groups:
                 if (members := group["row"].to_numpy().tobytes()) not in known:
@@ -77,7 +86,7 @@ def figures_of(forecasts: pl.DataFrame) -> Measured:
         "ece": calibration_error(score, ~wrong) if curve else None,
         "risk_at": {str(coverage): curve.risk_at(coverage) if curve else None for coverage in COVERAGES},
     }
-    draws = Draws.of(date, score, wrong, selected)
+    draws = Draws.of(date, score, wrong, selected, overlap(date, labelled["known_at"].to_numpy()))
     return figures | {"intervals": _intervals(figures, draws)}, draws
 
 

@@ -1,83 +1,168 @@
-"""Which column of a long table plays which role."""
+"""Which column of a table plays which role."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from volsel.config import DataConfig
 from volsel.errors import DataError
+from volsel.sections import DataConfig
+
+ESTIMATORS = ("parkinson", "garman_klass", "rogers_satchell")
+VARIANCE_NAMES = (
+    *("rv", "realized_variance", "realised_variance", "rv5", "rv5_ss", "rv10", "rv10_ss"),
+    *("rk", "rk_th2", "rk_parzen", "rk_twoscale", "variance", "medrv", "bv"),
+)
+VOLATILITY_NAMES = (
+    "realized_volatility",
+    "realised_volatility",
+    "realized_vol",
+    "realised_vol",
+    "volatility",
+    "vol",
+)
 
 # In order of preference. Names are compared without case, spaces or punctuation.
 USUAL_NAMES = {
-    "date": ("date", "trade_date", "trading_date", "datetime", "timestamp", "ds", "day", "time"),
-    "symbol": ("symbol", "ticker", "asset", "instrument", "unique_id", "permno", "ric"),
-    "variance": (
-        *("rv", "realized_variance", "realised_variance", "rv5", "rv5_ss", "rv10", "rv10_ss"),
-        *("rk", "rk_th2", "rk_parzen", "rk_twoscale", "variance", "medrv", "bv"),
+    "date": (
+        *("date", "trade_date", "trading_date", "datetime", "timestamp", "ds", "day", "time"),
+        *("date_id", "observation_date", "entry_date", "dates", "data", "datum", "fecha"),
     ),
+    "symbol": ("symbol", "ticker", "asset", "instrument", "unique_id", "permno", "ric"),
+    "variance": (*VARIANCE_NAMES, *VOLATILITY_NAMES),
     "returns": ("ret", "log_return", "log_returns", "log_ret", "return", "returns"),
+    "open": ("open", "open_price", "px_open", "otwarcie", "eröffn"),
+    "high": ("high", "high_price", "px_high", "najwyzszy", "najwyższy", "hoch"),
+    "low": ("low", "low_price", "px_low", "najnizszy", "najniższy", "tief"),
+    "close": (
+        *("close", "close_price", "close/last", "px_last", "last", "zamkniecie", "zamknięcie", "zuletzt"),
+        "price",
+    ),
+    "adjusted_close": ("adj_close", "adjusted_close", "adjusted"),
+    "volume": ("volume", "wolumen", "size", "vol"),
+    "split": ("stock_splits", "split_factor", "split_coefficient"),
+    "time": ("time", "czas", "timestamp", "datetime"),
+    "implied": (),
 }
 
 MEASURE = "measure_"
 """Starts the role, and the panel's column, of each further realized measure."""
 
+OTHER = "other_"
+"""Starts the role, and the panel's column, of a column that has no role. Its own name follows."""
+
 # Not rv5 or rv10: beside another variance, those are as often means over five or ten days, past or to come.
-USUAL_MEASURES = ("rk", "rk_th2", "rk_parzen", "rk_twoscale", "medrv", "bv", "bv_ss", "rsv", "rsv_ss")
+USUAL_MEASURES = (
+    *("rk", "rk_th2", "rk_parzen", "rk_twoscale", "medrv", "bv", "bv_ss", "rsv", "rsv_ss"),
+    *("rv_ss", "rsv_up", *ESTIMATORS),
+)
+_BESIDE = (
+    " Daily prices need a high and a low. Closes, rates and implied volatilities go beside other data, as in"
+    " --set series.instrument=FILE, series.rate=FILE or series.implied=FILE."
+)
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def is_among(name: str, names: Collection[str]) -> bool:
+    return plain(name) in map(plain, names)
+
+
+def is_symbol_role(name: str) -> bool:
+    return is_among(name.removesuffix("s"), USUAL_NAMES["symbol"])
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def holds_returns(name: str) -> bool:
+    """By the name of a file or a worksheet."""
+    return any(re.fullmatch(r"(log)?ret(urn)?s?", word) for word in _words(name))
 
 
 def names_log_returns(name: str) -> bool:
     """`ret` is a log return by this package's convention. A `return` is as often a simple one."""
-    return _plain(name) == "ret" or "log" in _plain(name)
+    return plain(name) == "ret" or "log" in plain(name)
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+def places_of(name: str, header: Sequence[str]) -> list[int]:
+    """Those with exactly that name, else those that have it but for case, spaces and punctuation."""
+    exact = [place for place, other in enumerate(header) if other == name]
+    return exact or [place for place, other in enumerate(header) if other and plain(other) == plain(name)]
 
 
 def matches(header: Sequence[str], config: DataConfig) -> dict[str, list[int]]:
     """For each role that the header fills, the places of the best name that it has for it."""
-    plain = [_plain(name) for name in header]
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(header):
+        places.setdefault(plain(name), []).append(place)
     found = {}
     for role, usual in USUAL_NAMES.items():
-        if (named := getattr(config, role)) is not None and named in header:
-            found[role] = [place for place, name in enumerate(header) if name == named]
-        elif present := [name for name in map(_plain, usual if named is None else [named]) if name in plain]:
-            found[role] = [place for place, name in enumerate(plain) if name == present[0]]
-    return found
-
-
-def find_columns(header: Sequence[str], config: DataConfig, origin: str) -> dict[str, int]:
-    """The place of each role. Symbol and returns may be absent, unless the user named them."""
-    found = matches(header, config)
-    if "date" not in found and config.date is None and header and not header[0]:
+        if (named := getattr(config, role, None)) is not None:
+            found[role] = places_of(named, header)
+        else:
+            found[role] = next((places[name] for name in map(plain, usual) if name in places), [])
+    if not found["date"] and config.date is None and header and is_among(header[0], ("", "Unnamed: 0")):
         found["date"] = [0]  # as pandas writes an index that has no name
-    for role, usual in USUAL_NAMES.items():
-        named = getattr(config, role)
-        if len(found.get(role, [])) > 1:
-            raise DataError(
-                f"{origin}: more than one column is called {header[found[role][0]]!r}. Rename one."
-            )
-        if role not in found and (named is not None or role in ("date", "variance")):
-            wanted = repr(named) if named is not None else f"one of {', '.join(usual)}"
-            has = ", ".join(repr(name[:40]) for name in header[:12]) + (", ..." if len(header) > 12 else "")
-            raise DataError(
-                f"{origin}: no {role} column. Looked for {wanted}, and found {has or 'no columns'}. "
-                f"Name it with --set data.{role}=COLUMN."
-            )
-    places = {role: places[0] for role, places in found.items()}
-    for place in places.values():
-        if len(roles := [role for role in places if places[role] == place]) > 1:
-            raise DataError(f"{origin}: the column {header[place]!r} cannot be both {' and '.join(roles)}.")
-    return places | _find_measures(header, config, origin, taken=set(places.values()))
+    return {role: places for role, places in found.items() if places}
 
 
-def _find_measures(header: Sequence[str], config: DataConfig, origin: str, taken: set[int]) -> dict[str, int]:
-    plain, found = [_plain(name) for name in header], {}
+def describe(header: Sequence[str]) -> str:
+    names = ", ".join(repr(name[:40]) for name in header[:12])
+    return (names or "no columns") + (", ..." if len(header) > 12 else "")
+
+
+def find_columns(
+    header: Sequence[str],
+    config: DataConfig,
+    origin: str,
+    needed: Sequence[str],
+    optional: Sequence[str] = (),
+) -> dict[str, int]:
+    """The place of each of these roles. An optional one may be absent, unless the user named it."""
+    found, places = matches(header, config), dict[str, int]()
+    for role in (*needed, *optional):
+        named = getattr(config, role, None)
+        if role not in found and (named is not None or role in needed):
+            wanted = repr(named) if named is not None else f"one of {', '.join(USUAL_NAMES[role])}"
+            raise DataError(
+                f"{origin}: no {role} column. Looked for {wanted}, and found {describe(header)}. "
+                f"Name it with --set data.{role}=COLUMN." + _BESIDE * (role == "variance" and named is None)
+            )
+        if role in found:
+            place = _only(found[role], header, origin)
+            if taken := [other for other in places if places[other] == place]:
+                if named is None and role in optional:
+                    continue
+                raise DataError(
+                    f"{origin}: the column {header[place]!r} cannot be both {taken[0]} and {role}."
+                )
+            places[role] = place
+    return places
+
+
+def find_named(header: Sequence[str], name: str, key: str, origin: str) -> int:
+    """The column that a setting names."""
+    if not (places := places_of(name, header)):
+        raise DataError(f"{origin}: {key} names {name!r}, and the columns are {describe(header)}.")
+    return _only(places, header, origin)
+
+
+def _only(places: Sequence[int], header: Sequence[str], origin: str) -> int:
+    if len(places) > 1:
+        raise DataError(f"{origin}: more than one column is called {header[places[0]]!r}. Rename one.")
+    return places[0]
+
+
+def find_measures(
+    header: Sequence[str], config: DataConfig, origin: str, taken: Collection[int]
+) -> dict[str, int]:
+    names, found = [plain(name) for name in header], {}
     for name in USUAL_MEASURES if config.measures is None else config.measures:
-        places = [
-            place for place in range(len(header)) if plain[place] == _plain(name) and place not in taken
-        ]
+        places = [place for place in range(len(header)) if names[place] == plain(name) and place not in taken]
         if len(places) == 1:
-            found[MEASURE + _plain(name)] = places[0]
+            found[MEASURE + plain(name)] = places[0]
         elif config.measures is not None:
             problem = "more than one column has that name" if places else "no other column has that name"
             raise DataError(f"{origin}: data.measures names {name!r}, and {problem}.")

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from volsel.config import YEARS
 from volsel.errors import DataError
+from volsel.ingest.numbers import as_text
 from volsel.ingest.tables import RawTable
+from volsel.sections import YEARS
 
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s*")
 _TIME = re.compile(r"(t|,?\s+)\d\d?:\d\d.*$")
@@ -16,27 +17,28 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _SPREADSHEET_DAY_ZERO = dt.date(1899, 12, 30)
 
 
-def parse_dates(table: RawTable, day_first: bool | None) -> pl.Series:
-    """The order of day, month and year is settled by the whole column, or refused."""
-    cells = table.cells["date"]
-    table.refuse(cells.is_null(), "date", "is empty")
-    if isinstance(cells.dtype, pl.Date | pl.Datetime):
-        cells = cells.dt.date()
-    text = cells.cast(pl.String)
+def parse_dates(table: RawTable, day_first: bool | None, role: str = "date", key: str = "data") -> pl.Series:
+    """The order of day, month and year is settled by the whole column, or refused.
+
+    `key` is the table of the configuration whose `day_first` decides.
+    """
+    cells = table.cells[role]
+    text = cells.dt.date().cast(pl.String) if cells.dtype == pl.Datetime else as_text(table, role)
+    table.refuse(text.fill_null("") == "", role, "is empty")
     spellings = text.unique(maintain_order=True).to_list()
     parts = [_split(spelling) for spelling in spellings]
     orders = {None: ("dmy", "mdy", "ymd"), True: ("dmy",), False: ("mdy", "ymd")}[day_first]
     readings = {order: [_read(part, order) for part in parts] for order in orders}
     best = min(readings.values(), key=lambda dates: (dates.count(None), _days_spanned(dates)))
     dates = text.replace_strict(spellings, best, return_dtype=pl.Date)
-    table.refuse(dates.is_null(), "date", "is not a date in the order of the others. Write it as 2010-01-31")
+    table.refuse(dates.is_null(), role, "is not a date in the order of the others. Write it as 2010-01-31")
     either_way = [readings.get("dmy", [None]), readings.get("mdy", [None])]
     if best in either_way and not any(None in reading for reading in either_way):
         for spelling, one, other in zip(spellings, *either_way, strict=True):
             if one != other:
                 raise DataError(
                     f"{table.origin}: the date {spelling!r} could be {one} or {other}, and no other "
-                    "date settles it. Add --set data.day_first=true, or false."
+                    f"date settles it. Add --set {key}.day_first=true, or false."
                 )
     return dates
 

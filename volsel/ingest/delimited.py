@@ -6,63 +6,151 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from volsel.config import DataConfig
+import polars as pl
+
 from volsel.errors import DataError
-from volsel.ingest.columns import find_columns, matches
+from volsel.ingest.columns import is_symbol_role, matches
+from volsel.ingest.files import File
+from volsel.ingest.tables import Sheet
+from volsel.sections import DataConfig
 
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 100  # lines
+_FIRST_BLOCK, _BLOCK = 1 << 20, 1 << 24  # characters
 _LOOKS_LIKE_DATA = re.compile(r"^\d|\d[.,]\d{3}|\d[eE]-\d")
+DATE_LIKE = re.compile(r"\d{1,4}[-/.]\w{1,9}[-/.]\d{1,4}|(19|20)\d{6}\b")
+_NUMBER = re.compile(r"[-+−(]?[$€£]?\.?\d[\d.,eE+-]*%?\)?")
 
 
-def read_delimited(
-    content: bytes, config: DataConfig, origin: str
-) -> tuple[list[str], dict[int, list[str]], list[int]]:
-    """The header, the cells of each column that has a role, by its place, and each row's line number."""
-    try:
-        # The encoding is the one that the byte-order mark names, else UTF-8.
-        text = io.StringIO(content.decode(json.detect_encoding(content)), newline=None)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise DataError(
-            f"{origin}, line {line}: not UTF-8 text. Save it unpacked, as CSV in UTF-8."
-        ) from None
-    top = list(itertools.islice(text, _HEADER_WITHIN))
+def read_delimited(file: File, config: DataConfig) -> Sheet:
+    top = next(_blocks(file), (0, ""))[1].split("\n")[: _HEADER_WITHIN + 1]
     if not any(line.strip() for line in top):
-        raise DataError(f"{origin}: the file is empty.")
-    above, separator = _find_header(top, config)
-    rows = _rows(itertools.chain(top[above:], text), separator, above, origin)
+        raise DataError(f"{file.origin}: the file is empty.")
+    line, separator = _find_header(top, config)
+    # Only the header itself may hold a line break in a name, as a spreadsheet's can.
+    reader = csv.reader(top[line:], delimiter=separator, skipinitialspace=True)
+    header = next(_rows((f"{text}\n" for text in top[line:]), separator, line, file.origin))[1]
+    next(reader)
+    rows, end = [_cells(text, separator) for text in top], line + reader.line_num
 
-    header = next(rows)[1]
-    columns: dict[int, list[str]] = {place: [] for place in find_columns(header, config, origin).values()}
-    width = max(place for place, name in enumerate(header) if name or place in columns) + 1
-    lines = []
-    for line, row in rows:
-        if row == header or _holds_no_data(row):  # a file that was appended repeats the header
-            continue
-        if len(row) < width or any(row[len(header) :]):
+    def is_head(row: list[str]) -> bool:
+        return len(row) == len(header) and any(row) and (is_symbol_role(row[0]) or not _has_values(row))
+
+    above = list(itertools.takewhile(is_head, filter(any, reversed(rows[:line]))))[:2]
+    below = list(itertools.takewhile(lambda row: is_head(row) or not any(row), rows[end:]))
+    heads = [*reversed(above), header, *filter(any, below)]
+    body = _Body(file, separator, header, heads, end + len(below))
+    return Sheet(file.origin, file.name.stem, header, heads, body.chunks, file.size, "line")
+
+
+def _blocks(file: File) -> Iterator[tuple[int, str]]:
+    """Whole lines, each block with the number of lines before it."""
+    with file.open() as stream:
+        # The encoding is the one that the byte-order mark names, else UTF-8.
+        encoding, before = json.detect_encoding(stream.read(4)), 0
+        stream.seek(0)
+        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+        try:
+            while block := text.read(_BLOCK if before else _FIRST_BLOCK) + text.readline(_FIRST_BLOCK):
+                for _ in range(_HEADER_WITHIN):  # to the end of a quoted cell
+                    if block.count('"') % 2 == 0:
+                        break
+                    block += text.readline(_FIRST_BLOCK)
+                block.encode()
+                yield before, block
+                before += block.count("\n")
+        except UnicodeError as error:
+            within = block.count("\n", 0, error.start) if isinstance(error, UnicodeEncodeError) else 0
             raise DataError(
-                f"{origin}, line {line}: {len(row)} fields, where the header has {width}. Look for a cut "
-                f"line, another separator, or an unquoted {separator!r} in a value."
-            )
-        lines.append(line)
-        for place, cells in columns.items():
-            cells.append(row[place])
-    return header, columns, lines
+                f"{file.origin}, line {before + within + 1}: not UTF-8 text. Save it as CSV in UTF-8."
+            ) from None
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    except csv.Error:
+        return []
+
+
+def _has_values(row: Sequence[str]) -> bool:
+    return any(_NUMBER.fullmatch(cell) or DATE_LIKE.match(cell) for cell in row)
 
 
 def _find_header(top: Sequence[str], config: DataConfig) -> tuple[int, str]:
-    """The line and separator under which most roles are filled. A title above it fills few."""
+    """The line and separator under which most roles are filled, with values below. A title fills few."""
 
-    def fit(choice: tuple[int, str]) -> tuple[float, bool, int]:
+    def fit(choice: tuple[int, str]) -> tuple[float, bool, bool, int]:
         line, separator = choice
-        names = top[line].split(separator)
-        roles = len(matches([name.strip(' "\n') for name in names], config))
         is_prose = separator == " " and any(other in top[line] for other in _SEPARATORS.strip(" "))
-        return (-1 if is_prose else roles - (separator == " ") / 2), len(names) > 1, -line
+        if is_prose or DATE_LIKE.match(top[line].lstrip(' "')) or not top[line].strip():
+            return -1, False, False, -line
+        names = _cells(top[line], separator)
+        after = next(filter(any, (_cells(text, separator) for text in top[line + 1 :])), [])
+        leads = len(after) == len(names) > 1 and _has_values(after) and not any(map(DATE_LIKE.match, names))
+        return len(matches(names, config)) + leads - (separator == " ") / 2, leads, len(names) > 1, -line
 
     return max(itertools.product(range(len(top)), _SEPARATORS), key=fit)
+
+
+@dataclass(frozen=True)
+class _Body:
+    file: File
+    separator: str
+    header: list[str]
+    heads: list[list[str]]
+    above: int  # lines before its first
+
+    def chunks(self, places: Sequence[int]) -> Iterator[pl.DataFrame]:
+        for before, block in _blocks(self.file):
+            if before < self.above:
+                before, block = self.above, "".join(block.split("\n", self.above)[self.above :])
+            regular = self._all_at_once(block, before, places)
+            yield self._row_by_row(block, before, places) if regular is None else regular
+
+    def _all_at_once(self, block: str, before: int, places: Sequence[int]) -> pl.DataFrame | None:
+        """What `_row_by_row` gives, many times faster, where every line is a whole row of data."""
+        lines = block.count("\n") + (not block.endswith("\n"))
+        if (
+            self.separator == " "
+            or ' "' in block
+            or block.count(self.separator) != lines * (len(self.header) - 1)
+        ):
+            return None
+        try:
+            cells = pl.read_csv(
+                block.encode(), has_header=False, separator=self.separator, infer_schema=False
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        if cells.shape != (lines, len(self.header)):
+            return None
+        cells = cells.select(
+            pl.nth(place).str.strip_chars().fill_null("").alias(str(place)) for place in places
+        )
+        few_values = pl.sum_horizontal(pl.all() != "") < 2
+        heads = (pl.all_horizontal(pl.col(str(at)) == head[at] for at in places) for head in self.heads)
+        if cells.select(pl.any_horizontal(few_values, *heads).any()).item():
+            return None
+        return cells.with_columns(row=pl.int_range(pl.len()) + before + 1)
+
+    def _row_by_row(self, block: str, before: int, places: Sequence[int]) -> pl.DataFrame:
+        width = max(place for place, name in enumerate(self.header) if name or place in places) + 1
+        lines, rows = [], []
+        for line, row in _rows(io.StringIO(block), self.separator, before, self.file.origin):
+            if row in self.heads or _holds_no_data(row):  # a file that was appended repeats the header
+                continue
+            if len(row) < width or any(row[len(self.header) :]):
+                raise DataError(
+                    f"{self.file.origin}, line {line}: {len(row)} fields, where the header has {width}. Look "
+                    f"for a cut line, another separator, or an unquoted {self.separator!r} in a value."
+                )
+            lines.append(line)
+            rows.append(row)
+        cells = [pl.Series(str(place), [row[place] for row in rows], pl.String) for place in places]
+        return pl.DataFrame([*cells, pl.Series("row", lines, pl.Int64)])
 
 
 def _rows(lines: Iterable[str], separator: str, above: int, origin: str) -> Iterator[tuple[int, list[str]]]:
@@ -70,7 +158,7 @@ def _rows(lines: Iterable[str], separator: str, above: int, origin: str) -> Iter
     line = above + 1
     try:
         for row in reader:
-            if any(separator in cell.partition("\n")[2] for cell in row):
+            if above + reader.line_num > line and any(separator in cell.partition("\n")[2] for cell in row):
                 raise csv.Error
             yield line, [cell.strip() for cell in row]
             line = above + reader.line_num + 1

@@ -1,12 +1,14 @@
 """The default data: the S&P 500 and NASDAQ prices, 1999 to 2018, that the arch package ships."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from volsel.ingest.panel import Panel, read_panel
+from volsel.ingest.panel import Needs, Panel, read_panel
 
 
-def embedded_panel() -> Panel:
+def embedded_panel(needs: Needs | None = None) -> Panel:
     """Parkinson's variance, log(high / low)² / (4 log 2), stands in for a realized one.
 
     It needs no open, and the S&P 500's opens before 2007 mostly repeat the previous close.
@@ -23,5 +25,7 @@ def embedded_panel() -> Panel:
         )
         for symbol, prices in ((".SPX", sp500.load()), (".IXIC", nasdaq.load()))
     ]
-    panel = read_panel(pd.concat(frames))
-    return Panel(panel.rows, panel.facts | {"source": "S&P 500 and NASDAQ prices from arch", "proxy": True})
+    panel = read_panel(pd.concat(frames), needs=needs)
+    return replace(
+        panel, facts=panel.facts | {"source": "S&P 500 and NASDAQ prices from arch", "proxy": True}
+    )

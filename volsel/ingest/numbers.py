@@ -4,33 +4,67 @@ import polars as pl
 
 from volsel.ingest.tables import RawTable
 
-_MISSING = ["", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
+_MISSING = ["", "-", "--", ".", "na", "n/a", "#n/a", "#n/an/a", "<na>", "nan", "nat", "null", "none", "\\n"]
+_GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{point}\d+)?$"
 
 
 def parse_numbers(table: RawTable, role: str, strict: bool = True) -> pl.Series:
     """Floats, null where missing. A percent sign divides by 100. Other text is an error, if `strict`."""
     cells = table.cells[role]
     if cells.dtype.is_numeric() or cells.dtype == pl.Null:
-        numbers = cells.cast(pl.Float64).fill_nan(None)
+        numbers = cells.cast(pl.Float64)
     else:
-        text = cells.cast(pl.String).str.to_lowercase().str.replace_all(r"\s", "").fill_null("")
-        text = text.str.replace("−", "-", literal=True).str.replace(r"^\((.*)\)$", "-${1}")
-        numbers = _with_decimal_point(text.str.strip_suffix("%"), table, role, strict).cast(
-            pl.Float64, strict=False
-        )
-        numbers = numbers.fill_nan(None)
-        table.refuse(numbers.is_null() & ~text.is_in(_MISSING) & strict, role, "is not a number")
-        numbers = (numbers / 100).zip_with(text.str.ends_with("%"), numbers)
+        text = as_text(table, role)
+        numbers = text.cast(pl.Float64, strict=False)
+        if (numbers.is_null() & (text != "")).any():
+            numbers = _from_typed_text(text, table, role, strict)
     table.refuse(numbers.is_infinite() & strict, role, "is not finite. Correct it, or leave it empty")
-    return numbers
+    return numbers.fill_nan(None)
+
+
+def positive(numbers: pl.Series) -> pl.Series:
+    """Of a price or a variance, where zero is a mark for a missing value."""
+    return pl.select(pl.when(numbers.is_finite() & (numbers > 0)).then(numbers)).to_series()
+
+
+def as_text(table: RawTable, role: str) -> pl.Series:
+    cells = table.cells[role]
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration):
+        raise table.error(f"{table.names[role]!r} holds {cells.dtype}, not one value in each row.")
+    return cells.cast(pl.String).fill_null("")
+
+
+def is_missing(table: RawTable, role: str) -> pl.Series:
+    return as_text(table, role).str.to_lowercase().str.replace_all(r"\s", "").is_in(_MISSING)
+
+
+def holds_numbers(table: RawTable, role: str) -> bool:
+    """Whether at least half of the column's values are numbers."""
+    if table.cells[role].dtype.is_numeric():
+        return True
+    return 2 * parse_numbers(table, role, strict=False).count() >= (~is_missing(table, role)).sum()
+
+
+def _from_typed_text(text: pl.Series, table: RawTable, role: str, strict: bool) -> pl.Series:
+    text = text.str.to_lowercase().str.replace_all(r"[\s$€£¥'’]", "")
+    text = text.str.replace("−", "-", literal=True).str.replace(r"^\((.*)\)$", "-${1}")
+    numbers = _with_decimal_point(text.str.strip_suffix("%"), table, role, strict).cast(
+        pl.Float64, strict=False
+    )
+    table.refuse(numbers.is_null() & ~text.is_in(_MISSING) & strict, role, "is not a number")
+    return (numbers / 100).zip_with(text.str.ends_with("%"), numbers)
 
 
 def _with_decimal_point(text: pl.Series, table: RawTable, role: str, strict: bool) -> pl.Series:
-    has_comma = text.str.contains(",", literal=True)
-    could_be_thousands = text.str.contains(r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$")
-    if (has_comma & ~could_be_thousands).any():
+    has_comma = text.str.contains(r"^[-+]?[\d.]*,[\d,.]*\d([e][-+]?\d+)?$")
+    if (has_comma & ~text.str.contains(_GROUPED.format(mark=",", point="."))).any():
+        grouped = text.str.contains(_GROUPED.format(mark=".", point=","))
+        if (grouped & has_comma).any():
+            text = text.str.replace_all(".", "", literal=True).zip_with(grouped, text)
+        elif strict:
+            table.refuse(grouped, role, "has a point, in a column of decimal commas. Use one decimal mark")
         return text.str.replace(",", ".", literal=True)
-    if strict and not text.str.contains(r"\.\d").any():
+    if strict and not text.str.contains(r"\.\d|,\d+,").any():
         table.refuse(
             has_comma, role, "has a comma that could mark decimals or thousands. Use a decimal point"
         )

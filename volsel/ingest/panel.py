@@ -1,22 +1,29 @@
-"""A long table of realized variances to a checked panel, with a count of all that was unusual."""
+"""Files of any layout to one checked panel, with a count of all that was unusual."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from volsel.config import DataConfig
 from volsel.errors import DataError
-from volsel.ingest.columns import MEASURE, names_log_returns
-from volsel.ingest.dates import parse_dates
-from volsel.ingest.numbers import parse_numbers
-from volsel.ingest.quirks import clean, describe_symbols, returns_are_demeaned
-from volsel.ingest.tables import RawTable, Source, read_table
+from volsel.ingest.columns import ESTIMATORS, MEASURE, OTHER, VOLATILITY_NAMES, describe, is_among
+from volsel.ingest.combine import combine
+from volsel.ingest.daily import IMPLIED_COLUMNS, REALIZED, SOURCE, Part, read_days
+from volsel.ingest.files import sha256_of
+from volsel.ingest.intraday import read_intraday
+from volsel.ingest.layouts import INTRADAY, RETURNS, VALUE, layout_of
+from volsel.ingest.markets import check_symbols, exchange_code, exchanges_of
+from volsel.ingest.prices import returns_from_closes
+from volsel.ingest.quirks import across_absent_sessions, clean, describe_symbols, returns_are_demeaned
+from volsel.ingest.series import join_series
+from volsel.ingest.sources import Source, sheets_of
+from volsel.ingest.units import variance_unit
+from volsel.sections import DataConfig, SeriesConfig
 
-_LONE_SERIES = "series"
-_LARGEST_USUAL_RETURN = 0.1  # a median daily move above 10% is not in decimals
-_LARGEST_LOG_RETURN = 5.0
 _MOST_NON_POSITIVE = 0.4  # of all rows: beyond that it is no quirk
 
 
@@ -28,130 +35,164 @@ class Panel:
     - a column for each further realized measure, whose name starts with `MEASURE`: positive or null;
     - `ret`, the log return since the symbol's previous row, null where unknown;
     - `after_hole`, true on a symbol's first row and on the first after a hole;
-    - `consecutive`, true where the previous row is the previous trading day.
+    - `consecutive`, true where the previous row is the previous trading day;
+    - `SOURCE`: `realized`, or the range estimator;
+    - with an implied volatility: `implied` as known at the decision, the date's own `implied_close`,
+      which may come after it, and `implied_days`;
+    - the other columns and series that were asked for, whose names start with `OTHER`.
     """
 
     rows: pl.DataFrame
     facts: dict[str, Any]  # for the report and metrics.json
+    exchanges: dict[str, str | None]
+    measures: Mapping[str, str] = field(default_factory=dict)  # each column to the source's name for it
 
 
-def read_panel(source: Source, config: DataConfig | None = None) -> Panel:
-    config = config or DataConfig()
-    table = read_table(source, config)
-    read = table.cells.height
-    rv = parse_numbers(table, "variance")
-    ret = parse_numbers(table, "returns") if "returns" in table.names else rv.clear(len(rv))
-    has_value = rv.is_not_null() | ret.is_not_null()
-    table = replace(table, cells=table.cells.filter(has_value))
-    if not (rv > 0).any():
-        raise DataError(f"{table.origin}: no row has a positive {table.names['variance']}.")
-    measures = [role for role in table.names if role.startswith(MEASURE)]
-    rows = pl.DataFrame(
-        {
-            "date": parse_dates(table, config.day_first),
-            "symbol": _symbols(table),
-            "rv": rv.filter(has_value),
-            "ret": ret.filter(has_value),
-            "row": table.cells["row"],
-            **{role: _measure(table, role, named=config.measures is not None) for role in measures},
-        }
+@dataclass(frozen=True)
+class Needs:
+    """What a caller needs beside the variance and the returns."""
+
+    others: Sequence[str] | None = ()  # None for all
+    series: Mapping[str, SeriesConfig] = field(default_factory=dict)
+    series_sources: Mapping[str, Source] = field(default_factory=dict)
+    exact_unit: bool = False  # or will any multiple of the variance do?
+
+
+def read_panel(
+    source: Source | list[Source], config: DataConfig | None = None, needs: Needs | None = None
+) -> Panel:
+    sources, config, needs = (
+        source if isinstance(source, list) else [source],
+        config or DataConfig(),
+        needs or Needs(),
     )
-    rows = rows.with_columns(ret=_log_returns(rows, table, config.return_unit))
-    distinct = _without_duplicates(rows, table)
-    cleaned, counts = clean(distinct)
-    if counts["non_positive"] > _MOST_NON_POSITIVE * distinct.height:
+    parts = _parts(sources, config, needs.others)
+    days, counts = combine(parts, named_returns=config.returns_file is not None)
+    main = [part for part in parts if "rv" in part.days.columns]
+    origin = main[0].origin + (f" and {len(main) - 1:,} more" if len(main) > 1 else "")
+    notes = [note for part in parts for note in part.notes]
+    if missing := [name for name in needs.others or () if OTHER + name not in days.columns]:
+        found = describe([*main[0].columns.values(), *main[0].ignored])
+        raise DataError(f"{origin}: features.extra names {missing[0]!r}, and the columns are {found}.")
+    if not (days["rv"] > 0).any():
+        raise DataError(f"{origin}: no row has a positive {main[0].columns['variance']}.")
+    days, jumps = returns_from_closes(days, config.splits)
+    days, unit_notes, is_variance = _in_daily_variance(days, parts, config, needs.exact_unit)
+
+    check_symbols(config.exchanges, days["symbol"].unique(), "data.exchanges")
+    rows, quirks = clean(days)
+    if quirks["non_positive"] > _MOST_NON_POSITIVE * days.height:
         raise DataError(
-            f"{table.origin}: {table.names['variance']} is not positive on {counts['non_positive']:,} of "
-            f"{distinct.height:,} rows. Give the variance itself, not its log, and with all its digits."
+            f"{origin}: {main[0].columns['variance']} is not positive on {quirks['non_positive']:,} of "
+            f"{days.height:,} rows. Give the variance itself, not its log, and with all its digits."
         )
-    return Panel(
-        cleaned,
-        {
-            "source": table.origin,
-            "file_sha256": table.sha256,
-            "panel_sha256": hashlib.sha256(cleaned.write_csv().encode()).hexdigest(),
-            "columns": {role: name for role, name in table.names.items() if role not in measures},
-            "measures": [table.names[role] for role in measures],
-            "ignored_columns": table.ignored,
-            "rows_read": read,
-            "rows_kept": cleaned.height,
-            "quirks": {"empty": read - rows.height, "duplicates": rows.height - distinct.height, **counts},
-            "returns_demeaned": returns_are_demeaned(distinct),
-            "proxy": False,
-            "symbols": describe_symbols(cleaned),
-        },
+    found_exchanges = dict(rows.select("symbol", "exchange").drop_nulls().unique().rows())
+    exchanges = {
+        symbol: code or (exchange_code(found_exchanges[symbol]) if symbol in found_exchanges else None)
+        for symbol, code in exchanges_of(rows["symbol"].unique(maintain_order=True), config).items()
+    }
+    rows, quirks["absent_sessions"] = across_absent_sessions(rows, exchanges)
+    measures = {role: name for part in main for role, name in part.measures.items()}
+    kept = [name for name in rows.columns if name in IMPLIED_COLUMNS or name.startswith(OTHER)]
+    rows = rows.select(
+        "date",
+        "symbol",
+        "rv",
+        *measures,
+        "ret",
+        "after_hole",
+        "consecutive",
+        pl.col(SOURCE).fill_null(REALIZED),
+        *kept,
     )
+    rows, series_notes = join_series(rows, exchanges, needs.series, config, needs.series_sources)
+
+    notes = list(dict.fromkeys([*unit_notes, *notes, *series_notes, *jumps]))
+    estimated = is_among(main[0].columns["variance"], ESTIMATORS) or (rows[SOURCE] != REALIZED).any()
+    facts = {
+        **facts_of(sources, origin, rows, exchanges),
+        "layout": "; ".join(dict.fromkeys(part.title for part in parts)),
+        "columns": dict(main[0].columns),
+        "measures": list(measures.values()),
+        "ignored_columns": list(dict.fromkeys(name for part in main for name in part.ignored)),
+        "rows_read": sum(part.rows_read for part in main) + counts.pop("rows_added"),
+        "quirks": _added(
+            quirks,
+            counts,
+            *(part.counts for part in main),
+            {"unknown_exchange": list(exchanges.values()).count(None)},
+        ),
+        "returns_demeaned": returns_are_demeaned(days),
+        "proxy": bool(estimated),
+        "is_variance": is_variance,
+        "notes": notes,
+    }
+    return Panel(rows, facts, exchanges, measures)
 
 
-def _measure(table: RawTable, role: str, named: bool) -> pl.Series:
-    """A column that the user did not ask for stops no run: what cannot be used is missing, and counted."""
-    values = parse_numbers(table, role, strict=named)
-    return pl.select(pl.when(values.is_finite() & (values > 0)).then(values)).to_series()
-
-
-def _symbols(table: RawTable) -> pl.Series:
-    if "symbol" not in table.names:
-        return pl.repeat(_LONE_SERIES, table.cells.height, eager=True)
-    symbols = table.cells["symbol"].cast(pl.String).str.strip_chars_end("\0").str.strip_chars()
-    table.refuse(symbols.str.contains(r"\p{Cc}"), "symbol", "holds a control character. Remove it")
-    table.refuse(symbols.fill_null("") == "", "symbol", "is empty. Every row needs its symbol")
-    spelling: dict[str, str] = {}
-    for symbol in symbols.unique(maintain_order=True):
-        if (first := spelling.setdefault(symbol.casefold(), symbol)) != symbol:
-            problem = f"differs from {first!r} only in letter case. Use one spelling, or rename one of them"
-            table.refuse(symbols == symbol, "symbol", problem)
-    return symbols
-
-
-def _log_returns(rows: pl.DataFrame, table: RawTable, unit: str | None) -> pl.Series:
-    ret = rows["ret"]
-    if ret.is_null().all():
-        return ret
-    if unit is None and not names_log_returns(table.names["returns"]):
-        raise DataError(
-            f"{table.origin}: {table.names['returns']!r} could hold log or simple returns, and the P&L "
-            "depends on which. Add --set data.return_unit=log, or simple, log-percent or simple-percent."
-        )
-    unit = unit or "log"
-    if unit.endswith("percent"):
-        has_sign = table.cells["returns"].cast(pl.String).str.contains("%").fill_null(False)
-        ret = ret.zip_with(has_sign, ret / 100)
-    # Judged on each symbol's first year, so that no later row decides whether earlier ones are read.
-    first_year = pl.col("ret").sort_by("date").drop_nulls().head(250)
-    usual = (
-        rows.with_columns(ret=ret).group_by("symbol").agg(size=first_year.abs().median(), n=first_year.len())
+def facts_of(
+    sources: Sequence[Source], origin: str, rows: pl.DataFrame, exchanges: Mapping[str, str | None]
+) -> dict[str, Any]:
+    flat = rows.select(
+        name
+        for name, dtype in rows.schema.items()
+        if dtype.is_numeric() or not name.startswith(OTHER) or dtype == pl.String
     )
-    if (
-        large := usual.filter(pl.col("size") > _LARGEST_USUAL_RETURN, pl.col("n") >= 20).sort("symbol")
-    ).height:
-        raise DataError(
-            f"{table.origin}: the median daily move of {large['symbol'][0]} in {table.names['returns']!r} is "
-            f"{large['size'][0]:.0%}, so these are not returns in decimals. If they are in percent, add "
-            "--set data.return_unit=log-percent, or simple-percent."
-        )
-    if unit.startswith("simple"):
-        ret = ret.log1p()
-    absurd = ret.is_nan() | (ret.abs() > _LARGEST_LOG_RETURN)
-    table.refuse(absurd, "returns", "is not a possible daily return. Leave a missing one empty")
-    return ret
+    digest = hashlib.sha256()
+    for chunk in flat.iter_slices(100_000):
+        digest.update(chunk.write_csv().encode())
+    return {
+        "source": origin,
+        "file_sha256": sha256_of(sources[0]) if len(sources) == 1 and isinstance(sources[0], Path) else None,
+        "panel_sha256": digest.hexdigest(),
+        "rows_kept": rows.height,
+        "symbols": [row | {"exchange": exchanges[row["symbol"]]} for row in describe_symbols(rows)],
+    }
 
 
-def _without_duplicates(rows: pl.DataFrame, table: RawTable) -> pl.DataFrame:
-    # Where two copies of a day differ in a further measure alone, neither value is believed.
-    measures = pl.selectors.starts_with(MEASURE).as_expr()
-    rows = rows.with_columns(pl.when(measures.n_unique().over("symbol", "date") == 1).then(measures))
-    distinct = rows.unique(["symbol", "date", "rv", "ret"], keep="first", maintain_order=True)
-    distinct = distinct.sort("symbol", "date", "row")
-    clash = distinct.filter(pl.len().over("symbol", "date") > 1)
-    if not clash.height:
-        return distinct.drop("row")
-    where = f"{table.origin}, {table.row_word}s {clash['row'][0]} and {clash['row'][1]}"
-    if "symbol" not in table.names:
-        raise DataError(
-            f"{where}: conflicting duplicates on {clash['date'][0]}, and no symbol column. "
-            "Name it with --set data.symbol=COLUMN, or keep one row a day."
+def _added(*counts: Mapping[str, int]) -> dict[str, int]:
+    total = Counter[str]()
+    for more in counts:
+        total.update(more)
+    return dict(total)
+
+
+def _parts(sources: Iterable[Source], config: DataConfig, others: Sequence[str] | None) -> list[Part]:
+    main = config.model_copy(update={"returns": None}) if config.returns_file else config
+    layouts = [layout_of(sheet, main) for source in sources for sheet in sheets_of(source, main)]
+    if config.returns_file:
+        beside = config.model_copy(
+            update=dict.fromkeys(("layout", "sheet", "variance", "measures", "implied"))
         )
-    raise DataError(
-        f"{where}: conflicting duplicates for {clash['symbol'][0]} on {clash['date'][0]} "
-        f"({clash.height:,} rows conflict in all). Keep one row for each symbol and date."
-    )
+        layouts += [
+            layout_of(x, beside, returns_only=True) for x in sheets_of(Path(config.returns_file), beside)
+        ]
+    alone = sum(layout.kind != RETURNS for layout in layouts) == 1
+    parts = [read_days(layout, others, alone) for layout in layouts if layout.kind != INTRADAY]
+    intraday = [layout for layout in layouts if layout.kind == INTRADAY]
+    return [*parts, read_intraday(intraday, config)] if intraday else parts
+
+
+def _in_daily_variance(
+    days: pl.DataFrame, parts: Sequence[Part], config: DataConfig, exact: bool
+) -> tuple[pl.DataFrame, list[str], bool]:
+    """Files that call their variance alike are judged together. Also gives whether all are now variances."""
+    groups: dict[str, list[int]] = {}
+    for number, part in enumerate(parts):
+        if "rv" in part.days.columns and not part.unit_is_known:
+            groups.setdefault(part.columns["variance"], []).append(number)
+    notes, is_variance = [], True
+    for name, numbers in groups.items():
+        mine = pl.col("part").is_in(numbers)
+        unit, proof = variance_unit(
+            days.filter(mine), name, config.variance_unit, parts[numbers[0]].origin, exact
+        )
+        if unit is None:
+            is_variance &= bool(proof) or not is_among(name, (VALUE, *VOLATILITY_NAMES))
+            continue
+        values = [column for column in days.columns if column == "rv" or column.startswith(MEASURE)]
+        days = days.with_columns(
+            pl.when(mine).then(unit.to_variance(pl.col(x))).otherwise(x).alias(x) for x in values
+        )
+        notes.append(f"The unit of {name!r} is {unit.name}, {proof}.")
+    return days, notes, is_variance

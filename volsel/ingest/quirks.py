@@ -1,14 +1,59 @@
 """The stated rules for the quirks of real panels. Each judges a row by itself and earlier rows alone."""
 
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from volsel.ingest.columns import MEASURE
+from volsel.ingest.markets import calendar_of
 
 MAX_GAP_DAYS = 14
 """A longer gap between two rows is a hole. No label, feature or return reaches across it."""
 
+_NO_FORECAST = "no forecast that day, and no label the day before"
+DROPPED = {
+    "empty": ("Rows with no variance and no return", "dropped, as days with no trading"),
+    "zeros": ("Zeros in a wide panel", "dropped, as marks for a missing value"),
+    "duplicates": ("Exact duplicates", "one is kept"),
+    "filled": ("Closed days filled with zeros or the day before", "dropped"),
+    "missing_variance": ("Returns with no variance", _NO_FORECAST),
+    "non_positive": ("Non-positive variances", _NO_FORECAST),
+    "flat_days": ("Days whose high equals their low", _NO_FORECAST),
+    "bad_ranges": ("Days whose high or low is missing, zero or reversed", _NO_FORECAST),
+    "bad_opens": ("Days whose open or close is missing, zero or out of range", _NO_FORECAST),
+    "partial_sessions": ("Sessions with prices for only a part", _NO_FORECAST),
+}
+"""Each daily row that is read and not kept is counted under one of these: what was found, and the rule."""
+
+DROPPED_BARS = {
+    "bars_outside": ("Bars or trades outside the session", "dropped"),
+    "bars_without_price": ("Bars or trades with a missing or zero price", "dropped"),
+    "bars_repeated": ("Repeated bars", "one is kept"),
+}
+KEPT = {
+    "holes": ("Holes of more than 14 days", "no label, feature or return reaches across"),
+    "absent_sessions": ("Rows after a session that the data lacks", "no label the row before"),
+    "late_starts": (
+        "Symbols that start late",
+        "forecast from their first row, trained on from the next fold",
+    ),
+    "early_stops": ("Symbols that stop early", "forecast up to their last row"),
+    "weekend_rows": ("Rows on a weekend", "kept, as trading days"),
+    "ties": ("Variances unchanged from the day before", "labelled “not higher”"),
+    "stale_opens": (
+        "Opens that repeat the previous close",
+        "Parkinson’s variance and the returns use no open",
+    ),
+    "missing_returns": ("Missing returns", "zero as a feature, and a position earns nothing"),
+    "missing_measures": ("Unusable values of a further realized measure", "zero as a feature"),
+    "unlabelled": ("Rows whose label, or its date, is not known", "forecast, and not scored"),
+    "unknown_exchange": ("Symbols with no known exchange", "no same-day value passes to or from them"),
+}
+QUIRKS = DROPPED_BARS | DROPPED | KEPT
+
+_HABITUAL = 0.1  # of the last 250 rows
 _GAP = pl.col("date").diff().over("symbol").dt.total_days()
 
 
@@ -20,7 +65,13 @@ def clean(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
     # A closed day that was filled in. Left there, it would make "not higher" certain on every Friday.
     filler = (repeats & (weekend | stood_still)) | ((rv.fill_null(0) == 0) & (ret == 0))
     filler |= (rv == 0) & weekend & ret.is_null()
-    traded = rows.filter(~filler.fill_null(False))
+    # Coarse ticks can repeat a real day's range and close, though not its volume.
+    # A row of an ingested panel has been judged already.
+    volume = pl.col("volume")
+    is_real = ((volume > 0) & (volume != volume.shift().over("symbol")) & (rv > 0)) | pl.col(
+        "follows_previous"
+    ).is_not_null()
+    traded = rows.filter(~filler.fill_null(False) | is_real.fill_null(False))
 
     usable = (rv > 0).fill_null(False)
     # A day with no usable variance still moved the price, so its return joins the next usable day's.
@@ -32,20 +83,17 @@ def clean(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
         .with_columns(after_hole=(_GAP > MAX_GAP_DAYS).fill_null(True))
     )
     measures = [name for name in rows.columns if name.startswith(MEASURE)]
-    panel = kept.select(
-        "date",
-        "symbol",
-        "rv",
-        *measures,
+    panel = kept.with_columns(
         ret=pl.when(~pl.col("after_hole")).then(ret),
-        after_hole="after_hole",
-        consecutive=~pl.col("after_hole") & ~pl.col("skipped"),
+        consecutive=~pl.col("after_hole") & ~pl.col("skipped") & pl.col("follows_previous").fill_null(True),
     )
+    unexplained = pl.col("why").is_null()
     spans = panel.group_by("symbol").agg(first=pl.col("date").min(), last=pl.col("date").max())
     return panel, {
-        "filled": rows.height - traded.height,
-        "missing_variance": _count(traded, rv.is_null()),
-        "non_positive": _count(traded, rv <= 0),
+        "filled": _count(rows, unexplained) - _count(traded, unexplained),
+        "missing_variance": _count(traded, unexplained & rv.is_null()),
+        "non_positive": _count(traded, unexplained & (rv <= 0)),
+        **dict(rows["why"].drop_nulls().value_counts().sort("why").rows()),
         "holes": _count(panel, _GAP > MAX_GAP_DAYS),
         "late_starts": _count(
             spans, (pl.col("first") - pl.col("first").min()).dt.total_days() > MAX_GAP_DAYS
@@ -56,6 +104,31 @@ def clean(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
         "missing_returns": _count(panel, ret.is_null() & ~pl.col("after_hole") & ret.is_not_null().any()),
         "missing_measures": sum(panel[name].null_count() for name in measures),
     }
+
+
+def across_absent_sessions(
+    rows: pl.DataFrame, exchanges: Mapping[str, str | None]
+) -> tuple[pl.DataFrame, int]:
+    """A row is not `consecutive` where its exchange had a session since the row before, if that is a habit
+    of the data, as of a panel that was cut to shared dates. A rare one is as often the calendar's mistake.
+    """
+    dates = rows["date"].to_numpy()
+    absent, years = np.zeros(rows.height, bool), (dates.min().item().year, dates.max().item().year)
+    for code in filter(None, set(exchanges.values())):
+        mine = rows["symbol"].is_in([symbol for symbol in exchanges if exchanges[symbol] == code]).to_numpy()
+        sessions = calendar_of(code, *years).sessions.to_numpy("datetime64[D]")
+        absent |= mine & (
+            np.searchsorted(sessions, dates) > np.searchsorted(sessions, np.roll(dates, 1), "right")
+        )
+    skips = pl.col("absent") & pl.col("consecutive")
+    recent = skips.cast(pl.Int64).rolling_sum(250, min_samples=1)
+    habitual = (recent > _HABITUAL * (pl.int_range(pl.len()) + 1).clip(100, 250)).over("symbol")
+    broken = (
+        rows.with_columns(absent=absent)
+        .select(skips & (habitual | pl.col("strict_calendar").fill_null(False)))
+        .to_series()
+    )
+    return rows.with_columns(consecutive=pl.col("consecutive") & ~broken), int(broken.sum())
 
 
 def _count(rows: pl.DataFrame, condition: pl.Expr) -> int:

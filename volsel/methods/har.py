@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from volsel.methods.held_out import held_out_rows
+from volsel.methods.held_out import held_out_rows, training_rows
 from volsel.methods.protocol import Fitted, Forecast, two_classes
 from volsel.tasks.samples import Samples
 
@@ -39,7 +39,7 @@ class HarModel:
     pooled: _Regression
 
     def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
-        """With normal errors, P(higher) = Φ(change / σ), and the level is exp(log rv + change + σ² / 2)."""
+        """With normal errors, P(higher) = Φ(change / σ), and level = reference · exp(change + σ² / 2)."""
         symbols, which = np.unique(samples.symbol[rows], return_inverse=True)
         fits = [self.own.get(symbol, self.pooled) for symbol in symbols]
         coefficients = np.array([fit.coefficients for fit in fits])[which]
@@ -62,8 +62,7 @@ class Har:
 
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
         """Least squares is cheap: one fit leaves out the held-out rows to score them, and one takes all."""
-        held_out = held_out_rows(samples)
-        without = self._fit(samples, samples.labelled & ~held_out)
+        held_out, without = held_out_rows(samples), self._fit(samples, training_rows(samples))
         return Fitted(
             self._fit(samples, samples.labelled), without.predict(samples, np.flatnonzero(held_out))
         )
@@ -81,4 +80,6 @@ class Har:
 
 
 def _design(samples: Samples, terms: Sequence[str]) -> NDArray[np.float64]:
-    return np.column_stack([np.ones(len(samples)), samples.log_level, samples.columns(*terms)])
+    """Where the reference is not today's variance, their difference brings that in."""
+    today = ["above_reference"] * ("above_reference" in samples.feature_names)
+    return np.column_stack([np.ones(len(samples)), samples.log_level, samples.columns(*terms, *today)])

@@ -8,16 +8,32 @@ from numpy.typing import NDArray
 from volsel.methods.protocol import Forecast
 from volsel.tasks.samples import Samples
 
-BLOCK_DATES = 5
+BLOCK_DATES = 5  # or twice the dates that a label reaches ahead
+_DAILY = 250  # dates a year
 _ENOUGH_ROWS = 10_000  # from which a tenth gives a steady threshold
 
 
 def held_out_rows(samples: Samples) -> NDArray[np.bool_]:
-    """Every tenth block of five dates, counted back from the latest; every fifth where rows are few.
+    """Every tenth block of dates, counted back from the latest; every fifth where rows are few.
 
     Whole dates go together because markets move together: a row is not unseen if its neighbours are.
     """
     return _held_out(samples, _blocks(samples))
+
+
+def training_rows(samples: Samples) -> NDArray[np.bool_]:
+    """The other labelled rows, less those that share part of their outcome with a held-out block."""
+    blocks = _blocks(samples)
+    held_out = _held_out(samples, blocks)
+    rows = samples.labelled & ~held_out
+    if samples.overlap > 1:
+        for block in np.unique(blocks[held_out]):
+            its = held_out & (blocks == block)
+            first, last = samples.date[its].min(), samples.date[its].max()
+            # By the usual reach: a single trade that lasted for years must not empty the rest.
+            reach = np.quantile(samples.known_at[its] - samples.date[its], 0.9, method="higher")
+            rows &= ~((samples.known_at > first) & (samples.date < last + reach))
+    return rows
 
 
 def _held_out(samples: Samples, blocks: NDArray[np.intp]) -> NDArray[np.bool_]:
@@ -25,9 +41,13 @@ def _held_out(samples: Samples, blocks: NDArray[np.intp]) -> NDArray[np.bool_]:
     return np.asarray(samples.labelled & (blocks % every == 0))
 
 
+def _block_dates(samples: Samples) -> int:
+    return max(BLOCK_DATES, 2 * samples.overlap)
+
+
 def _blocks(samples: Samples) -> NDArray[np.intp]:
     dates = np.unique(samples.date[samples.labelled])
-    return (len(dates) - 1 - np.searchsorted(dates, samples.date)) // BLOCK_DATES
+    return (len(dates) - 1 - np.searchsorted(dates, samples.date)) // _block_dates(samples)
 
 
 @dataclass(frozen=True)
@@ -37,13 +57,17 @@ class HeldOut:
     score: NDArray[np.float64]
     wrong: NDArray[np.bool_]
     block: NDArray[np.intp]  # numbered from 0. Errors may depend on each other within one
+    blocks_a_year: float = _DAILY / BLOCK_DATES
 
     @classmethod
     def of(cls, forecast: Forecast, samples: Samples) -> "HeldOut":
         blocks = _blocks(samples)
         rows = _held_out(samples, blocks)
         wrong = forecast.probabilities.argmax(axis=1) != samples.label[rows]
-        return cls(forecast.score, wrong, np.unique(blocks[rows], return_inverse=True)[1])
+        dates = np.unique(samples.date[samples.labelled])
+        a_year = len(dates) * 365 / ((dates[-1] - dates[0]).item().days + 1)
+        blocks_a_year = (_DAILY if a_year > 0.8 * _DAILY else a_year) / _block_dates(samples)
+        return cls(forecast.score, wrong, np.unique(blocks[rows], return_inverse=True)[1], blocks_a_year)
 
     @property
     def blocks(self) -> int:

@@ -1,4 +1,4 @@
-"""Forecast a move toward the 22-day mean of log variance."""
+"""Forecast a move toward the mean of log variance: of 22 days, or of 250 for a longer horizon."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from volsel.methods.calibration import as_logits, fit_slope
-from volsel.methods.held_out import held_out_rows
+from volsel.methods.held_out import held_out_rows, training_rows
 from volsel.methods.protocol import Fitted, Forecast, two_classes
 from volsel.tasks.samples import Samples
 
@@ -30,11 +30,11 @@ class MeanReversion:
         return "mean-reversion"
 
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
-        held_out = held_out_rows(samples)
-        rows = samples.labelled & ~held_out
+        held_out, rows = held_out_rows(samples), training_rows(samples)
         model = MeanReversionModel(fit_slope(as_logits(_below_mean(samples)[rows]), samples.label[rows]))
         return Fitted(model, model.predict(samples, np.flatnonzero(held_out)))
 
 
 def _below_mean(samples: Samples) -> NDArray[np.float64]:
-    return -samples.columns("above_22")[:, 0]
+    name = "reference_above_mean" if "reference_above_mean" in samples.feature_names else "above_22"
+    return -samples.columns(name)[:, 0]

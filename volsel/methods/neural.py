@@ -17,7 +17,7 @@ from volsel.learn.rows import Inputs, Targets
 from volsel.learn.settings import Settings
 from volsel.learn.table import Problem, Table
 from volsel.methods.calibration import as_logits, fit_line, fit_slope
-from volsel.methods.held_out import held_out_rows
+from volsel.methods.held_out import held_out_rows, training_rows
 from volsel.methods.protocol import Case, Fitted, Forecast
 from volsel.methods.scaler import Scaler
 from volsel.tasks.samples import Samples
@@ -110,7 +110,7 @@ class _Prepared:
     @classmethod
     def of(cls, samples: Samples, key: Sequence[int], members: int) -> "_Prepared":
         held_out = held_out_rows(samples)
-        training = samples.with_outcomes(~held_out)
+        training = samples.with_outcomes(training_rows(samples))
         scaler, size_scale = Scaler.fit(training), float(np.nanstd(training.change)) or 1.0
         targets = Targets(
             label=torch.tensor(training.label),

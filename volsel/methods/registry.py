@@ -13,12 +13,16 @@ from volsel.methods.har import HAR_TERMS, LEVERAGE_TERMS, Har
 from volsel.methods.mean_reversion import MeanReversion
 from volsel.methods.neural import Neural
 from volsel.methods.protocol import Method
+from volsel.methods.rules import Logistic, Majority, Persistence
 from volsel.methods.tabular import LightGBM
 
 SIMPLE_RULES: dict[str, Method] = {
     "har": Har(HAR_TERMS),
     "har-leverage": Har(HAR_TERMS + LEVERAGE_TERMS),
     "mean-reversion": MeanReversion(),
+    "persistence": Persistence(),
+    "majority": Majority(),
+    "logistic": Logistic(),
 }
 
 

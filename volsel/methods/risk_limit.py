@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from volsel.methods.held_out import BLOCK_DATES, HeldOut
+from volsel.methods.held_out import HeldOut
 from volsel.proportions import effective_rows, upper_limit
 
-_BLOCKS_A_YEAR = 250 / BLOCK_DATES
 _ADJOINING = 2.0  # a year's blocks adjoin, so its errors are taken to cluster this many times as much
 _USUAL_CORRELATION = 0.03  # of errors within a block; it only decides where a search starts
 
@@ -45,7 +44,7 @@ class RiskLimit:
 
     def _ahead(self, held_out: HeldOut, design_effect: float) -> float:
         """The variance of the coming year's risk adds to that of the held-out one."""
-        of_a_year = (1 + _ADJOINING * (design_effect - 1)) * held_out.blocks / _BLOCKS_A_YEAR
+        of_a_year = (1 + _ADJOINING * (design_effect - 1)) * held_out.blocks / held_out.blocks_a_year
         return design_effect + of_a_year * self.over_a_year
 
 

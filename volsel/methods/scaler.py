@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from volsel.errors import TrainingError
 from volsel.tasks.samples import Samples
 
 _LIMIT = 6.0  # standard deviations
@@ -21,21 +22,28 @@ class Scaler:
     @classmethod
     def fit(cls, samples: Samples) -> "Scaler":
         labelled, moments = samples.labelled, []
-        for column in samples.features.T:
-            values = column[labelled].astype(np.float64)
-            moments.append((values.mean(), values.std(), ((values == 0) | (values == 1)).all()))
-        mean, spread, is_flag = np.array(moments, np.float32).T
-        varying = spread > 1e-6
+        for name, column in zip(samples.feature_names, samples.features.T, strict=True):
+            values, is_own = column[labelled].astype(np.float64), name in samples.own_features
+            if is_own:
+                values = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
+            varies = np.ptp(values) > 0 if is_own else values.std() > 1e-6
+            moments.append((values.mean(), values.std(), ((values == 0) | (values == 1)).all(), varies))
+        mean, spread, is_flag, varies = np.array(moments, np.float32).T
+        if not (varying := varies > 0).any():
+            raise TrainingError("no feature varies over the rows to train on.")
         spread = np.maximum(spread, _FLAG_SPREAD * is_flag)
-        return cls(varying, mean[varying], spread[varying], np.unique(samples.symbol[labelled]))
+        symbols, counts = np.unique(samples.symbol[labelled], return_counts=True)
+        return cls(varying, mean[varying], spread[varying], symbols[counts > 1])  # not an id for each trade
 
     def scale(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        """A missing value becomes the training mean."""
         scaled = features.compress(self.varying, axis=1)
         scaled -= self.mean
         scaled /= self.spread
+        scaled[np.isnan(scaled)] = 0
         return scaled.clip(-_LIMIT, _LIMIT, out=scaled)
 
     def number(self, symbols: NDArray[np.str_]) -> NDArray[np.intp]:
         """From 1, with 0 for a symbol that was not trained on."""
-        place = np.searchsorted(self.symbols, symbols).clip(max=len(self.symbols) - 1)
-        return np.where(self.symbols[place] == symbols, place + 1, 0)
+        place = np.searchsorted(self.symbols, symbols)
+        return np.where(np.append(self.symbols, "")[place] == symbols, place + 1, 0)

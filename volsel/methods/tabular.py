@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from volsel.config import LightGBMConfig
 from volsel.errors import TrainingError
 from volsel.learn.seeds import seed_of
 from volsel.methods.calibration import as_logits, fit_slope
-from volsel.methods.held_out import held_out_rows
+from volsel.methods.held_out import held_out_rows, training_rows
 from volsel.methods.protocol import Fitted, Forecast
 from volsel.methods.scaler import Scaler
+from volsel.sections import LightGBMConfig
 from volsel.tasks.samples import Samples
 
 Logits = Callable[[Samples, NDArray[np.intp]], NDArray[np.float64]]
@@ -68,7 +68,7 @@ class SklearnMethod:
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
         from sklearn.base import clone  # slow to import, and only this method needs it
 
-        training = samples.with_outcomes(~held_out_rows(samples))
+        training = samples.with_outcomes(training_rows(samples))
         rows = np.flatnonzero(training.labelled)
         rows = rows[np.argsort(training.date[rows], kind="stable")]  # as a splitter inside it would expect
         scaler, estimator = Scaler.fit(training), clone(self.estimator)
@@ -122,12 +122,13 @@ class LightGBM:
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
         import lightgbm  # an extra
 
-        training = samples.with_outcomes(~held_out_rows(samples))
+        training = samples.with_outcomes(training_rows(samples))
         scaler, watched = Scaler.fit(training), held_out_rows(training)
         on_size = self.config.target == "size"
         target = training.change / (np.nanstd(training.change) or 1) if on_size else training.label
         parameters = {
-            "objective": "huber" if on_size else "binary",
+            "objective": "huber" if on_size else "binary" if samples.classes == 2 else "multiclass",
+            "num_class": 1 if samples.classes == 2 else samples.classes,
             "num_leaves": self.config.leaves,
             "learning_rate": self.config.learning_rate,
             "min_data_in_leaf": min(self.config.leaf_rows, max(5, int(training.labelled.sum()) // 50)),
@@ -147,7 +148,7 @@ class LightGBM:
 
         trees = lightgbm.train(
             parameters,
-            data(training.labelled & ~watched),
+            data(training_rows(training)),
             self.config.trees,
             valid_sets=[data(watched)],
             callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
@@ -158,8 +159,12 @@ class LightGBM:
 
 def _with_symbol(scaler: Scaler, samples: Samples, rows: NDArray[np.intp]) -> NDArray[np.float32]:
     symbol = scaler.number(samples.symbol[rows]).astype(np.float32)
-    return np.column_stack([samples.features[rows], symbol])
+    features = samples.features[rows]
+    # A category that first appears later must not even take up a column, since the columns are drawn by lot.
+    own = np.isin(samples.feature_names, list(samples.own_features))
+    return np.column_stack([features[:, ~own | scaler.varying] if own.any() else features, symbol])
 
 
 def _booster_logits(booster: Any, scaler: Scaler, samples: Samples, rows: NDArray[np.intp]) -> Any:
-    return as_logits(booster.predict(_with_symbol(scaler, samples, rows), raw_score=True, num_threads=1))
+    scores = booster.predict(_with_symbol(scaler, samples, rows), raw_score=True, num_threads=1)
+    return as_logits(scores) if scores.ndim == 1 else scores

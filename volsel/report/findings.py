@@ -3,13 +3,16 @@
 from statistics import fmean
 
 from volsel.config import Config
+from volsel.ingest.columns import ESTIMATORS, is_among
+from volsel.ingest.quirks import QUIRKS
 from volsel.methods.registry import SIMPLE_RULES
-from volsel.report.tables import QUIRKS, Metrics, comparisons_of, span
+from volsel.report.tables import Metrics, comparisons_of, span
 from volsel.tasks.fomc import LISTED_UNTIL
 from volsel.trading.ledger import A_DAY_LATE, AT_THE_CLOSE
 
 _SUSPECT_SHARPE = 2.0
 _MANY_ROWS = 0.02
+_STALE = 0.2
 _Z_95 = 1.96
 
 
@@ -100,7 +103,11 @@ def _threshold_cautions(metrics: Metrics, config: Config) -> list[str]:
                 f"No threshold meets this risk for {name} in {len(silent)} of {len(folds)} folds, so it "
                 f"selects nothing there. In the fold from {start}, {reason}"
             )
-        if config.select == "coverage" and (method["coverage"] or 0) > 2 * config.coverage:
+        if (
+            config.select == "coverage"
+            and name != "majority"
+            and (method["coverage"] or 0) > 2 * config.coverage
+        ):
             notes.append(
                 f"{name} selected {method['coverage']:.0%} of the rows, far above the target. Its scores are "
                 "tied, or higher than on its held-out rows."
@@ -128,11 +135,33 @@ def _trading_sentence(trading: Metrics) -> str:
 
 def cautions(metrics: Metrics, config: Config) -> list[str]:
     """What a reader must know before trusting the figures."""
-    data, notes = metrics["data"], _threshold_cautions(metrics, config)
+    notes = _threshold_cautions(metrics, config)
+    if config.task.vouch:
+        notes.append(
+            f"You vouched that {', '.join(config.task.vouch)} was known on each date, so it was not checked."
+        )
+    return notes if config.task.target == "label" else notes + _variance_cautions(metrics, config)
+
+
+def _variance_cautions(metrics: Metrics, config: Config) -> list[str]:
+    data, notes = metrics["data"], []
     if data["proxy"]:
         notes.append(
-            "The variance is a proxy, from each day's high and low (Parkinson). It is noisier than a "
+            "The variance is a proxy, from each day's high and low. It is noisier than a "
             "realized variance, which makes its direction easier to forecast: these risks do not carry over."
+        )
+    if (
+        is_among(data["columns"]["variance"], ESTIMATORS[1:])
+        and data["quirks"].get("stale_opens", 0) > _STALE * data["rows_read"]
+    ):
+        notes.append(
+            "Many opens repeat the previous close, so this estimator mixes days that have a true open with "
+            "days that have none. Parkinson’s, the default, uses no open."
+        )
+    if not data.get("is_variance", True):
+        notes.append(
+            "Nothing shows whether the data holds variances or volatilities. The labels are the same "
+            "either way, but `level` is in the data’s own unit, and is not scored. Set data.variance_unit."
         )
     if "always_long" not in metrics:
         notes.append("The test period has no returns, so there is no P&L.")

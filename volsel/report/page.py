@@ -12,8 +12,10 @@ from matplotlib.figure import Figure
 
 from volsel.config import Config
 from volsel.evaluate.level import BENCHMARKS
+from volsel.ingest.quirks import QUIRKS
 from volsel.report import findings, tables
 from volsel.report.plots import plot_equity, plot_risk_coverage
+from volsel.tasks.targets import class_names, question
 
 
 def render_page(
@@ -35,6 +37,8 @@ def render_page(
     return environment.get_template("report.html.jinja").render(
         metrics=metrics,
         config=config,
+        question=question(config.task),
+        classes=dict(enumerate(metrics["data"].get("classes", class_names(config.task)))),
         headline=findings.headline(metrics),
         cautions=findings.cautions(metrics, config),
         selection_rule=findings.selection_rule(config),
@@ -42,7 +46,7 @@ def render_page(
         benchmarks=[name for name in BENCHMARKS if name in config.methods],
         risk_columns=tables.RISK_COLUMNS,
         trading_rows=tables.trading_rows(metrics),
-        quirks=tables.QUIRKS,
+        quirks=QUIRKS,
         risk_plot=_picture(partial(plot_risk_coverage, forecasts, metrics)),
         equity_plot=None if pnl is None else _picture(partial(plot_equity, pnl, metrics, config.methods[0])),
     )

@@ -16,28 +16,6 @@ Metrics = Mapping[str, Any]
 RISK_COLUMNS = {f"risk@{coverage:.0%}": str(coverage) for coverage in COVERAGES}
 FILLS = {AT_THE_CLOSE: "at the close (upper bound)", A_DAY_LATE: "a day late"}
 
-QUIRKS = {
-    "empty": ("Rows with no variance and no return", "dropped, as days with no trading"),
-    "duplicates": ("Exact duplicates", "one is kept"),
-    "filled": ("Closed days filled with zeros or the day before", "dropped"),
-    "missing_variance": ("Returns with no variance", "no forecast that day, and no label the day before"),
-    "non_positive": ("Non-positive variances", "no forecast that day, and no label the day before"),
-    "holes": ("Holes of more than 14 days", "no label, feature or return reaches across"),
-    "late_starts": (
-        "Symbols that start late",
-        "forecast from their first row, trained on from the next fold",
-    ),
-    "early_stops": ("Symbols that stop early", "forecast up to their last row"),
-    "weekend_rows": ("Rows on a weekend", "kept, as trading days"),
-    "ties": ("Variances unchanged from the day before", "labelled “not higher”"),
-    "missing_returns": ("Missing returns", "zero as a feature, and a position earns nothing"),
-    "missing_measures": ("Unusable values of a further realized measure", "zero as a feature"),
-    "unknown_exchange": (
-        "Symbols with no known exchange",
-        "no same-day value passes to or from them",
-    ),
-}
-
 
 def summary(metrics: Metrics) -> pd.DataFrame:
     """One row for each method. The Sharpe ratios are net of costs, and only of returns that are real."""

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from volsel.errors import DataError
-from volsel.tasks.markets import closes_on
+from volsel.ingest.markets import closes_on
 
 _OLDEST_DAYS = 7
 

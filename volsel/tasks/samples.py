@@ -1,15 +1,28 @@
 """What a task hands to a method."""
 
 import datetime as dt
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from volsel.overlap import overlap
+
 UNKNOWN = -1
 OUTCOMES = ("label", "change", "known_at")
+LAST_LABEL = "last_label"
 _NO_DATE = np.datetime64("NaT", "D")
+
+
+@dataclass(frozen=True)
+class History:
+    """The least that a fold can learn from: so many labelled dates and rows, with so many of the classes."""
+
+    dates: int = 200
+    rows: int = 200
+    classes: int = 2
 
 
 @dataclass(frozen=True)
@@ -22,15 +35,18 @@ class Samples:
     symbol: NDArray[np.str_]
     date: NDArray[np.datetime64]
     position: NDArray[np.int64]  # rows since the series began, or resumed after a hole
-    features: NDArray[np.float32]  # (rows, features)
-    log_level: NDArray[np.float64]  # log variance on `date`
+    features: NDArray[np.float32]  # (rows, features); NaN where one of `own_features` is missing
+    log_level: NDArray[np.float64]  # log of the variance to be exceeded, as known on `date`
     label: NDArray[np.int64]  # UNKNOWN where there is none
-    change: NDArray[np.float64]  # of `log_level`, up to `known_at`; NaN where there is no label
+    change: NDArray[np.float64]  # log of the outcome over what it had to exceed; NaN where there is no label
     known_at: NDArray[np.datetime64]
     feature_names: tuple[str, ...]
     shared_features: frozenset[str]  # alike across symbols on one date, so they let a network memorise dates
     classes: int = 2
     label_is_sign: bool = False  # class 1 is a positive `change`, and class 0 the rest
+    has_level: bool = True  # `log_level` + `change` is the log of the variance that came
+    own_features: frozenset[str] = frozenset()  # the user's, which may have any scale
+    history: History = History()
 
     def __len__(self) -> int:
         return len(self.date)
@@ -38,6 +54,10 @@ class Samples:
     @property
     def labelled(self) -> NDArray[np.bool_]:
         return self.label >= 0
+
+    @property
+    def overlap(self) -> int:
+        return overlap(self.date[self.labelled], self.known_at[self.labelled])
 
     def columns(self, *names: str) -> NDArray[np.float64]:
         return self.features[:, [self.feature_names.index(name) for name in names]].astype(np.float64)
@@ -61,3 +81,11 @@ class Samples:
             change=np.where(keep, self.change, np.nan),
             known_at=np.where(keep, self.known_at, _NO_DATE),
         )
+
+
+def feature_table(columns: Sequence[Any]) -> NDArray[np.float32]:
+    """From polars columns. It is filled in place, to spare a second copy."""
+    features = np.empty((len(columns[0]), len(columns)), np.float32)
+    for place, column in enumerate(columns):
+        features[:, place] = column.to_numpy()
+    return features

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from volsel.ingest.markets import Rules, standing_rules
 from volsel.tasks.fomc import FOMC_DAYS
-from volsel.tasks.markets import Rules, standing_rules
 
 Days = NDArray[np.datetime64]
 Features = dict[str, NDArray[np.float32]]

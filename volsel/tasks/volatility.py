@@ -1,29 +1,40 @@
-"""The task: is the next trading day's variance higher than today's?"""
+"""Samples of a panel of variances: the features of each day, beside its target's outcome."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-import numpy as np
 import polars as pl
 
-from volsel.config import FeaturesConfig
 from volsel.ingest.columns import MEASURE
+from volsel.ingest.units import DAYS_A_YEAR
+from volsel.sections import Days, FeaturesConfig, TaskConfig
 from volsel.tasks.cross_market import cross_market_features, previous_date_features
-from volsel.tasks.samples import UNKNOWN, Samples
+from volsel.tasks.giveaway import refuse_giveaways
+from volsel.tasks.own_columns import as_known, own_features
+from volsel.tasks.samples import UNKNOWN, Samples, feature_table
 from volsel.tasks.schedule import calendar_features, expected_sessions
+from volsel.tasks.targets import outcomes
 
 _SHARED_SIGNALS = ("above_5", "above_22", "last_change", "shock")
 _PREVIOUS_SIGNALS = ("above_2", "above_5", "above_22", "above_250", "shock")
 _SHOCK_LIMIT = 6.0
 _HABIT_WEEKS, _HABIT_PRIOR_WEEKS = 100, 20
-_EVERY_FEATURE = FeaturesConfig()
+_EVERY_FEATURE, _NEXT_DAY = FeaturesConfig(), TaskConfig()
 
 
 def volatility_samples(
-    rows: pl.DataFrame, exchanges: Mapping[str, str | None], config: FeaturesConfig = _EVERY_FEATURE
+    rows: pl.DataFrame,
+    exchanges: Mapping[str, str | None],
+    config: FeaturesConfig = _EVERY_FEATURE,
+    task: TaskConfig = _NEXT_DAY,
+    series: Collection[str] = (),
 ) -> Samples:
-    """From a panel's rows. An equal variance is not a higher one."""
+    """From a panel's rows, less those with no reference to exceed. An equal variance is not a higher one.
+
+    `series` names the side series that are features. They were joined as of each decision already.
+    """
     rows = rows.with_columns(series=pl.col("after_hole").cum_sum(), log_rv=pl.col("rv").log())
-    own = _own_features(rows)
+    rows = rows.hstack(outcomes(rows, task))
+    own = _basic_features(rows)
     shared = cross_market_features(rows.hstack(own), _SHARED_SIGNALS, exchanges)
     if config.previous_date:
         shared |= previous_date_features(rows.hstack(own), _PREVIOUS_SIGNALS, exchanges)
@@ -34,33 +45,46 @@ def volatility_samples(
         groups += [_habits(rows), _weekday_habits(rows.with_columns(due=expected_sessions(rows, exchanges)))]
     if config.measures:
         groups.append(_measures(rows.hstack(own)))
-    columns = [column for group in groups for column in group]
-    features = np.empty((rows.height, len(columns)), np.float32)  # filled in place, to spare a second copy
-    for place, column in enumerate(columns):
-        features[:, place] = column.to_numpy()
+    if not task.is_next_day:
+        groups.append(_against_reference(rows, task))
+    if "implied" in rows.columns:
+        groups.append(_implied(rows))
+    lags: dict[str, Days | None] = dict.fromkeys(series) | config.extra
+    known = as_known(rows, lags)
+    extra = own_features(known, rows["date"])
+    columns = [
+        *(column for group in groups for column in group),
+        *(x.alias(name) for name, x in extra.items()),
+    ]
+    if config.measures:
+        known |= {name.removeprefix(MEASURE): rows[name] for name in rows.columns if name.startswith(MEASURE)}
 
-    has_next = pl.col("consecutive").shift(-1, fill_value=False)
+    if (kept := rows["reference"].is_not_null()).not_().any():
+        rows, columns = rows.filter(kept), [column.filter(kept) for column in columns]
+        known = {name: values.filter(kept) for name, values in known.items()}
+    realized, hurdle = pl.col("realized"), pl.col("hurdle")
     table = rows.select(
         position=pl.int_range(pl.len()).over("series"),
-        label=pl.when(has_next)
-        .then((pl.col("rv").shift(-1) > pl.col("rv")).cast(pl.Int64))
-        .otherwise(UNKNOWN),
-        change=pl.when(has_next).then(pl.col("log_rv").shift(-1) - pl.col("log_rv")),
-        known_at=pl.when(has_next).then(pl.col("date").shift(-1)),
+        label=(realized > hurdle).cast(pl.Int64).fill_null(UNKNOWN),
+        change=realized.log() - hurdle.log(),
     )
-    return Samples(
+    samples = Samples(
         symbol=rows["symbol"].to_numpy().astype(str),
         date=rows["date"].to_numpy(),
         position=table["position"].to_numpy(),
-        features=features,
-        log_level=rows["log_rv"].to_numpy(),
+        features=feature_table(columns),
+        log_level=rows["reference"].log().to_numpy(),
         label=table["label"].to_numpy(),
         change=table["change"].to_numpy(),
-        known_at=table["known_at"].to_numpy(),
+        known_at=rows["known_at"].to_numpy(),
         feature_names=tuple(column.name for column in columns),
         shared_features=frozenset(shared),
+        own_features=frozenset(extra),
         label_is_sign=True,
+        has_level=task.target != "above-implied",
     )
+    refuse_giveaways(known, samples, task.vouch)
+    return samples
 
 
 def _mean(values: pl.Expr, days: int) -> pl.Expr:
@@ -68,7 +92,7 @@ def _mean(values: pl.Expr, days: int) -> pl.Expr:
     return values.rolling_mean(days, min_samples=1)
 
 
-def _own_features(rows: pl.DataFrame) -> pl.DataFrame:
+def _basic_features(rows: pl.DataFrame) -> pl.DataFrame:
     """None has a scale, so markets pool, and the unit of the variance does not matter."""
     log_rv, ret, date = pl.col("log_rv"), pl.col("ret"), pl.col("date")
     change = log_rv.diff()
@@ -133,6 +157,34 @@ def _measures(rows: pl.DataFrame) -> pl.DataFrame:
         ratio = (pl.col(name) / rv).log()
         features[name] = (ratio - _mean(ratio, 66)).clip(-3, 3)
         features[f"{name}_5"] = (_mean(ratio, 5) - _mean(ratio, 66)).clip(-3, 3)
+    return _within_series(rows, features)
+
+
+def _against_reference(rows: pl.DataFrame, task: TaskConfig) -> pl.DataFrame:
+    """Where the variance stands against the one that it must exceed, and where that stands."""
+    reference = pl.col("reference").log()
+    features = {
+        "above_reference": pl.col("log_rv") - reference,
+        "reference_above_mean": reference - _mean(reference, 250),
+        **{
+            f"mean_{days}_over_reference": _mean(pl.col("rv"), days).log() - reference for days in (5, 22, 66)
+        },
+    }
+    if task.target == "above-implied":
+        features["returns_over_reference"] = (_mean(pl.col("ret") ** 2, 22).log() - reference).clip(-5, 5)
+    return _within_series(rows, features)
+
+
+def _implied(rows: pl.DataFrame) -> pl.DataFrame:
+    """The implied variance against its own past, and its premium over the realized one against the usual."""
+    implied = (pl.col("implied") ** 2 / DAYS_A_YEAR).log()
+    premium = implied - _mean(pl.col("log_rv"), 5)
+    features = {
+        "implied_change": implied.diff(),
+        "implied_above_22": implied - _mean(implied, 22),
+        "implied_above_250": implied - _mean(implied, 250),
+        "implied_premium": premium - _mean(premium, 250),
+    }
     return _within_series(rows, features)
 
 

@@ -11,9 +11,10 @@ from dateutil.relativedelta import relativedelta
 
 from volsel.backtest.folds import Fold, check_history, walk_forward
 from volsel.backtest.keys import data_keys, fit_key
-from volsel.backtest.prepare import Frame, cache_of, device_of, load_data, make_methods, open_runner
+from volsel.backtest.prepare import cache_of, device_of, load_data, make_methods, open_runner
 from volsel.config import Config, build_config, months_in
 from volsel.errors import ConfigError, DataError, UsageError
+from volsel.ingest.sources import Frame
 from volsel.report.progress import progress_bar
 from volsel.tasks.samples import Samples
 from volsel.tuning.journal import Trial, open_journal
@@ -84,6 +85,8 @@ def _space(config: Config, fixed: Collection[str]) -> Space:
     method = config.methods[0]
     if method not in SPACES:
         raise ConfigError(f"{method} has nothing to tune. Name first one of: {', '.join(SPACES)}.")
+    if config.task.target == "label":
+        fixed = {*fixed, "model.size_weight"}
     if not (space := {key: values for key, values in SPACES[method].items() if key not in fixed}):
         raise ConfigError(f"every setting that can be searched for {method} was given. Leave one out.")
     return space

@@ -13,8 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.holiday import AbstractHolidayCalendar
 
-from volsel.config import DataConfig
 from volsel.errors import ConfigError
+from volsel.sections import DataConfig
 
 # The Oxford-Man indices. Mumbai's two exchanges keep the same hours. .STOXX50E has no one exchange.
 _INDICES = {
@@ -45,6 +45,9 @@ _INDICES = {
     "XTSE": ".GSPTSE",
 }
 _EXCHANGE_OF = {symbol: exchange for exchange, symbols in _INDICES.items() for symbol in symbols.split()}
+# The same indices as Yahoo and Stooq write them.
+_EXCHANGE_OF |= {f"^{symbol[1:]}": exchange for symbol, exchange in _EXCHANGE_OF.items()}
+_EXCHANGE_OF |= dict.fromkeys(("^GSPC", "^NDX"), "XNYS")
 
 # Minutes by which a session may have outlasted its calendar's close, and until when: the longer hours
 # that Frankfurt and Oslo once kept, São Paulo's that followed summer time, and Karachi's Fridays.
@@ -94,16 +97,23 @@ class Rules:
 
 
 def exchanges_of(symbols: Iterable[str], config: DataConfig) -> dict[str, str | None]:
-    """Each symbol's exchange: as the user named it, else an Oxford-Man index's own, else the default."""
-    upper = {symbol: symbol.upper() for symbol in symbols}
-    named = {symbol.upper(): _checked(code) for symbol, code in config.exchanges.items()}
-    if strangers := sorted(named.keys() - upper.values()):
-        raise ConfigError(f"data.exchanges names {strangers[0]}, which is not a symbol of the data.")
-    default = _checked(config.exchange) if config.exchange else None
-    return {symbol: (_EXCHANGE_OF | named).get(name, default) for symbol, name in upper.items()}
+    """Each symbol's exchange: as the user named it, else a known index's own, else the default."""
+    known = _EXCHANGE_OF | {symbol.upper(): exchange_code(code) for symbol, code in config.exchanges.items()}
+    default = exchange_code(config.exchange) if config.exchange else None
+    return {symbol: known.get(symbol.upper(), default) for symbol in symbols}
 
 
-def _checked(code: str) -> str:
+def check_symbols(named: Iterable[str], symbols: Iterable[str], key: str) -> None:
+    if strangers := sorted({name.upper() for name in named} - {symbol.upper() for symbol in symbols}):
+        raise ConfigError(f"{key} names {strangers[0]}, which is not a symbol of the data.")
+
+
+def is_known_index(symbol: str) -> bool:
+    return symbol in _EXCHANGE_OF or symbol == ".STOXX50E"
+
+
+@lru_cache(maxsize=256)
+def exchange_code(code: str) -> str:
     known = {name.upper(): name for name in exchange_calendars.get_calendar_names()}
     if code.upper() not in known:
         raise ConfigError(
@@ -118,7 +128,7 @@ def closes_on(exchange: str | None, dates: NDArray[np.datetime64]) -> Closes:
         unknown = np.full(len(dates), np.datetime64("NaT", "m"))
         return Closes(unknown, unknown, np.zeros(len(dates), bool), "unknown")
     days = pd.DatetimeIndex(dates)
-    calendar = _calendar(exchange, days[0].year, days[-1].year)
+    calendar = calendar_of(exchange, days[0].year, days[-1].year)
     earliest = calendar.closes.dt.tz_convert(None).reindex(days).to_numpy("datetime64[m]")
     minutes, until = _OVERRUNS.get(exchange, (0, "1800-01-01"))
     latest = earliest + np.where(dates < np.datetime64(until), minutes, 0).astype("timedelta64[m]")
@@ -128,7 +138,7 @@ def closes_on(exchange: str | None, dates: NDArray[np.datetime64]) -> Closes:
 @lru_cache(maxsize=64)
 def standing_rules(exchange: str, first_year: int, last_year: int) -> Rules:
     """With a month to spare on either side, for the sessions next to the first and last dates."""
-    calendar = _calendar(exchange, first_year, last_year)
+    calendar = calendar_of(exchange, first_year, last_year)
     start, end = pd.Timestamp(first_year - 1, 12, 1), pd.Timestamp(last_year + 1, 1, 31)
 
     def days(*rule_sets: object) -> NDArray[np.datetime64]:
@@ -165,7 +175,7 @@ def _holidays_between(start: pd.Timestamp, end: pd.Timestamp) -> Iterator[None]:
 
 
 @lru_cache(maxsize=64)
-def _calendar(exchange: str, first_year: int, last_year: int) -> exchange_calendars.ExchangeCalendar:
+def calendar_of(exchange: str, first_year: int, last_year: int) -> exchange_calendars.ExchangeCalendar:
     """With explicit bounds: the library's default range moves with today's date."""
     start, end = pd.Timestamp(first_year, 1, 1), pd.Timestamp(last_year, 12, 31)
     try:

@@ -1,0 +1,117 @@
+"""The parts of several sheets to one table, with one row for each symbol and date."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from volsel.errors import DataError
+from volsel.ingest.columns import MEASURE, OTHER
+from volsel.ingest.daily import FOLLOWS, SOURCE, Part
+
+_KEY = ["symbol", "date"]
+_EVERY_COLUMN = pl.DataFrame(
+    schema={
+        **dict.fromkeys(("rv", "ret", "open", "close", "volume", "split"), pl.Float64),
+        **dict.fromkeys(("why", "exchange", SOURCE), pl.String),
+        **dict.fromkeys(("may_split", "strict_calendar", FOLLOWS), pl.Boolean),
+    }
+)
+
+
+def combine(parts: Sequence[Part], named_returns: bool) -> tuple[pl.DataFrame, dict[str, int]]:
+    """In order of symbol and date, with counts. `part` numbers each row's source.
+
+    A part with no variance gives the returns of the others.
+    """
+    main = [number for number, part in enumerate(parts) if "rv" in part.days.columns]
+    beside = [number for number in range(len(parts)) if number not in main]
+    if not main:
+        raise DataError(
+            f"{parts[0].origin}: holds {parts[0].title} and no daily variance. Give it beside a file of "
+            "variances, or give highs and lows. If these are variances, add --set data.variance_unit=UNIT."
+        )
+    days = _distinct(parts, main)
+    counts = {"duplicates": sum(parts[number].days.height for number in main) - days.height, "rows_added": 0}
+    _refuse_mixed_case(days)
+    stale = (pl.col("open") == pl.col("close").shift()).over("symbol")
+    counts["stale_opens"] = days.filter(stale & (pl.col("rv") > 0)).height
+    if "adjusted_close" in days.columns:
+        days = days.with_columns(
+            close=pl.when(pl.col("adjusted_close").is_not_null().any().over("part", "symbol"))
+            .then("adjusted_close")
+            .otherwise("close")
+        )
+    if beside:
+        joined = _with_returns(days, _distinct(parts, beside), parts[beside[0]].origin, named_returns)
+        days, counts["rows_added"] = joined, joined.height - days.height
+    return days, counts
+
+
+def _distinct(parts: Sequence[Part], numbers: Sequence[int]) -> pl.DataFrame:
+    frames = [_EVERY_COLUMN, *(parts[number].days.with_columns(part=number) for number in numbers)]
+    rows = pl.concat(frames, how="diagonal_relaxed").sort(*_KEY, "part", "row")
+    if not rows.select(_KEY).is_duplicated().any():
+        return rows
+    # Where two copies of a day differ in a further column alone, neither value is believed.
+    further = pl.selectors.starts_with(MEASURE, OTHER).as_expr()
+    rows = rows.with_columns(pl.when(further.n_unique().over(_KEY) == 1).then(further))
+    rows = rows.unique([*_KEY, "rv", "ret", "close"], keep="first", maintain_order=True)
+    clash = rows.filter(pl.len().over(_KEY) > 1)
+    if not clash.height:
+        return rows
+    one, other = (parts[number] for number in clash["part"][:2])
+    where = f"{one.origin}, {one.row_word}s {clash['row'][0]} and {clash['row'][1]}"
+    if one is not other:
+        places = zip((one, other), clash["row"], strict=False)
+        where = ", and ".join(f"{part.origin}, {part.row_word} {row}" for part, row in places)
+    elif "symbol" not in one.columns:
+        raise DataError(
+            f"{where}: conflicting duplicates on {clash['date'][0]}, and no symbol column. "
+            "Name it with --set data.symbol=COLUMN, or keep one row a day."
+        )
+    raise DataError(
+        f"{where}: conflicting duplicates for {clash['symbol'][0]} on {clash['date'][0]} "
+        f"({clash.height:,} rows conflict in all). Keep one row for each symbol and date."
+    )
+
+
+def _refuse_mixed_case(days: pl.DataFrame) -> None:
+    spelling: dict[str, str] = {}
+    for symbol in days["symbol"].unique(maintain_order=True):
+        if (first := spelling.setdefault(symbol.casefold(), symbol)) != symbol:
+            raise DataError(
+                f"the symbols {first!r} and {symbol!r} differ only in letter case. Use one spelling."
+            )
+
+
+def _with_returns(days: pl.DataFrame, returns: pl.DataFrame, origin: str, named: bool) -> pl.DataFrame:
+    """A return on a day with no variance gets a row too, so that it is not lost from the P&L."""
+    spelling = {symbol.casefold(): symbol for symbol in days["symbol"].unique()}
+    theirs = returns["symbol"].unique().to_list()
+    if named and len(theirs) == len(spelling) == 1:
+        names = {theirs[0]: days["symbol"][0]}
+    else:
+        names = {symbol: spelling[symbol.casefold()] for symbol in theirs if symbol.casefold() in spelling}
+    if not names:
+        raise DataError(
+            f"{origin}: holds returns or closes, but of no symbol that has a variance, such as "
+            f"{days['symbol'][0]!r}."
+        )
+    if "adjusted_close" in returns.columns:
+        returns = returns.with_columns(close="adjusted_close")
+    taken = ["ret", "close", "volume", "split", "may_split"]
+    returns = returns.filter(pl.col("symbol").is_in(list(names))).select(
+        pl.col("symbol").replace(names), "date", *taken
+    )
+    spans = days.group_by("symbol").agg(first=pl.min("date"), last=pl.max("date"))
+    returns = (
+        returns.join(spans, on="symbol")
+        .filter(pl.col("date").is_between("first", "last"))
+        .drop("first", "last")
+    )
+    if not returns.height:
+        raise DataError(f"{origin}: its returns and the variances have no date in common.")
+    is_theirs = pl.col("symbol").is_in(list(names.values()))
+    joined = days.join(returns, on=_KEY, how="full", coalesce=True, suffix="_theirs").sort(_KEY)
+    replaced = (pl.when(is_theirs).then(f"{name}_theirs").otherwise(name).alias(name) for name in taken)
+    return joined.with_columns(replaced).select(days.columns)

@@ -1,0 +1,151 @@
+"""A user's own panel: a date, an id, features, and a label with the date on which it became known."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from volsel.errors import DataError
+from volsel.ingest.columns import OTHER, find_columns, find_named, matches, places_of, plain
+from volsel.ingest.daily import LONE_SERIES, own_column, symbols_of
+from volsel.ingest.dates import parse_dates
+from volsel.ingest.markets import check_symbols, exchanges_of
+from volsel.ingest.numbers import as_text, is_missing
+from volsel.ingest.panel import Needs, Panel, facts_of
+from volsel.ingest.series import join_series
+from volsel.ingest.sources import Source, sheets_of
+from volsel.ingest.tables import RawTable, Sheet
+from volsel.sections import DataConfig, TaskConfig
+
+MOST_CLASSES = 50
+ID_NAMES = ("id", "strategy", "entity", "trade_id")
+_LISTED_FROM = 20  # rows: an id with fewer, such as that of one trade, gets no figures of its own
+_KEY = ["symbol", "date"]
+_NO_LABEL = ["", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"]  # "none" may be a class
+
+
+def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: Needs) -> Panel:
+    """Its rows have `date`, `symbol`, `label` (the class's number) and `known_at`, both null or neither,
+    and the features, whose names start with `OTHER`. The facts have `classes`."""
+    sheets = sheets_of(source, config)
+    places = [_places(sheet, config, task, needs.others or ()) for sheet in sheets]
+    tables = [sheet.whole(own) for sheet, own in zip(sheets, places, strict=True)]
+    first, read = tables[0], sum(table.cells.height for table in tables)
+    rows = pl.concat((_parsed(table, config) for table in tables), how="diagonal_relaxed").sort(*_KEY, "row")
+    distinct = rows.unique(
+        [name for name in rows.columns if name != "row"], keep="first", maintain_order=True
+    )
+    if (clash := distinct.filter(pl.len().over(_KEY) > 1)).height:
+        raise first.error(
+            f"{first.row_word}s {clash['row'][0]} and {clash['row'][1]} differ, and both are for "
+            f"{clash['symbol'][0]} on {clash['date'][0]}. Give each its own id, or name the column of ids "
+            "with --set data.symbol=COLUMN."
+        )
+    labels, classes = _classes(distinct["label"], task, first)
+    panel = distinct.with_columns(label=labels, known_at=_known_at(task)).drop("row")
+    is_known = pl.col("label").is_not_null() & pl.col("known_at").is_not_null()
+    panel = panel.with_columns(
+        pl.when(is_known).then(pl.col("label", "known_at")), after_hole=pl.col("symbol").is_first_distinct()
+    )
+    if not panel["label"].count():
+        raise first.error(
+            "no label has a known date. A horizon of a number counts later rows of the same id: "
+            'write "5d" for days.'
+        )
+    check_symbols(config.exchanges, panel["symbol"].unique(), "data.exchanges")
+    exchanges = exchanges_of(panel["symbol"].unique(maintain_order=True), config)
+    panel, notes = join_series(panel, exchanges, needs.series, config, needs.series_sources)
+    taken = set(places[0].values())
+    facts = facts_of([source], first.origin, panel, exchanges)
+    facts |= {
+        "symbols": [row for row in facts["symbols"] if row["rows"] >= _LISTED_FROM],
+        "symbol_count": len(exchanges),
+        "layout": "labelled rows",
+        "columns": {role: name for role, name in first.names.items() if not role.startswith(OTHER)},
+        "ignored_columns": [name for at, name in enumerate(sheets[0].header) if name and at not in taken],
+        "rows_read": read,
+        "quirks": {"duplicates": rows.height - distinct.height, "unlabelled": panel["label"].null_count()},
+        "returns_demeaned": False,
+        "proxy": False,
+        "notes": notes,
+        "classes": classes,
+    }
+    return Panel(panel, facts, exchanges)
+
+
+def _places(sheet: Sheet, config: DataConfig, task: TaskConfig, lagged: Sequence[str]) -> dict[str, int]:
+    header, origin = sheet.header, sheet.origin
+    if "symbol" not in matches(header, config) and not config.symbol:
+        config = config.model_copy(
+            update={"symbol": next((x for x in ID_NAMES if places_of(x, header)), None)}
+        )
+    places = find_columns(header, config, origin, ["date"], ["symbol"])
+    for role, name in (("label", task.label), ("known_at", task.known_at)):
+        if name is not None:
+            places[role] = find_named(header, name, f"task.{role}", origin)
+    features = {name: find_named(header, name, "features.extra", origin) for name in lagged}
+    if "*" in task.features:
+        taken = {*places.values(), *features.values()}
+        listed = [name for place, name in enumerate(header) if name and place not in taken]
+    else:
+        listed = [name for name in task.features if plain(name) not in map(plain, lagged)]
+    features = {name: find_named(header, name, "task.features", origin) for name in listed} | features
+    if outcome := [name for name, at in features.items() if at in (places["label"], places.get("known_at"))]:
+        raise DataError(f"{origin}: {outcome[0]!r} is part of the outcome, so it cannot be a feature.")
+    return places | {OTHER + name: place for name, place in features.items()}
+
+
+def _parsed(table: RawTable, config: DataConfig) -> pl.DataFrame:
+    table = table.filter(
+        pl.select(pl.any_horizontal(~is_missing(table, role) for role in table.names)).to_series()
+    )
+    if not table.cells.height:
+        raise table.error("no rows below the header.")
+    label = as_text(table, "label").str.strip_chars().str.to_lowercase()
+    rows = pl.select(
+        *(own_column(table, role).alias(role) for role in table.names if role.startswith(OTHER)),
+        row=table.cells["row"],
+        symbol=symbols_of(table, config.name or LONE_SERIES),
+        date=parse_dates(table, config.day_first),
+        label=pl.when(~label.is_in(_NO_LABEL)).then(label.str.replace(r"^\+?(-?\d+)([.,]0*)?$", "${1}")),
+    )
+    if "known_at" not in table.names:
+        return rows
+    has_date = ~is_missing(table, "known_at")
+    table.refuse(
+        ~has_date & rows["label"].is_not_null(),
+        "known_at",
+        "is empty beside a label. Give it, or clear the label",
+    )
+    known_at = (
+        rows["date"]
+        .clear(rows.height)
+        .scatter(has_date.arg_true(), parse_dates(table.filter(has_date), config.day_first, "known_at"))
+    )
+    table.refuse((known_at < rows["date"]).fill_null(False), "known_at", "is before its row's date")
+    return rows.with_columns(known_at=known_at)
+
+
+def _known_at(task: TaskConfig) -> pl.Expr:
+    if task.horizon is None:
+        return pl.col("known_at")
+    if isinstance(task.horizon, str):
+        return pl.col("date").dt.offset_by(task.horizon)
+    return pl.col("date").shift(-task.horizon).over("symbol")
+
+
+def _classes(labels: pl.Series, task: TaskConfig, table: RawTable) -> tuple[pl.Series, list[str]]:
+    """Numbered as `task.classes` lists them, or else in the order of their numbers or letters."""
+    found, name = labels.drop_nulls().unique().sort().to_list(), table.names["label"]
+    if all(re.fullmatch(r"-?\d+", value) for value in found):
+        found.sort(key=int)
+    classes = list(dict.fromkeys(str(value).strip().lower() for value in task.classes or found))
+    if len(found) > MOST_CLASSES or not 2 <= len(classes) <= MOST_CLASSES:
+        raise table.error(
+            f"{name!r} has {max(len(found), len(classes)):,} different values, and a label needs from 2 to "
+            f"{MOST_CLASSES} classes. For a profit or a return, add a column that says whether it is "
+            "positive."
+        )
+    if strangers := [value for value in found if value not in classes]:
+        raise table.error(f"{name!r} has the value {strangers[0]!r}, which task.classes does not list.")
+    return labels.replace_strict(classes, range(len(classes)), default=None, return_dtype=pl.Int64), classes

@@ -1,0 +1,77 @@
+"""What is particular to the Oxford-Man Institute's realized library: version 0.2's names, and its archive."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from volsel.errors import DataError, TryLaterError, UsageError
+from volsel.ingest.markets import is_known_index
+
+ADDRESS = (
+    "https://web.archive.org/web/20220301022212id_/"
+    "https://realized.oxford-man.ox.ac.uk/images/oxfordmanrealizedvolatilityindices.zip"
+)
+SHA256 = "f620ad530e35e4e28c667cfd53a9b68e8cac42133bdf3e734614fffc58f87be1"
+_FILE_NAME = "oxfordmanrealizedvolatilityindices.zip"
+_PATIENCE = 60  # seconds of silence
+
+FIELDS = {
+    "rv": "rv5",
+    "rv5ss": "rv5_ss",
+    "rv10ss": "rv10_ss",
+    "bv5": "bv",
+    "bv5ss": "bv_ss",
+    "rs": "rsv",
+    "rs5ss": "rsv_ss",
+    "r": "open_to_close",
+    "open": "open_time",
+    "openprice": "open_price",
+    "closeprice": "close_price",
+}
+"""The fields of version 0.2 that version 0.3 calls otherwise."""
+
+_SYMBOLS = {"FTSTI": ".STI", "FTSEMIB": ".FTMIB"}
+
+
+def is_version_2(header: Sequence[str]) -> bool:
+    return header[0].lower() == "dateid" and any(name.lower().endswith(".rv") for name in header)
+
+
+def version_3_names(column: str) -> tuple[str, str]:
+    """From `SPX2.bv5` to `.SPX` and `bv`."""
+    code, _, field = column.rpartition(".")
+    spellings = (_SYMBOLS.get(code.upper(), ""), f".{code.upper()}", f".{code.upper().removesuffix('2')}")
+    return next(filter(is_known_index, spellings), code), FIELDS.get(field.lower(), field)
+
+
+def download(
+    *, folder: str | os.PathLike[str] | None = None, url: str = ADDRESS, sha256: str = SHA256
+) -> Path:
+    """Fetch the archived Oxford-Man library, version 0.3, and give its path.
+
+    A copy in `folder`, by default the user's cache, is used with no network so long as its hash is right.
+    """
+    import pooch  # slow to import, and only this needs it
+    import requests
+
+    if not re.fullmatch(r"[0-9a-f]{64}", sha256 := sha256.strip().lower()):
+        raise UsageError(f"a SHA-256 hash has 64 hexadecimal digits, and {sha256!r} does not.")
+    if not re.match(r"https?://", url, re.IGNORECASE):
+        raise UsageError(f"{url!r} is no web address. Give a file that you have to volsel ingest itself.")
+    target = Path(folder or pooch.os_cache("volsel")).expanduser() / _FILE_NAME
+    by_hand = (
+        f"Fetch it elsewhere and save it as {target}, or give any copy to volsel ingest or volsel backtest."
+    )
+    try:
+        fetch = pooch.HTTPDownloader(timeout=_PATIENCE, chunk_size=1 << 16)
+        return Path(pooch.retrieve(url, f"sha256:{sha256}", target.name, target.parent, downloader=fetch))
+    except requests.RequestException as error:
+        cause = type(error).__name__ if error.response is None else f"HTTP {error.response.status_code}"
+        raise TryLaterError(f"could not download {url} ({cause}). {by_hand}") from None
+    except OSError as error:
+        raise UsageError(f"cannot write {target}: {error.strerror or error}.") from None
+    except ValueError:
+        raise DataError(
+            f"{url} gave a file whose SHA-256 is not {sha256}, so it was not kept. {by_hand}"
+        ) from None

@@ -1,0 +1,181 @@
+"""`volsel ingest`: a panel to keep, and an account of how it was read. It needs no torch."""
+
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import polars as pl
+
+from volsel.config import EMBEDDED, configure
+from volsel.errors import UsageError
+from volsel.ingest.columns import OTHER, plain
+from volsel.ingest.daily import CALENDAR, FOLLOWS, IMPLIED_COLUMNS, SOURCE
+from volsel.ingest.files import PARQUET
+from volsel.ingest.panel import Needs, Panel, read_panel
+from volsel.ingest.quirks import DROPPED, DROPPED_BARS, KEPT
+from volsel.ingest.sources import Frame, Source
+from volsel.ingest.units import DAYS_A_YEAR
+
+PathLike = str | os.PathLike[str]
+
+
+class IngestResult:
+    """`volsel.backtest` takes it as it is. `facts` is what a run's metrics.json holds under `data`."""
+
+    def __init__(self, panel: Panel) -> None:
+        self._panel, self.table, self.facts = panel, _table(panel), panel.facts
+
+    @cached_property
+    def panel(self) -> pd.DataFrame:
+        """`date`, `symbol`, `rv` (daily variance, in squared decimals), `ret`, and then any other columns."""
+        return self.table.to_pandas()
+
+    def summary(self) -> pd.DataFrame:
+        """Each symbol's dates, and its annualised volatility: by its variance, and by its returns."""
+        rv, ret = pl.col("rv"), pl.col("ret")
+        volatilities = self._panel.rows.group_by("symbol").agg(
+            volatility=(DAYS_A_YEAR * rv.mean()).sqrt(), of_returns=(DAYS_A_YEAR * (ret**2).mean()).sqrt()
+        )
+        symbols = pl.DataFrame(self.facts["symbols"], schema_overrides={"exchange": pl.String})
+        return symbols.join(volatilities, on="symbol", maintain_order="left").to_pandas().set_index("symbol")
+
+    def save(self, out: PathLike) -> None:
+        """Write the panel as Parquet. An earlier one there is replaced whole, or not at all."""
+        path = check_output(out)
+        draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with draft.open("wb") as file:
+                    self.table.write_parquet(file)
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+        except (OSError, pl.exceptions.ComputeError) as error:
+            raise UsageError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+    def __repr__(self) -> str:
+        facts, symbols = self.facts, self.summary()
+        columns = ", ".join(f"{role} = {name!r}" for role, name in facts["columns"].items())
+        lines = [facts["source"], f"Layout: {facts['layout']}", f"Columns: {columns}"]
+        lines += [f"Further measures: {', '.join(facts['measures'])}"] * bool(facts["measures"])
+        lines += facts["notes"]
+        lines += ["These returns are demeaned, so no P&L from them is valid."] * facts["returns_demeaned"]
+        for name in ("volatility", "of_returns"):
+            symbols[name] = [format(value, ".1%") if value == value else "-" for value in symbols[name]]
+        titles = {"volatility": "volatility a year", "of_returns": "of the returns"}
+        symbols = symbols.fillna({"exchange": "unknown"}).rename(columns=titles).reset_index()
+        lines += ["", symbols.to_string(index=False), ""]
+        lines.append(
+            f"{len(symbols):,} symbol{'s' * (len(symbols) > 1)}, {symbols['first'].min()} to "
+            f"{symbols['last'].max()}. Of {facts['rows_read']:,} daily rows, {facts['rows_kept']:,} are "
+            "kept."
+        )
+        for title, quirks in (("Dropped", DROPPED_BARS | DROPPED), ("Kept, and worth knowing", KEPT)):
+            counts = [(facts["quirks"].get(key), what, rule) for key, (what, rule) in quirks.items()]
+            found = [f"{count:>12,}  {what}: {rule}" for count, what, rule in counts if count]
+            lines += [f"{title}:", *found] if found else []
+        return "\n".join(lines)
+
+
+def ingest(
+    source: PathLike | Frame | Sequence[PathLike | Frame],
+    *,
+    out: PathLike | None = None,
+    series: Mapping[str, PathLike | Frame] | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> IngestResult:
+    """Read variances, daily prices or intraday prices into one checked panel.
+
+    `source` is a file, a folder, a zip archive or a frame, or a list of them. `series` holds side series by
+    name, such as `{"implied": "VIX.csv"}`, as files or frames. With `out`, the panel is written as Parquet.
+    `config` is a TOML file, and `settings` holds any of its keys, as `--set` does.
+    """
+    sources = [_source(one) for one in (source if isinstance(source, list | tuple) else [source])]
+    files = [one for one in sources if isinstance(one, Path) and one.suffix.lower() == ".toml"]
+    sources = [one for one in sources if not any(one is file for file in files)]
+    if len(files) + (config is not None) > 1 or not (sources or files):
+        raise UsageError("give one or more data files, and at most one TOML configuration.")
+    side = {name: _source(one) for name, one in (series or {}).items()}
+    declared = {
+        f"series.{name}.file": str(one) if isinstance(one, Path) else "" for name, one in side.items()
+    }
+    checked = configure(
+        None, files[0] if files else config, settings or {}, declared, from_frame=bool(sources)
+    )
+    if checked.source == EMBEDDED or checked.task.target == "label":
+        raise UsageError(
+            "ingest makes a panel of variances from files. Give this source to volsel backtest as it is."
+        )
+    sources = sources or [Path(str(checked.source))]
+    if out is not None:
+        beside = [
+            Path(file)
+            for file in (checked.data.returns_file, *(x.file for x in checked.series.values()))
+            if file
+        ]
+        if check_output(out).resolve() in [
+            one.resolve() for one in (*sources, *beside) if isinstance(one, Path)
+        ]:
+            raise UsageError(f"{out} is one of the files to read. Choose another --out.")
+    result = IngestResult(
+        read_panel(sources, checked.data, Needs(None, checked.series, side, exact_unit=True))
+    )
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def _source(source: object) -> Source:
+    if isinstance(source, Frame):
+        return source
+    if isinstance(source, pd.Series):
+        return source.to_frame(source.name or "value")
+    if isinstance(source, str | os.PathLike):
+        return Path(source).expanduser()
+    raise UsageError(f"a source must be a path, or a pandas or polars frame, not {type(source).__name__}.")
+
+
+def check_output(out: PathLike) -> Path:
+    """Only a panel that ingest wrote may be replaced."""
+    path = Path(out).expanduser()
+    if path.suffix.lower() not in PARQUET:
+        raise UsageError(f"--out must end in .parquet, and {path} does not.")
+    if os.path.lexists(path):
+        try:
+            with path.open("rb") as file:
+                is_panel = SOURCE in pl.read_parquet_schema(file)
+        except (OSError, pl.exceptions.PolarsError):
+            is_panel = False
+        if not is_panel and not (path.is_file() and path.stat().st_size == 0):
+            raise UsageError(
+                f"{path} is no panel that ingest wrote, and it would be overwritten. Choose another --out."
+            )
+    return path
+
+
+def _table(panel: Panel) -> pl.DataFrame:
+    rows = panel.rows
+    own = {
+        **{name: rows[name] for name in ("date", "symbol", "rv", "ret") if rows[name].count()},
+        **{name: rows[column] for column, name in panel.measures.items()},
+        **{name: rows[name] for name in IMPLIED_COLUMNS if name in rows.columns},
+    }
+    about = {
+        SOURCE: rows[SOURCE],
+        FOLLOWS: rows["consecutive"],
+        CALENDAR: rows["symbol"].replace_strict(panel.exchanges, return_dtype=pl.String),
+    }
+    # Under a name that ingest gives a meaning, another column would be read back with that meaning.
+    taken = {plain(name) for name in (*own, *about, "ret", *IMPLIED_COLUMNS)}
+    for column in (name for name in rows.columns if name.startswith(OTHER)):
+        name = column.removeprefix(OTHER)
+        own[f"{name}_original" if plain(name) in taken else name] = rows[column]
+    return pl.DataFrame(own | about)

@@ -1,0 +1,131 @@
+"""Where bars and trades fall in their exchange's sessions, and whether that is believable."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from volsel.errors import DataError
+from volsel.ingest.markets import calendar_of
+from volsel.ingest.stamps import DAY, HOUR, MINUTE, SECOND
+
+LONGEST_BAR = HOUR
+# From the open of a US session to the ends of its extended hours, 04:00 and 20:00.
+_EARLIEST, _LATEST = -11 * HOUR // 2, 21 * HOUR // 2
+
+
+@dataclass(frozen=True)
+class Bars:
+    """What a file's rows are. Trades have no length."""
+
+    length: int
+    stamped_at_end: bool
+
+    def __str__(self) -> str:
+        size = (
+            f"{self.length / MINUTE:g}-minute"
+            if self.length >= MINUTE
+            else f"{self.length / SECOND:g}-second"
+        )
+        end = "end" if self.stamped_at_end else "start"
+        return f"{size} bars, stamped at their {end}" if self.length else "trades"
+
+
+@lru_cache(maxsize=64)
+def _sessions(exchange: str, first_year: int, last_year: int) -> tuple[pl.DataFrame, str]:
+    calendar = calendar_of(exchange, first_year, last_year)
+    schedule = pl.from_pandas(calendar.schedule.rename_axis("date").reset_index())
+    opens, closes = pl.col("open").dt.epoch("us"), pl.col("close").dt.epoch("us")
+    rests, resumes = (pl.col(name).dt.epoch("us").fill_null(closes) for name in ("break_start", "break_end"))
+    table = schedule.select(
+        pl.col("date").dt.date(), opens=opens, rests=rests, resumes=resumes, closes=closes
+    )
+    return table, str(calendar.tz)
+
+
+def locate(rows: pl.DataFrame, exchange: str, timezone: str | None) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows with `time` in UTC and `since_open`, from the nearest session's open, and those sessions.
+
+    A wall-clock time is the exchange's own, unless `timezone` names another.
+    """
+    time = pl.col("time")
+    years = rows.select(first=time.min() - DAY, last=time.max() + DAY).cast(pl.Datetime("us")).row(0)
+    sessions, zone = _sessions(exchange, years[0].year, years[1].year)
+    if not rows["zoned"].all():
+        local = time.cast(pl.Datetime("us")).dt.replace_time_zone(
+            timezone or zone, ambiguous="null", non_existent="null"
+        )
+        rows = rows.with_columns(
+            time=pl.when("zoned").then(time).otherwise(local.dt.epoch("us")).fill_null(0)
+        )
+    opens = sessions["opens"].to_numpy()
+    nearest = (np.searchsorted(opens + _EARLIEST - 2 * HOUR, rows["time"].to_numpy(), "right") - 1).clip(0)
+    return rows.with_columns(since_open=time - opens[nearest]), sessions
+
+
+def bars_of(rows: pl.DataFrame, are_bars: bool, stamps: str | None, origin: str) -> Bars:
+    """From a file's first rows. Prices alone are bars' closes where they keep to a grid of whole minutes."""
+    gaps = rows.select(gap=pl.col("time").sort().diff().over("symbol")).filter(pl.col("gap") > 0)["gap"]
+    if not len(gaps) or not (are_bars or (gaps % MINUTE == 0).all()):
+        return Bars(0, True)
+    length = int(gaps.mode().sort()[0])
+    if length > LONGEST_BAR:
+        raise DataError(f"{origin}: its bars are {length / MINUTE:g} minutes apart, and the limit is 60.")
+    if stamps or not are_bars:  # a lone price stands at its own time
+        return Bars(length, stamps != "start")
+    # Trading starts on a half hour, so a day's first stamp is on one, or else one bar after it.
+    first = rows.select(pl.col("since_open").min()).item()
+    return Bars(
+        length,
+        first == length or (length < 30 * MINUTE and first < 0 and (first - length) % (30 * MINUTE) == 0),
+    )
+
+
+def within_sessions(rows: pl.DataFrame, sessions: pl.DataFrame, bars: Bars) -> pl.DataFrame:
+    """Adds `inside`, and for those rows the session's `date` and `length`, and the trading time `elapsed`."""
+    start = rows["time"] - bars.length * bars.stamped_at_end
+    day = (np.searchsorted(sessions["opens"].to_numpy(), start.to_numpy(), "right") - 1).clip(0)
+    opens, rests, resumes, closes, begins = map(pl.col, ("opens", "rests", "resumes", "closes", "start"))
+    ends: Literal["left", "both"] = "left" if bars.length else "both"
+    # A bar that ends as the session opens is no part of it, but a price that stands at the open is.
+    inside = begins.is_between(opens, rests, ends) | begins.is_between(resumes, closes, ends)
+    length = closes - opens - (resumes - rests)
+    elapsed = begins + bars.length - opens - (resumes - rests) * (begins >= resumes)
+    return (
+        rows.hstack(sessions[day])
+        .with_columns(start=start)
+        .with_columns(
+            inside=inside,
+            length=length,
+            elapsed=pl.min_horizontal(elapsed, length),
+            at_close=begins == closes,
+        )
+    )
+
+
+def evidence_of(rows: pl.DataFrame) -> pl.DataFrame:
+    """For each symbol, sums that tell whether its rows keep the hours that were assumed for them."""
+    since_open, volume = pl.col("since_open"), pl.col("volume")
+    inside = pl.col("inside") | pl.col("at_close")  # a closing auction prints in the bar after the close
+    return rows.group_by("symbol").agg(
+        rows=pl.len().cast(pl.Int64),
+        inside=inside.sum().cast(pl.Int64),
+        far=(~inside & ~since_open.is_between(_EARLIEST, _LATEST)).sum().cast(pl.Int64),
+        too_early=(since_open < _EARLIEST).sum().cast(pl.Int64),
+        at_dawn=since_open.is_between(_EARLIEST, _EARLIEST + HOUR // 2).sum().cast(pl.Int64),
+        volume=volume.sum(),
+        volume_inside=volume.filter(inside).sum(),
+    )
+
+
+def misfits(evidence: pl.DataFrame) -> list[int]:
+    """The symbols whose rows are neither a session's, nor a session's with its extended hours."""
+    rows, volume = pl.col("rows"), pl.col("volume")
+    regular = pl.col("inside") >= 0.97 * rows
+    us_hours = (pl.col("at_dawn") > 0) & (pl.col("too_early") == 0)
+    extended = (pl.col("far") < 0.05 * rows) & (
+        us_hours | ((volume > 0) & (pl.col("volume_inside") >= 0.85 * volume))
+    )
+    return evidence.filter(~(regular | extended))["symbol"].sort().to_list()

@@ -1,0 +1,148 @@
+"""Paths and frames to sheets: text, Parquet, workbooks, pandas and polars."""
+
+import io
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from python_calamine import CalamineError
+
+from volsel.errors import DataError
+from volsel.ingest.columns import holds_returns, matches, plain
+from volsel.ingest.delimited import read_delimited
+from volsel.ingest.files import GB, PARQUET, WORKBOOKS, File, check_size, files_in
+from volsel.ingest.tables import Sheet
+from volsel.sections import DataConfig
+
+Frame = pd.DataFrame | pl.DataFrame | pl.LazyFrame
+Source = Path | Frame
+
+LARGEST_WORKBOOK = 1 * GB  # unpacked
+_CHUNK_ROWS = 250_000
+
+
+def sheets_of(source: Source, config: DataConfig) -> list[Sheet]:
+    if isinstance(source, Path):
+        return [sheet for file in files_in(source) for sheet in _sheets_in(file, config)]
+    if isinstance(source, pd.DataFrame):
+        starts = range(0, max(len(source), 1), _CHUNK_ROWS)
+        return [
+            _from_pandas(lambda: (source.iloc[at : at + _CHUNK_ROWS] for at in starts), "the frame", config)
+        ]
+    header = source.collect_schema().names()
+
+    def chunks(places: Sequence[int]) -> Iterator[pl.DataFrame]:
+        frame = source.lazy().select(pl.nth(place).alias(str(place)) for place in places).collect()
+        return _numbered(frame.iter_slices(_CHUNK_ROWS) if frame.height else [frame])
+
+    return [Sheet("the frame", "", header, [header], chunks)]
+
+
+def _sheets_in(file: File, config: DataConfig) -> list[Sheet]:
+    if file.name.suffix.lower() in WORKBOOKS:
+        return _worksheets(file, config)
+    with file.open() as stream:
+        is_parquet = stream.read(4) == b"PAR1" or file.name.suffix.lower() in PARQUET
+    if not is_parquet:
+        return [read_delimited(file, config)]
+    sheet = _from_pandas(partial(_parquet_frames, file), file.origin, config)
+    with file.open() as stream:
+        about = pq.read_metadata(stream)
+    return [replace(sheet, name=file.name.stem, size=8 * about.num_rows * about.num_columns)]
+
+
+def _parquet_frames(file: File) -> Iterator[pd.DataFrame]:
+    """By way of pandas, which alone knows what its index and its levels of columns were."""
+    with file.open() as stream:
+        try:
+            parquet = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+            if not parquet.metadata.num_rows:
+                yield parquet.schema_arrow.empty_table().to_pandas()
+            for batch in parquet.iter_batches(_CHUNK_ROWS):
+                table = pa.Table.from_batches([batch], parquet.schema_arrow)
+                yield table.to_pandas(date_as_object=False, integer_object_nulls=True)
+        except (OSError, ValueError, pa.ArrowException) as error:
+            raise DataError(f"{file.origin}: not a readable Parquet file: {error}") from None
+
+
+def _from_pandas(frames: Callable[[], Iterable[pd.DataFrame]], origin: str, config: DataConfig) -> Sheet:
+    """The levels of its index come after its columns."""
+    first = next(iter(frames()))
+    heads = [[str(name) for name in first.columns.get_level_values(n)] for n in range(first.columns.nlevels)]
+    header, width, levels = heads[0], first.shape[1], []
+    for level, name in enumerate(first.index.names):
+        kind = first.index.get_level_values(level).inferred_type
+        if (
+            name is None
+            and kind in ("datetime64", "date", "period")
+            and "date" not in matches(header, config)
+        ):
+            name = "date"
+        if name is not None and str(name) not in header:
+            levels.append(level)
+            for head in heads:
+                head.append(str(name) if head is header else "")
+
+    def column(frame: pd.DataFrame, place: int) -> pl.Series:
+        in_index = place >= width
+        values = (
+            pd.Series(frame.index.get_level_values(levels[place - width]))
+            if in_index
+            else frame.iloc[:, place]
+        )
+        return pl.from_pandas(values if values.dtype.kind in "iufM" else values.astype("string"))
+
+    def chunks(places: Sequence[int]) -> Iterator[pl.DataFrame]:
+        return _numbered(pl.DataFrame({str(at): column(frame, at) for at in places}) for frame in frames())
+
+    return Sheet(origin, "", header, heads, chunks)
+
+
+def _numbered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    done = 0
+    for frame in frames:
+        yield frame.with_columns(row=pl.int_range(pl.len()) + done + 1)
+        done += frame.height
+
+
+def _worksheets(file: File, config: DataConfig) -> list[Sheet]:
+    """The sheet with the data, and any that is named for returns, each as the CSV that it would save."""
+    with file.open() as stream:
+        check_size(file.origin, file.size, LARGEST_WORKBOOK, "a workbook")
+        content = io.BytesIO(stream.read())
+        if zipfile.is_zipfile(content):
+            unpacked = sum(member.file_size for member in zipfile.ZipFile(content).infolist())
+            check_size(file.origin, unpacked, LARGEST_WORKBOOK, "an unpacked workbook")
+    try:
+        content.seek(0)
+        book = pd.read_excel(content, None, header=None, dtype=object, engine="calamine", na_filter=False)
+    except (CalamineError, ValueError) as error:
+        raise DataError(f"{file.origin}: not a readable workbook: {error}.") from None
+    # A cover or a page of notes has few numbers.
+    tables = [name for name, cells in book.items() if cells.size and _is_table(cells)] or list(book)[:1]
+    returns = [name for name in tables if holds_returns(name)]
+    wanted = [name for name in book if plain(name) == plain(config.sheet or "")] if config.sheet else []
+    chosen = wanted or [name for name in tables if name not in returns] or returns
+    if len(chosen) > 1 or (config.sheet and not wanted and len(book) > 1):
+        raise DataError(
+            f"{file.origin}: which sheet holds the data? It has {', '.join(map(repr, book))}. "
+            "Name one with --set data.sheet=NAME."
+        )
+    sheets = []
+    for name in dict.fromkeys([*chosen, *returns]):
+        text = book[name].to_csv(index=False, header=False).encode()
+        origin = f"{file.origin}, sheet {name!r}" if len(book) > 1 else file.origin
+        sheet = read_delimited(File(origin, file.name, len(text), partial(io.BytesIO, text)), config)
+        sheets.append(replace(sheet, name=name if name in returns else sheet.name, row_word="row"))
+    return sheets
+
+
+def _is_table(cells: pd.DataFrame) -> bool:
+    has_digit = cells.head(200).astype(str).apply(lambda column: column.str.match(r"[-+$(]?\d"))
+    return bool((has_digit.sum(axis=1) > 1).sum() > 1)

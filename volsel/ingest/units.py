@@ -1,0 +1,187 @@
+"""The units of returns, variances and side series: as stated, or as the values prove, or else asked for."""
+
+import math
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+import polars as pl
+
+from volsel.errors import DataError
+from volsel.ingest.columns import VARIANCE_NAMES, VOLATILITY_NAMES, is_among, names_log_returns
+from volsel.ingest.numbers import as_text, parse_numbers
+from volsel.ingest.tables import RawTable
+from volsel.sections import VarianceUnit
+
+DAYS_A_YEAR = 252
+FIRST_YEAR = 250  # rows. A unit is judged on the earliest rows that settle it, so later ones cannot change it
+
+_LARGEST_USUAL_RETURN = 0.1  # a median daily move above 10% is not in decimals
+_LARGEST_LOG_RETURN = 5.0
+_MEDIAN_CHI_SQUARED = 0.455
+# Squared returns over a variance. They hold the night too, and a smoothed index hides much of its variance.
+_USUAL_RATIO, _POSSIBLE_RATIO = (0.3, 15), (0.05, 40)
+_USUAL_VOLATILITY = (0.02, 1.5)  # a year
+_FEWEST_RETURNS = 10
+
+
+def log_returns(table: RawTable, rows: pl.DataFrame, unit: str | None) -> pl.Series:
+    """`rows` has the table's dates and symbols."""
+    ret = parse_numbers(table, "returns")
+    if ret.is_null().all():
+        return ret
+    if unit is None and not names_log_returns(table.names["returns"]):
+        raise table.error(
+            f"{table.names['returns']!r} could hold log or simple returns, and the P&L depends on which. "
+            "Add --set data.return_unit=log, or simple, log-percent or simple-percent."
+        )
+    unit = unit or "log"
+    if unit.endswith("percent"):
+        ret = in_percent(table, "returns", ret)
+    first_year = pl.col("ret").sort_by("date").drop_nulls().head(FIRST_YEAR)
+    usual = (
+        rows.with_columns(ret=ret).group_by("symbol").agg(size=first_year.abs().median(), n=first_year.len())
+    )
+    if (
+        large := usual.filter(pl.col("size") > _LARGEST_USUAL_RETURN, pl.col("n") >= 20).sort("symbol")
+    ).height:
+        raise table.error(
+            f"the median daily move of {large['symbol'][0]} in {table.names['returns']!r} is "
+            f"{large['size'][0]:.0%}, so these are not returns in decimals. If they are in percent, add "
+            "--set data.return_unit=log-percent, or simple-percent."
+        )
+    if unit.startswith("simple"):
+        ret = ret.log1p()
+    absurd = ret.is_nan() | (ret.abs() > _LARGEST_LOG_RETURN)
+    table.refuse(absurd, "returns", "is not a possible daily return. Leave a missing one empty")
+    return ret
+
+
+def in_percent(table: RawTable, role: str, numbers: pl.Series) -> pl.Series:
+    """To decimals. A percent sign has been allowed for already."""
+    return numbers.zip_with(as_text(table, role).str.contains("%", literal=True), numbers / 100)
+
+
+def implied_volatility(
+    table: RawTable, role: str, values: pl.Series, unit: str | None, key: str
+) -> pl.Series:
+    """To decimals a year."""
+    usual = pl.select(pl.lit(values).median()).item()
+    if unit is None and usual is not None and not (0.03 < usual < 1.5 or 4 < usual < 300):
+        raise table.error(
+            f"the median of {table.names[role]!r} is {usual:g}. If that is an annualised volatility, add "
+            f"--set {key}=percent, or decimal."
+        )
+    return (
+        in_percent(table, role, values)
+        if unit == "percent" or (unit is None and (usual or 0) > 4)
+        else values
+    )
+
+
+@dataclass(frozen=True)
+class Unit:
+    name: str
+
+    @property
+    def is_volatility(self) -> bool:
+        return self.name.startswith("volatility")
+
+    def to_variance(self, values: pl.Expr) -> pl.Expr:
+        """Daily, in squared decimals. A negative volatility stays negative."""
+        scale = (1e4 if "percent" in self.name else 1) * (DAYS_A_YEAR if "annual" in self.name else 1)
+        return (values * values.abs() if self.is_volatility else values) / scale
+
+
+VARIANCE = Unit("variance")
+_UNITS = [Unit(name) for name in get_args(VarianceUnit)]
+
+
+def variance_unit(
+    days: pl.DataFrame, name: str, stated: str | None, origin: str, exact: bool
+) -> tuple[Unit | None, str]:
+    """The unit of `rv`, and what shows it. Unless it must be `exact`, None stands for any multiple of a
+    variance, or for a unit that cannot be told: neither changes whether tomorrow's is higher. Nothing
+    shows the second."""
+    days = days.filter(pl.col("rv") > 0).select("symbol", "date", "rv", "ret").sort("date", "symbol")
+    paired = days.filter(pl.col("ret") != 0)
+    has_returns = paired.height >= _FEWEST_RETURNS
+    if stated:
+        fitting, proof = [Unit(stated)], "as stated"
+    elif has_returns:
+        fitting, proof = _by_returns(paired, name, exact), "as the returns show"
+    else:
+        fitting, proof = _by_size(days, name), "by its size and name"
+    if len(fitting) == 1 and (exact or stated or fitting[0].is_volatility):
+        if has_returns:
+            _check_each_symbol(paired, fitting[0], name, origin)
+        return fitting[0], proof
+    if not exact:
+        return None, proof * (bool(fitting) and not any(unit.is_volatility for unit in fitting))
+    usual = days.select(pl.median("rv")).item()
+    choices = "; ".join(f"{unit.name} gives {_a_year(days, unit):.1%} a year" for unit in fitting or _UNITS)
+    problem = "fits no unit" if not fitting else "fits more than one unit"
+    raise DataError(
+        f"{origin}: {name!r}, with a median of {usual:.3g}, {problem}{' beside its returns' * has_returns}. "
+        f"Add --set data.variance_unit=UNIT. As a volatility, {choices}."
+    )
+
+
+def _a_year(days: pl.DataFrame, unit: Unit) -> float:
+    return math.sqrt(DAYS_A_YEAR * days.select(unit.to_variance(pl.median("rv"))).item())
+
+
+def _ratio(unit: Unit) -> pl.Expr:
+    return (pl.col("ret") ** 2 / unit.to_variance(pl.col("rv"))).median() / _MEDIAN_CHI_SQUARED
+
+
+def _named(units: list[Unit], name: str) -> list[Unit]:
+    """Those that the column's name allows. `rv` is as often realized volatility."""
+    if is_among(name, VOLATILITY_NAMES):
+        return [unit for unit in units if unit.is_volatility]
+    return [unit for unit in units if not unit.is_volatility] if is_among(name, VARIANCE_NAMES[1:]) else units
+
+
+def _by_size(days: pl.DataFrame, name: str) -> list[Unit]:
+    early = days.filter(pl.col("date").rank("dense") <= FIRST_YEAR)
+    low, high = _USUAL_VOLATILITY
+    fitting = _named([unit for unit in _UNITS if low < _a_year(early, unit) < high], name)
+    # A daily variance is so much smaller than any other unit that it alone is taken on its size.
+    return [VARIANCE] if VARIANCE in fitting and _a_year(early, VARIANCE) < 0.6 else fitting
+
+
+def _by_returns(days: pl.DataFrame, name: str, exact: bool) -> list[Unit]:
+    """The size of the returns leaves at most one unit of variance and one of volatility. How that size
+    grows with the column decides: as its root for a variance, and in proportion for a volatility."""
+    days = days.with_columns(day=pl.col("date").rank("dense"))
+    low, high = _USUAL_RATIO
+    for doubling in range(12):
+        early = days.filter(pl.col("day") <= FIRST_YEAR << doubling)
+        fitting = [unit for unit in _UNITS if low < early.select(_ratio(unit)).item() < high]
+        if VARIANCE in fitting:
+            return [VARIANCE]
+        if (is_volatility := _grows_in_proportion(early)) is not None:
+            return [unit for unit in fitting if unit.is_volatility == is_volatility]
+    # Where any multiple of a variance will do, a size alone proves nothing against the name.
+    return [] if not exact and is_among(name, VARIANCE_NAMES) else _named(fitting, name)
+
+
+def _grows_in_proportion(days: pl.DataFrame) -> bool | None:
+    """Whether the slope of log |return| on the column's log is nearer 1 than ½. None if unclear."""
+    logs = days.select("symbol", x=pl.col("rv").log(), y=pl.col("ret").abs().log())
+    x, y = (logs.select(pl.col(name) - pl.mean(name).over("symbol")).to_series().to_numpy() for name in "xy")
+    if (spread := x @ x) < 1e-9:
+        return None
+    slope = x @ y / spread
+    error = np.std(y - slope * x) / math.sqrt(spread)
+    return bool(slope > 0.75) if abs(slope - 0.75) > 2.5 * error else None
+
+
+def _check_each_symbol(days: pl.DataFrame, unit: Unit, name: str, origin: str) -> None:
+    ratios = days.group_by("symbol").agg(ratio=_ratio(unit), n=pl.len()).sort("symbol")
+    if (odd := ratios.filter(pl.col("n") >= 20, ~pl.col("ratio").is_between(*_POSSIBLE_RATIO))).height:
+        raise DataError(
+            f"{origin}: with {name!r} taken as {unit.name}, the squared returns of {odd['symbol'][0]} are "
+            f"{odd['ratio'][0]:.3g} times its variance, where 1 to 3 is usual. Check data.variance_unit and "
+            "data.return_unit, and that every symbol has the same unit."
+        )

@@ -1,0 +1,183 @@
+"""The tables of a configuration, with the checks of each key. `config.py` puts them together."""
+
+import re
+import zoneinfo
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+YEARS = range(1800, 2200)
+
+IMPLIED, RATE, INSTRUMENT = SERIES_KINDS = ("implied", "rate", "instrument")
+LONGEST_HORIZON = 250  # trading days
+
+
+def lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def listed(value: Any) -> Any:
+    if isinstance(value, int):
+        return [value]
+    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+
+def _keyword(value: Any) -> Any:
+    return re.sub(r"[\s_]+", "-", lower(value)) if isinstance(value, str) else value
+
+
+def _days(value: Any) -> Any:
+    if not (parts := re.fullmatch(r"(\d{1,4})\s*(d?)", lower(str(value)))):
+        raise ValueError('write a number of trading days, such as 5, or of calendar days, such as "45d"')
+    return f"{int(parts[1])}d" if parts[2] else int(parts[1])
+
+
+def _zone(name: str) -> str:
+    known = {zone.lower(): zone for zone in zoneinfo.available_timezones()}
+    if lower(name) not in known:
+        raise ValueError("write a time zone's name, such as UTC or America/New_York")
+    return known[lower(name)]
+
+
+Days = Annotated[int | str, BeforeValidator(_days)]
+"""A number of trading days, or text such as `45d` for calendar days."""
+
+_Keyword = BeforeValidator(_keyword)
+_Names = Annotated[list[str], BeforeValidator(listed)]
+
+VarianceUnit = Literal[
+    "variance",
+    "variance-percent",
+    "variance-annual",
+    "variance-annual-percent",
+    "volatility",
+    "volatility-percent",
+    "volatility-annual",
+    "volatility-annual-percent",
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class DataConfig(Section):
+    """How to read the files. A column that is not named here is found by its usual names."""
+
+    layout: Annotated[Literal["long", "wide", "prices", "intraday"], _Keyword] | None = None
+    sheet: str | None = None
+    name: str | None = Field(default=None, min_length=1)
+    date: str | None = None
+    symbol: str | None = None
+    variance: str | None = None
+    returns: str | None = None
+    returns_file: str | None = None
+    open: str | None = None
+    high: str | None = None
+    low: str | None = None
+    close: str | None = None
+    adjusted_close: str | None = None
+    time: str | None = None
+    implied: str | None = None
+    implied_days: int | None = Field(default=None, ge=1, le=366)
+    measures: _Names | None = None
+    variance_unit: Annotated[VarianceUnit, _Keyword] | None = None
+    return_unit: Annotated[Literal["log", "simple", "log-percent", "simple-percent"], _Keyword] | None = None
+    implied_unit: Annotated[Literal["percent", "decimal"], _Keyword] | None = None
+    day_first: bool | None = None
+    splits: bool = True
+    exchange: str | None = None
+    exchanges: dict[str, str] = {}
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    stamps: Annotated[Literal["start", "end"], _Keyword] | None = None
+    minutes: int = Field(default=5, ge=1, le=60)
+
+
+class SeriesConfig(Section):
+    """A side series. What is left at None follows from its kind."""
+
+    file: str | None = None
+    kind: Annotated[Literal["implied", "rate", "instrument"], _Keyword] | None = None
+    column: str | None = None
+    symbols: _Names | None = None
+    unit: Annotated[Literal["percent", "decimal"], _Keyword] | None = None
+    day_first: bool | None = None
+    exchange: str = "XNYS"
+    lag: Days | None = None
+    minutes: int | None = Field(default=None, ge=-1440, le=1440)
+
+
+class TaskConfig(Section):
+    """What is forecast."""
+
+    target: Annotated[Literal["direction", "above-mean", "above-implied", "label"], _Keyword] = "direction"
+    horizon: Days | None = None
+    trailing: int = Field(default=22, ge=2, le=1250)
+    label: str | None = None
+    known_at: str | None = None
+    features: _Names = []
+    classes: _Names | None = None
+    vouch: _Names = []
+
+    @property
+    def days(self) -> int:
+        """The horizon of a variance target that counts trading days."""
+        return int(self.horizon or 1)
+
+    @property
+    def is_next_day(self) -> bool:
+        return self.target == "direction" and self.days == 1
+
+    @model_validator(mode="after")
+    def _check_together(self) -> "TaskConfig":
+        if self.target != "above-mean" and self.trailing != TaskConfig.model_fields["trailing"].default:
+            raise ValueError("trailing applies only to task.target = above-mean")
+        if self.target == "label":
+            if self.label is None:
+                raise ValueError("label must name the column to forecast")
+            if (self.horizon is None) == (self.known_at is None):
+                raise ValueError(
+                    "label needs the time at which each label became known: give either task.known_at, a "
+                    'column of dates, or task.horizon, such as 5 rows or "30d"'
+                )
+            if self.horizon == 0:
+                raise ValueError('horizon must be at least 1. For a label known on its own date, write "0d"')
+        elif given := [key for key in ("label", "known_at", "features", "classes") if getattr(self, key)]:
+            raise ValueError(
+                f"{given[0]} applies only to task.target = label. Beside a variance, your own columns go in "
+                "features.extra"
+            )
+        elif self.target == "above-implied" and self.horizon is not None:
+            raise ValueError("horizon follows from the implied index. To state that, set data.implied_days")
+        elif self.horizon is not None and self.horizon not in range(1, LONGEST_HORIZON + 1):
+            raise ValueError(f"horizon must be from 1 to {LONGEST_HORIZON} trading days, such as 5 or 22")
+        return self
+
+
+class FeaturesConfig(Section):
+    """The groups of features that can be left out, and the user's own columns with their lags."""
+
+    calendar: bool = True
+    habits: bool = True
+    measures: bool = True
+    previous_date: bool = True
+    extra: dict[str, Days] = {}
+
+
+class LightGBMConfig(Section):
+    trees: int = Field(default=1500, ge=1, le=100_000)
+    leaves: int = Field(default=31, ge=2, le=4096)
+    learning_rate: float = Field(default=0.03, gt=0, le=1)
+    leaf_rows: int = Field(default=100, ge=1, le=1_000_000)
+    feature_share: float = Field(default=0.3, gt=0, le=1)
+    extra_trees: bool = True
+    target: Annotated[Literal["label", "size"], _Keyword] = "label"
+
+
+class TradingConfig(Section):
+    cost_bps: float = Field(default=2.0, ge=0, le=1000)
+
+
+def kind_of(name: str, series: SeriesConfig) -> str | None:
+    """A series that is named after a kind is of that kind."""
+    return series.kind or (name.lower() if name.lower() in SERIES_KINDS else None)

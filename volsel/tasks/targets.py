@@ -1,0 +1,96 @@
+"""The questions about variance: each sets a coming one against a reference, with its own `known_at`."""
+
+import numpy as np
+import polars as pl
+
+from volsel.errors import DataError
+from volsel.ingest.units import DAYS_A_YEAR
+from volsel.sections import TaskConfig
+
+_MOST_ZERO_RETURNS = 0.5  # of a window's. Beyond that, zero marks a missing return
+
+
+def outcomes(rows: pl.DataFrame, task: TaskConfig) -> pl.DataFrame:
+    """For a panel's rows, numbered by `series`: the `reference` as known on the date, and the outcome.
+
+    The label is whether `realized` is above `hurdle`, which is the reference for all but implied variance.
+    Those two and `known_at` are null where there is no label.
+    """
+    if task.target == "above-implied":
+        return _against_implied(rows)
+    ahead, behind = task.days, task.trailing if task.target == "above-mean" else task.days
+    # Every day of the horizon must be there, and a mean must have all its days behind it.
+    breaks = (~pl.col("consecutive")).cum_sum()
+    whole = (breaks.shift(-ahead) == breaks) & (pl.int_range(pl.len()).over("series") >= behind - 1)
+    return rows.select(
+        reference=_mean_variance(behind),
+        hurdle=pl.when(whole).then(_mean_variance(behind)),
+        realized=pl.when(whole).then(_mean_variance(ahead).shift(-ahead)),
+        known_at=pl.when(whole).then(pl.col("date").shift(-ahead)),
+    )
+
+
+def _mean_variance(days: int) -> pl.Expr:
+    return pl.col("rv") if days == 1 else pl.col("rv").rolling_mean(days, min_samples=1).over("series")
+
+
+def _against_implied(rows: pl.DataFrame) -> pl.DataFrame:
+    """As a variance swap settles: the sum of squared close-to-close log returns, nights included, over the
+    index's calendar days, against the index's own close on the date. Both are given for a trading day."""
+    if "implied_close" not in rows.columns or not rows["implied_close"].count():
+        raise DataError(
+            "the target above-implied needs a symbol's own implied volatility. Give it with --set "
+            "series.implied=FILE, and with several symbols say whose it is, as in --set "
+            "series.implied.symbols=.SPX."
+        )
+    if not rows.filter(pl.col("implied_close").is_not_null())["ret"].count():
+        raise DataError(
+            "the target above-implied needs returns or closes: only they hold the overnight variance."
+        )
+    series, term = rows["series"].to_numpy().astype(np.int64), rows["implied_days"].fill_null(1).to_numpy()
+    ret, date = pl.col("ret"), rows["date"].to_numpy()
+    key = (series << 20) + date.astype(np.int64)  # rises throughout
+    end = key + term.astype(np.int64)
+    last = np.searchsorted(key, end, "right") - 1
+    # Only a row on or after the last day shows that no session is still to come.
+    closing = np.searchsorted(key, end).clip(max=len(key) - 1)
+
+    def within(values: pl.Expr) -> np.ndarray:
+        sums = rows.select(values.fill_null(0).cum_sum().over("series")).to_series().to_numpy()
+        return np.asarray(sums[last] - sums)
+
+    days, years = last - np.arange(len(key)), term / 365
+    whole = (
+        (series[closing] == series)
+        & (key[closing] >= end)
+        & (days > 0)
+        & (within(ret.is_null().cast(pl.Int64)) == 0)
+    )
+    whole &= within((ret == 0).cast(pl.Int64)) <= _MOST_ZERO_RETURNS * days
+    labelled = pl.lit(pl.Series(whole)) & pl.col("implied_close").is_not_null()
+    return rows.select(
+        reference=pl.when(pl.col("implied_days").is_not_null()).then(pl.col("implied") ** 2 / DAYS_A_YEAR),
+        hurdle=pl.when(labelled).then(pl.col("implied_close") ** 2 / DAYS_A_YEAR),
+        realized=pl.when(labelled).then(pl.Series(within(ret**2) / years / DAYS_A_YEAR)),
+        known_at=pl.when(labelled).then(pl.Series(date[closing])),
+    )
+
+
+def question(task: TaskConfig) -> str:
+    ahead = (
+        "the next day’s variance"
+        if task.target == "label" or task.days == 1
+        else f"the mean variance of the next {task.days} days"
+    )
+    return {
+        "direction": f"Is {ahead} higher"
+        + f" than that of the last {task.horizon}" * (task.horizon not in (None, 1))
+        + "?",
+        "above-mean": f"Is {ahead} above its {task.trailing}-day mean?",
+        "above-implied": "Will realized variance exceed implied variance?",
+        "label": f"What will “{task.label}” be?",
+    }[task.target]
+
+
+def class_names(task: TaskConfig) -> list[str]:
+    return ["not higher", "higher"] if task.target == "direction" else ["not above", "above"]
