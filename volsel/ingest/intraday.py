@@ -27,7 +27,7 @@ from volsel.sections import DataConfig
 
 MOST_BARS = 2_000_000_000
 _ASSUMED = "XNYS"
-_BUCKET_BYTES = 30_000_000  # of input: about a million rows at most
+_BUCKET_BYTES = 20_000_000  # of input: about a million rows at most
 _RECORD = np.dtype(
     [
         *((name, np.int32) for name in ("symbol", "date", "file")),

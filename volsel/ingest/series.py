@@ -184,7 +184,7 @@ def _as_of(
 def published_on(dates: NDArray[np.datetime64], lag: Days) -> NDArray[np.datetime64]:
     """A number counts the days on which US offices work."""
     if isinstance(lag, str) or not lag:
-        return dates + np.timedelta64(int(str(lag).removesuffix("d")), "D")
+        return np.asarray(dates + int(str(lag).removesuffix("d")))
     holidays = USFederalHolidayCalendar().holidays(dates.min(), dates.max() + 2 * lag + 10)
     return np.asarray(np.busday_offset(dates, lag, "backward", holidays=holidays.to_numpy("datetime64[D]")))
 

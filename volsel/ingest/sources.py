@@ -35,13 +35,13 @@ def sheets_of(source: Source, config: DataConfig) -> list[Sheet]:
         return [
             _from_pandas(lambda: (source.iloc[at : at + _CHUNK_ROWS] for at in starts), "the frame", config)
         ]
-    header = source.collect_schema().names()
+    whole = source.lazy().collect()
 
     def chunks(places: Sequence[int]) -> Iterator[pl.DataFrame]:
-        frame = source.lazy().select(pl.nth(place).alias(str(place)) for place in places).collect()
+        frame = whole.select(pl.nth(place).alias(str(place)) for place in places)
         return _numbered(frame.iter_slices(_CHUNK_ROWS) if frame.height else [frame])
 
-    return [Sheet("the frame", "", header, [header], chunks)]
+    return [Sheet("the frame", "", whole.columns, [whole.columns], chunks)]
 
 
 def _sheets_in(file: File, config: DataConfig) -> list[Sheet]:

@@ -8,7 +8,7 @@ from torch import Tensor
 from volsel.learn.networks import Weights
 from volsel.learn.rows import Inputs, Targets
 
-# On standardised features: as if this many more rows had shown no effect.
+# On standardised features: as if this many more independent rows had shown no effect.
 _PENALTY, _ENTITY_PENALTY = 300.0, 3000.0
 _T_SCALE = 0.8  # of the second head's Student-t, over its standard deviation
 _LOGIT_PER_Z = 1.6  # the logistic curve that is closest to the normal distribution
@@ -28,7 +28,9 @@ def moments_of(inputs: Inputs, targets: Targets, rows: Tensor) -> Tensor:
     return torch.stack([of_entity(own) for own in index[entity.argsort(stable=True)].split(counts.tolist())])
 
 
-def fit_linear_start(moments: Tensor, outputs: int, class_heads: Sequence[int] = (0,)) -> Weights:
+def fit_linear_start(
+    moments: Tensor, outputs: int, class_heads: Sequence[int] = (0,), overlap: int = 1
+) -> Weights:
     """Regress the size on the features: pooled, then each entity's residual, more strongly shrunk.
 
     `line` holds each entity's intercept and weights. The outputs are `levels` + `slopes` × its forecast,
@@ -37,8 +39,10 @@ def fit_linear_start(moments: Tensor, outputs: int, class_heads: Sequence[int] =
     gram, cross, squares = moments[:, :-1, :-1], moments[:, :-1, -1], moments[:, -1, -1].sum()
     identity = torch.eye(gram.shape[1], dtype=gram.dtype)
     but_the_intercept = identity * (1 - identity[0])
-    pooled = torch.linalg.solve(gram.sum(0) + _PENALTY * but_the_intercept, cross.sum(0))
-    own = torch.linalg.solve(gram + _ENTITY_PENALTY * identity, (cross - gram @ pooled)[..., None])[..., 0]
+    pooled = torch.linalg.solve(gram.sum(0) + _PENALTY * overlap * but_the_intercept, cross.sum(0))
+    own = torch.linalg.solve(gram + _ENTITY_PENALTY * overlap * identity, (cross - gram @ pooled)[..., None])[
+        ..., 0
+    ]
     squares = squares - 2 * pooled @ cross.sum(0) + pooled @ gram.sum(0) @ pooled
     scale = _T_SCALE * (squares / gram[:, 0, 0].sum()).clamp(min=1e-4).sqrt()
 

@@ -57,7 +57,10 @@ class Predictor:
             return [{} for _ in judges]
         moments = [moments_of(problem.inputs, problem.targets, rows) for rows in judges]
         others = (torch.stack(moments[:m] + moments[m + 1 :] or moments).sum(0) for m in range(len(judges)))
-        return [fit_linear_start(seen, outputs, self.objective.class_heads) for seen in others]
+        return [
+            fit_linear_start(seen, outputs, self.objective.class_heads, problem.targets.overlap)
+            for seen in others
+        ]
 
     def equal_weights(self) -> list[Tensor]:
         """γ for each problem. In double precision: unbounded weights grow apart by 1 + η in every round."""

@@ -34,6 +34,7 @@ class Targets:
     size: Tensor  # (rows,), the second head's target, near unit scale
     block: Tensor  # (rows,), rows of one block are left out of a member together
     label_is_sign: bool = False  # class 1 is a positive size, and class 0 the rest
+    overlap: int = 1  # rows of a series that share an outcome, and so count as one
 
     @property
     def known(self) -> Tensor:

@@ -107,7 +107,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "selector_sees_margin": False,
     },
 }
-FOR_OWN_LABELS: dict[str, Any] = {"size_weight": 0.0}
-"""The defaults that differ where the label is the user's own. It has no size to learn from."""
+FOR_OWN_LABELS: dict[str, Any] = {"size_weight": 0.0, "rounds": 12}
+"""The defaults that differ for a user's own label. It has no size to learn from, and need not be linear."""
 
 PRESETS["default"] = {name: getattr(Settings(), name) for name in PRESETS["paper"]}

@@ -117,6 +117,7 @@ class _Prepared:
             size=torch.tensor(np.nan_to_num(training.change) / size_scale, dtype=torch.float32),
             block=torch.tensor(_half_years(training, members)),
             label_is_sign=samples.label_is_sign,
+            overlap=samples.overlap,
         )
         problem = Problem(_inputs(scaler, training), targets, key)
         return cls(samples, np.flatnonzero(held_out), scaler, size_scale, problem)
