@@ -20,12 +20,21 @@ def pytest_runtest_setup(item):
         pytest.skip("no CUDA device")
 
 
+def real_data(name):
+    folder = Path(os.environ.get("VOLSEL_DATA", "")) / name
+    if "VOLSEL_DATA" not in os.environ or not folder.is_dir():
+        pytest.skip(f"the real data is absent: set VOLSEL_DATA to the folder that holds {name}/")
+    return folder
+
+
 @pytest.fixture(scope="session")
 def oxford_man():
-    folder = Path(os.environ.get("VOLSEL_DATA", "")) / "oxford_man"
-    if "VOLSEL_DATA" not in os.environ or not folder.is_dir():
-        pytest.skip("the real data is absent: set VOLSEL_DATA to the folder that holds oxford_man/")
-    return folder
+    return real_data("oxford_man")
+
+
+@pytest.fixture(scope="session")
+def market():
+    return real_data("market")
 
 
 @pytest.fixture(scope="session")

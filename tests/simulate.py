@@ -1,19 +1,20 @@
 """Seeded panels and errors for the tests."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import ndtr
 
 from volsel import choices
-from volsel.ingest.markets import exchanges_of
-from volsel.ingest.panel import read_panel
+from volsel.backtest.prepare import load_data
+from volsel.config import build_config
 from volsel.methods.held_out import HeldOut
 from volsel.methods.thresholds import threshold_for_risk
-from volsel.sections import DataConfig
-from volsel.tasks.volatility import volatility_samples
 
 METHODS = [*choices.NEURAL_METHODS, "lightgbm", *choices.NEXT_DAY_RULES]
+SAMPLES = Path(__file__).parent.parent / "data"
 TINY = {"model.hidden": 6, "model.rounds": 2, "model.warm_up": 0, "jobs": 1, "device": "cpu"}
 
 
@@ -30,10 +31,28 @@ def panel(symbols=("A", "B"), days=700, seed=0, persistence=0.95, start="2010-01
     return pd.concat(frames, ignore_index=True)
 
 
-def samples_of(frame, **data):
-    reading = DataConfig(**data)
-    rows = read_panel(frame, reading).rows
-    return volatility_samples(rows, exchanges_of(rows["symbol"].unique(), reading))
+def samples_of(source, settings=None, **data):
+    is_file = isinstance(source, Path)
+    config = build_config(settings or {}, {"data": data, "source": str(source) if is_file else None})
+    return load_data(config, None if is_file else source).samples
+
+
+def trades(ids=3, days=700, classes=2, seed=0):
+    """Where `gate` is positive, the outcome is which x is largest. Elsewhere it is chance."""
+    rng, rows = np.random.default_rng(seed), ids * days
+    x, gate = rng.normal(size=(rows, classes)), rng.normal(size=rows)
+    dates = pd.DatetimeIndex(np.tile(pd.bdate_range("2010-01-04", periods=days), ids))
+    return (
+        pd.DataFrame(x)
+        .add_prefix("x")
+        .assign(
+            date=dates,
+            id=np.repeat([f"s{number}" for number in range(ids)], days),
+            gate=gate,
+            outcome=np.where(gate > 0, x.argmax(1), rng.integers(classes, size=rows)),
+            closed=dates + pd.to_timedelta(rng.integers(0, 9, rows), "D"),
+        )
+    )
 
 
 def dependent_errors(rng, dates, symbols, shared=0.3, persistence=0.8):

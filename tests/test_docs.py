@@ -1,6 +1,7 @@
 """The manual's snippets run, and its tables name what the code has."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import joblib
@@ -9,7 +10,7 @@ import pytest
 
 import volsel
 from tests.simulate import panel
-from volsel.config import KEYS
+from volsel.config import KEYS, build_config
 from volsel.ingest.columns import USUAL_MEASURES, USUAL_NAMES
 from volsel.learn.settings import Settings
 from volsel.tuning.space import SPACES
@@ -40,6 +41,27 @@ def test_the_other_examples_run(name, tmp_path, monkeypatch):
     panel().to_csv("rv.csv", index=False)
     exec(snippet(name, "python"), names := {})
     assert names["result"].summary().aurc.count() == 3
+
+
+def test_the_ingest_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    panel().to_csv("rv.csv", index=False)
+    exec(snippet("data.md", "python"), names := {})
+    assert len(names["data"].panel) == 1400
+
+
+def test_the_strategy_filter_runs_and_its_profit_is_refused_as_a_feature(monkeypatch):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 1)
+    exec(snippet("own-problem.md", "python"), names := {})
+    assert 0 < len(names["taken"].query("method == 'soft-abstain'")) < len(names["rows"]) / 10
+    with pytest.raises(volsel.DataError, match="'profit' all but gives away"):
+        volsel.backtest(names["trades"], settings={"task": names["task"] | {"features": "*"}})
+
+
+@pytest.mark.parametrize("name", ["side-series.md", "own-problem.md"])
+def test_the_settings_for_series_and_extra_features_are_valid(name):
+    config = build_config(tomllib.loads(snippet(name, "toml")))
+    assert len(config.series or config.features.extra) >= 3
 
 
 def test_the_papers_formulas_give_what_their_comments_say():

@@ -7,7 +7,8 @@ from sklearn.ensemble import RandomForestClassifier
 from torch import nn
 
 import volsel
-from tests.simulate import METHODS, TINY, panel, samples_of
+from tests.simulate import METHODS, SAMPLES, TINY, panel, samples_of, trades
+from volsel import choices
 from volsel.backtest import prepare
 from volsel.tasks import volatility
 
@@ -142,6 +143,80 @@ def test_new_york_changes_nothing_in_tokyo_or_europe_on_the_same_date(whole):
     earlier = ~one.symbol.isin([".SPX", "OTHER"])
     pd.testing.assert_frame_equal(one[earlier], other[earlier], check_exact=True)
     assert (one.score != other.score)[~earlier].all()
+
+
+def with_own_columns(frame, after="2099-01-01"):
+    """Each is a function of its date and symbol, and another after the date given."""
+    later, wave = frame.date > after, np.sin(frame.date.dt.day_of_year * frame.symbol.str.len())
+    mood = np.where(later, "new", np.where(wave > 0, "calm", "tense"))
+    return frame.assign(flow=(wave + 9 * later).mask(wave > 0.8), mood=mood)
+
+
+TARGETS = {
+    "5 days": {"task.horizon": 5, "features.extra": {"flow": 0, "mood": "3d"}},
+    "15 days": {"task.horizon": 15, "max_risk": 0.49, "confidence_level": 0.51},
+    "above its mean": {"task.target": "above-mean", "features.extra.flow": 2, "series.news.lag": 1},
+    "above implied": {
+        "task.target": "above-implied",
+        "data.implied_days": 9,
+        "series.implied.symbols": ".SPX,.N225",
+    },
+}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_no_target_rule_own_column_or_side_series_sees_the_future(target, tmp_path):
+    date, whole = "2011-09-15", awkward_panel()
+
+    def run_with(frame, after, last="2099-01-01"):
+        days = pd.Series(pd.bdate_range("2010-01-01", min(last, "2012-03-01")))
+        pd.DataFrame({"date": days, "close": 16 + np.sin(days.index) + 30 * (days > after)}).to_csv(
+            tmp_path / "side.csv"
+        )
+        series = {"series.implied": tmp_path / "side.csv"}
+        series |= {"series.news": tmp_path / "side.csv"} if "series.news.lag" in TARGETS[target] else {}
+        methods = "soft-abstain,lightgbm,har-leverage,mean-reversion,persistence,majority,logistic"
+        options = {"test_start": "2011-07-01", "test_end": "2011-10-31", "refit": "2mo", "methods": methods}
+        return volsel.backtest(
+            with_own_columns(frame, after), settings=TINY | TARGETS[target] | series, **options
+        )
+
+    plain = run_with(whole, "2099-01-01")
+    assert_same_until(date, plain, run_with(scramble(whole, date), date))
+    assert_same_until(date, plain, run_with(cut(whole, date), date, last=date))
+
+
+@pytest.mark.parametrize("timing", [{"task.known_at": "closed"}, {"task.horizon": 4}])
+def test_the_general_task_sees_no_later_row_and_no_label_before_it_is_known(timing):
+    date, frame = "2011-09-15", trades(classes=3).assign(side=lambda x: np.where(x.x0 > 0, "long", "short"))
+    known_at = frame.closed if "task.known_at" in timing else frame.groupby("id").date.shift(-4)
+    later, unknown = frame.date > date, ~(known_at < date)
+    changed = frame.assign(
+        outcome=(frame.outcome + unknown) % 3, x1=frame.x1 + 9 * later, side=frame.side.mask(later, "flat")
+    )
+    options = {"test_start": "2011-07-01", "test_end": "2011-10-31", "refit": "2mo"}
+    options["settings"] = (
+        TINY | timing | {"task.label": "outcome", "task.features": "x0,x1,x2,side", "features.extra.gate": 1}
+    )
+    options["methods"] = [*choices.NEURAL_METHODS, "lightgbm", *choices.RULES_OF["label"]]
+    plain, *others = (
+        cut(volsel.backtest(x, **options).forecasts, date)[FORECAST]
+        for x in (frame, changed, cut(changed, date))
+    )
+    for other in others:
+        pd.testing.assert_frame_equal(
+            plain.reset_index(drop=True), other.reset_index(drop=True), check_exact=True
+        )
+
+
+@pytest.mark.parametrize("name", ["yahoo.csv", "stooq.csv", "bars_5m.csv"])
+def test_later_prices_change_no_earlier_row_of_a_panel(name):
+    prices = pd.read_csv(SAMPLES / name)
+    changed, rows = prices.copy(), 384 if name.startswith("bars") else 30
+    changed.iloc[rows:, 1:5] /= 3
+    whole, other, early = (volsel.ingest(frame).panel for frame in (prices, changed, prices[:rows]))
+    for found in (whole, other):
+        pd.testing.assert_frame_equal(found[: len(early)], early, check_exact=True)
 
 
 def test_these_checks_catch_a_feature_that_peeks(monkeypatch):

@@ -57,6 +57,18 @@ def test_algorithm_1_beats_har_leverage_on_little_data(oxford_man, symbols, year
     assert run.compare().difference["har-leverage", "aurc"] < 0
 
 
-def test_a_wide_file_is_refused_by_its_missing_column(oxford_man):
-    with pytest.raises(volsel.DataError, match="column"):
-        read_panel(oxford_man / "sqrt_rv5_24_wide.csv")
+def test_22_days_ahead_algorithm_1_beats_its_simple_rules_and_keeps_its_promise(oxford_man):
+    options = {"test_start": "2010-01-01", "test_end": "2015-12-31", "refit": "never"}
+    run = volsel.backtest(oxford_man / "rv5_31_indices.parquet", settings={"task.horizon": 22}, **options)
+    aurc, figures = run.summary().aurc, run.metrics["methods"]["soft-abstain"]
+    assert aurc["soft-abstain"] < aurc["har-leverage"] < aurc["persistence"]
+    assert figures["risk"] == pytest.approx(figures["expected_risk"], abs=0.06)
+
+
+def test_realized_variance_is_seldom_above_the_vix(market):
+    settings = {"task.target": "above-implied", "series.implied": market / "implied/VIX_cboe_download.csv"}
+    prices = market / "ohlc/yfinance_multiheader_GSPC.csv"
+    run = volsel.backtest(prices, test_end="2015-12-31", methods="majority", settings=settings)
+    labels = run.forecasts.set_index("date").label
+    assert 0.1 < labels.mean() < 0.2
+    assert (labels["2008-09-02":"2008-09-26"] == 1).all()

@@ -50,6 +50,7 @@ def test_unlabelled_rows_count_nowhere_and_an_empty_selection_has_no_risk():
             "method": "m",
             "symbol": "A",
             "date": dt.date(2010, 1, 4),
+            "known_at": dt.date(2010, 1, 4),
             "selected": [True, True, True, False, False],
         }
     )

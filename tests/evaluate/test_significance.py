@@ -16,7 +16,14 @@ def rows_of(score, wrong, method="a"):
     dates = np.datetime64("2010-01-01") + np.arange(len(score))
     return pl.DataFrame(
         {"date": dates.repeat(score.shape[1]), "score": score.ravel(), "label": wrong.ravel().astype(int)}
-    ).with_columns(prediction=0, selected=pl.col("score") > 0.9, method=pl.lit(method), fold=0, symbol=0)
+    ).with_columns(
+        known_at=pl.col("date").dt.offset_by("1d"),
+        prediction=0,
+        selected=pl.col("score") > 0.9,
+        method=pl.lit(method),
+        fold=0,
+        symbol=0,
+    )
 
 
 def test_a_draw_equals_the_figures_of_its_resampled_rows():
@@ -24,7 +31,9 @@ def test_a_draw_equals_the_figures_of_its_resampled_rows():
     score = score.round(2)
     draws = Draws.of(np.arange(300).repeat(4), score.ravel(), wrong.ravel(), score.ravel() > 0.9)
     for draw in range(5):
-        scores, errors = (x.repeat(date_counts(300)[:, draw], axis=0).ravel() for x in (score, wrong))
+        scores, errors = (
+            x.repeat(date_counts(300, block_length(300))[:, draw], axis=0).ravel() for x in (score, wrong)
+        )
         curve = RiskCoverage.of(scores, errors)
         assert len(scores) == 1200
         assert [
@@ -124,3 +133,15 @@ def test_qlike_is_that_of_the_next_days_variance(result):
     daily = rows.pivot_table("loss", "date", "method")
     expected = diebold_mariano((daily["confidence"] - daily["har"]).to_numpy())["statistic"]
     assert table.dm_har["confidence"] == pytest.approx(expected)
+
+
+def test_an_interval_holds_where_labels_overlap_by_a_month():
+    """Each label is the sign of the next 22 days' sum, so a forecast that is always 1 has a risk of ½."""
+    rng, dates, held = np.random.default_rng(0), np.datetime64("2010-01-01") + np.arange(1522), []
+    for _ in range(150):
+        label = np.convolve(rng.normal(size=1521), np.ones(22), "valid") > 0
+        columns = {"date": dates[:-22], "known_at": dates[22:], "label": label * 1}
+        rows = pl.DataFrame(columns).with_columns(prediction=1, score=0.5, selected=True)
+        low, high = figures_of(rows)[0]["intervals"]["risk"]
+        held.append(low < 0.5 < high)
+    assert np.mean(held) > 0.92

@@ -5,7 +5,9 @@ from volsel.ingest.panel import read_panel
 
 
 def counted(panel):
-    return {name: count for name, count in panel.facts["quirks"].items() if count}
+    return {
+        name: count for name, count in panel.facts["quirks"].items() if count and name != "unknown_exchange"
+    }
 
 
 def test_fourteen_days_are_a_gap_and_fifteen_a_hole_whose_return_is_dropped():

@@ -6,13 +6,14 @@ import polars as pl
 
 from volsel.errors import DataError
 from volsel.ingest.columns import MEASURE, OTHER
-from volsel.ingest.daily import FOLLOWS, SOURCE, Part
+from volsel.ingest.daily import Part
+from volsel.ingest.ingested import CALENDAR, FOLLOWS, SOURCE
 
 _KEY = ["symbol", "date"]
 _EVERY_COLUMN = pl.DataFrame(
     schema={
         **dict.fromkeys(("rv", "ret", "open", "close", "volume", "split"), pl.Float64),
-        **dict.fromkeys(("why", "exchange", SOURCE), pl.String),
+        **dict.fromkeys(("why", CALENDAR, SOURCE), pl.String),
         **dict.fromkeys(("may_split", "strict_calendar", FOLLOWS), pl.Boolean),
     }
 )

@@ -1,7 +1,6 @@
 """One sheet of daily variances, prices or returns, to parsed rows."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -14,24 +13,20 @@ from volsel.ingest.columns import (
     find_measures,
     find_named,
     is_among,
+    matches,
     names_log_returns,
     places_of,
     plain,
 )
 from volsel.ingest.dates import parse_dates
-from volsel.ingest.layouts import LONG, PRICES, RETURNS, VALUE, Layout
-from volsel.ingest.numbers import as_text, holds_numbers, is_missing, parse_numbers, positive
+from volsel.ingest.ingested import IMPLIED_COLUMNS, SOURCE, own_places, own_values
+from volsel.ingest.layouts import LONG, PRICES, RETURNS, Layout
+from volsel.ingest.numbers import own_column, parse_numbers, positive
 from volsel.ingest.prices import range_variances, why_unusable
+from volsel.ingest.symbols import LONE_SERIES, lone_symbol, symbols_of
 from volsel.ingest.tables import RawTable, Sheet
-from volsel.ingest.units import implied_volatility, log_returns
+from volsel.ingest.units import USUAL_IMPLIED_DAYS, implied_volatility, log_returns
 from volsel.sections import DataConfig
-
-LONE_SERIES = "series"
-REALIZED = "realized"
-
-# What an ingested panel says of itself, so that reading it again gives the same panel.
-SOURCE, FOLLOWS, CALENDAR = "rv_source", "follows_previous", "exchange_calendar"
-IMPLIED_COLUMNS = ("implied", "implied_close", "implied_days")
 
 _PRICES = ("open", "high", "low", "close", "adjusted_close")
 
@@ -42,7 +37,7 @@ class Part:
 
     `days` has `date`, `symbol` and `row`, and whichever it can of: `rv`; `ret`, or the `close` to work it
     out from, with `volume`, `split` and `may_split`; `why`, the quirk under which it has no variance;
-    `exchange`; `strict_calendar`; `SOURCE` and `FOLLOWS`; further measures; and other columns.
+    `strict_calendar`; the columns of `ingested.py`; further measures; and other columns.
     """
 
     days: pl.DataFrame
@@ -59,127 +54,149 @@ class Part:
 
 
 def read_days(layout: Layout, others: Sequence[str] | None, alone: bool) -> Part:
-    """`others` are columns to take where the sheet has them, and None takes all. A lone table of variances
-    that is `alone` is called `series`, and any other after its file."""
-    sheet, config = layout.sheet, layout.config
-    places = _roles(layout)
+    """`others` are columns to take where the sheet has them, and None takes all.
+
+    A series with no symbol is called after its file. A table of variances that is `alone` is called `series`.
+    """
+    sheet, config, places = layout.sheet, layout.config, _roles(layout)
+    own = {
+        name: place
+        for name, place in own_places(sheet.header).items()
+        if not config.implied or name not in IMPLIED_COLUMNS
+    }
     measures = (
         find_measures(sheet.header, config, sheet.origin, places.values()) if layout.kind == LONG else {}
     )
-    own = {
-        name: sheet.header.index(name)
-        for name in (SOURCE, FOLLOWS, CALENDAR, *IMPLIED_COLUMNS)
-        if SOURCE in sheet.header and name in sheet.header
-    }
-    used = {place for role, place in (places | measures | own).items() if role not in (*_PRICES, "volume")}
-    if others is None:
-        extra = {
-            name: at
-            for at, name in enumerate(sheet.header)
-            if name and at not in used and layout.kind != RETURNS
-        }
-    else:
-        named = [name for name in others if places_of(name, sheet.header)]
-        extra = {name: find_named(sheet.header, name, "features.extra", sheet.origin) for name in named}
-    table = sheet.whole(places | measures | own | {OTHER + name: place for name, place in extra.items()})
+    read = places | measures | own
+    spent = {place for role, place in read.items() if role not in (*_PRICES, "volume")}
+    extra = {} if layout.kind == RETURNS else _other_places(sheet, others, spent)
+    whole = sheet.whole(read | extra)
 
-    values = _values(table, layout)
-    has_value = values.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    if "returns" in table.names:
-        has_value |= parse_numbers(table, "returns").is_not_null()
-    read, zeros = table.cells.height, 0
-    if layout.stacked and "variance" in table.names:
-        zeros = int(((parse_numbers(table, "variance") == 0) & ~has_value).sum())
-    table, values = table.filter(has_value), values.filter(has_value)
+    values = _values(whole, layout)
+    has_value = pl.select(pl.any_horizontal(x.is_not_null() for x in values.values())).to_series()
+    is_zero = (
+        parse_numbers(whole, "variance") == 0 if "variance" in places else has_value.clear(len(has_value))
+    )
+    counts = {"zeros": int((is_zero & ~has_value).sum())}
+    counts["empty"] = int((~has_value).sum()) - counts["zeros"]
+    table = whole.filter(has_value)
     lone = LONE_SERIES if alone and layout.kind != PRICES and not config.name else lone_symbol(sheet, config)
-    days = pl.DataFrame(
-        {
-            "date": parse_dates(table, config.day_first),
-            "symbol": symbols_of(table, lone),
-            "row": table.cells["row"],
-        }
+    days = table.cells.select(
+        "row", date=parse_dates(table, config.day_first), symbol=symbols_of(table, lone)
     )
     days = days.with_columns(
-        *values.drop("nothing"),
-        *(_measure(table, role, named=config.measures is not None).alias(role) for role in measures),
-        *(own_column(table, OTHER + name, strict=others is not None).alias(OTHER + name) for name in extra),
-        *_self_description(table, config),
+        *(column.filter(has_value).alias(name) for name, column in values.items()),
+        # A measure that the user did not ask for stops no run: what cannot be used is missing, and counted.
+        *(
+            positive(parse_numbers(table, role, strict=config.measures is not None)).alias(role)
+            for role in measures
+        ),
+        *(own_column(table, role, strict=others is not None).alias(role) for role in extra),
+        *(own_values(table, name) for name in own),
+        *(_implied(table, config) if config.implied else ()),
     )
-    notes, counts = [], {"zeros": zeros, "empty": read - days.height - zeros}
-    if "returns" in table.names:
-        days = days.with_columns(ret=log_returns(table, days, config.return_unit))
-    elif "close" in days.columns:
-        days = _with_closes(days, table, layout)
-        name = table.names.get("adjusted_close") or table.names["close"]
-        caveat = ", with dividends only if that is adjusted for them" * ("adjusted_close" not in table.names)
-        notes.append(f"Returns are from {name!r}{caveat}.")
+    prices = {places[role] for role in _PRICES if role in places}
+    days = days.with_columns(
+        positive(days[role]).alias(role) for role, place in extra.items() if place in prices
+    )
+    days, notes = _with_returns(days, table, layout)
     columns = {role: table.names[role] for role in places if role not in ("volume", "split")}
     names = {role: table.names[role] for role in measures}
     if layout.kind == PRICES:
         days, names, columns["variance"] = _with_range_variance(days, config)
-    taken = {*places.values(), *used, *extra.values()}
-    ignored = [name for place, name in enumerate(sheet.header) if name and place not in taken]
-    known = layout.kind == PRICES or (bool(own) and not config.variance_unit)
+    taken = {*read.values(), *extra.values()}
     return Part(
-        days, layout.title, sheet.origin, sheet.row_word, columns, names, read, ignored, notes, counts, known
+        days,
+        layout.title,
+        sheet.origin,
+        sheet.row_word,
+        columns,
+        names,
+        rows_read=whole.cells.height,
+        ignored=[name for place, name in enumerate(sheet.header) if name and place not in taken],
+        notes=notes,
+        counts=counts,
+        unit_is_known=layout.kind == PRICES or (bool(own) and not config.variance_unit),
     )
 
 
 def _roles(layout: Layout) -> dict[str, int]:
+    """Returns come from a column of them or from closes, never both."""
     header, config, origin = layout.sheet.header, layout.config, layout.sheet.origin
-    closes = ["close", "adjusted_close", "volume", "split"]
+    found, optional = matches(header, config), ["symbol", "implied"]
     if layout.kind == PRICES:
-        needs_open = ["open", "close"] * (
-            config.variance is not None and not is_among(config.variance, ["parkinson"])
-        )
-        optional = [
-            role for role in ("symbol", "open", *closes, "returns", "implied") if role not in needs_open
-        ]
-        places = find_columns(header, config, origin, ["date", "high", "low", *needs_open], optional)
+        uses_open = config.variance is not None and not is_among(config.variance, ESTIMATORS[:1])
+        needed = ["date", "high", "low", *["open", "close"] * uses_open]
+        optional += ["open", "close"]
     else:
-        if VALUE in header and layout.stacked and layout.kind == LONG and not config.variance:
-            config = config.model_copy(update={"variance": VALUE})
         needed = ["date", "variance"] if layout.kind == LONG else ["date"]
-        places = find_columns(header, config, origin, needed, ["symbol", "returns", "implied"])
-        if "returns" not in places or (
-            layout.kind == LONG and not _is_plainly_returns(header[places["returns"]], config)
-        ):
-            places = find_columns(header, config, origin, needed, ["symbol", "returns", "implied", *closes])
-    if "close" in places or "adjusted_close" in places:
-        # Closes say what a column that is merely called `return` leaves open.
-        if (
-            "returns" in places
-            and not config.returns
-            and (layout.kind == PRICES or not _is_plainly_returns(header[places["returns"]], config))
-        ):
-            del places["returns"]
-    elif layout.kind == RETURNS:
-        find_columns(header, config, origin, ["returns"])
-    return places
+    # Closes settle what a column that is merely called `return` leaves open.
+    is_plain = (
+        "returns" in found
+        and layout.kind != PRICES
+        and _is_plainly_returns(header[found["returns"][0]], config)
+    )
+    has_closes = found.keys() & {"close", "adjusted_close"} or config.close or config.adjusted_close
+    if has_closes and not (is_plain or config.returns):
+        optional += ["close", "adjusted_close", "volume", "split"]
+    else:
+        (needed if layout.kind == RETURNS else optional).append("returns")
+    return find_columns(
+        header, config, origin, needed, [x for x in dict.fromkeys(optional) if x not in needed]
+    )
+
+
+def _other_places(sheet: Sheet, others: Sequence[str] | None, spent: Collection[int]) -> dict[str, int]:
+    if others is None:
+        return {OTHER + name: place for place, name in enumerate(sheet.header) if name and place not in spent}
+    present = [name for name in others if places_of(name, sheet.header)]
+    return {OTHER + name: find_named(sheet.header, name, "features.extra", sheet.origin) for name in present}
 
 
 def _is_plainly_returns(name: str, config: DataConfig) -> bool:
-    return bool(config.returns or config.return_unit) or names_log_returns(name)
+    return bool(config.return_unit) or names_log_returns(name)
 
 
-def _values(table: RawTable, layout: Layout) -> pl.DataFrame:
-    """The variance and the prices. A price of zero is a missing one, and so is a zero in a wide panel."""
+def _values(table: RawTable, layout: Layout) -> dict[str, pl.Series]:
+    """Without one of these a row is empty. A zero price is a missing one, and so is a wide panel's zero."""
     values = {role: positive(parse_numbers(table, role)) for role in _PRICES if role in table.names}
     if "adjusted_close" in values and "close" not in values:
         values["close"] = values["adjusted_close"]
     if "variance" in table.names:
         rv = parse_numbers(table, "variance")
         values["rv"] = rv.replace(0, None) if layout.stacked else rv
-    return pl.DataFrame(values | {"nothing": table.cells["row"].clear(table.cells.height)})
+    if "returns" in table.names:
+        values["ret"] = parse_numbers(table, "returns")
+    return values
 
 
-def _with_closes(days: pl.DataFrame, table: RawTable, layout: Layout) -> pl.DataFrame:
-    """An adjusted close, a column of splits, or yfinance's row of tickers shows that no split is hidden."""
+def _implied(table: RawTable, config: DataConfig) -> list[pl.Series]:
+    """A column of the table itself is known at its row's close."""
+    if "implied" not in table.names:
+        return []
+    values = positive(parse_numbers(table, "implied"))
+    values = implied_volatility(table, "implied", values, config.implied_unit, "data.implied_unit")
+    days = pl.repeat(float(config.implied_days or USUAL_IMPLIED_DAYS), len(values), eager=True)
+    return [column.alias(name) for column, name in zip((values, values, days), IMPLIED_COLUMNS, strict=True)]
+
+
+def _with_returns(days: pl.DataFrame, table: RawTable, layout: Layout) -> tuple[pl.DataFrame, list[str]]:
+    """Log returns, or else what it takes to work them out from the closes, once all files are together."""
+    if "returns" in table.names:
+        return days.with_columns(ret=log_returns(table, days, layout.config.return_unit)), []
+    if "close" not in days.columns:
+        return days, []
+    # An adjusted close, a column of splits, or yfinance's row of tickers shows that no split is hidden.
     adjusted = {"adjusted_close", "split"} & table.names.keys() or (layout.stacked and layout.kind == PRICES)
     roles = [role for role in ("volume", "split") if role in table.names]
-    return days.with_columns(
+    days = days.with_columns(
         *(parse_numbers(table, role, strict=False).alias(role) for role in roles), may_split=not adjusted
     )
+    if "adjusted_close" in table.names:
+        return days, [f"Returns are from {table.names['adjusted_close']!r}."]
+    return days, [
+        f"Returns are from {table.names['close']!r}, with dividends only if that is adjusted for them."
+    ]
 
 
 def _with_range_variance(days: pl.DataFrame, config: DataConfig) -> tuple[pl.DataFrame, dict[str, str], str]:
@@ -197,68 +214,3 @@ def _with_range_variance(days: pl.DataFrame, config: DataConfig) -> tuple[pl.Dat
         rv=variances[chosen],
     )
     return days.with_columns(why=why_unusable(pl.col("rv"))).drop("high", "low"), names, chosen
-
-
-def _measure(table: RawTable, role: str, named: bool) -> pl.Series:
-    """A column that the user did not ask for stops no run: what cannot be used is missing, and counted."""
-    return positive(parse_numbers(table, role, strict=named))
-
-
-def _self_description(table: RawTable, config: DataConfig) -> list[pl.Series]:
-    columns = []
-    if SOURCE in table.names:
-        columns += [
-            as_text(table, role).replace("", None).alias(name)
-            for role, name in ((SOURCE, SOURCE), (CALENDAR, "exchange"))
-            if role in table.names
-        ]
-        columns += [
-            (as_text(table, role).str.to_lowercase() != "false").alias(role)
-            for role in [FOLLOWS]
-            if role in table.names
-        ]
-        columns += [parse_numbers(table, role).alias(role) for role in IMPLIED_COLUMNS if role in table.names]
-    if config.implied and "implied" in table.names:
-        values = positive(parse_numbers(table, "implied"))
-        values = implied_volatility(table, "implied", values, config.implied_unit, "data.implied_unit")
-        days = pl.repeat(float(config.implied_days or 30), len(values), eager=True)
-        columns = [column for column in columns if column.name not in IMPLIED_COLUMNS]
-        columns += [
-            column.alias(name) for column, name in zip((values, values, days), IMPLIED_COLUMNS, strict=True)
-        ]
-    return columns
-
-
-def own_column(table: RawTable, role: str, strict: bool = True) -> pl.Series:
-    """Numbers, or else text, null where missing. Stray text among numbers is an error if `strict`, and
-    otherwise leaves the column as it was written."""
-    cells = table.cells[role]
-    if not strict and cells.dtype != pl.String:
-        return cells
-    missing = is_missing(table, role)
-    if holds_numbers(table, role):
-        numbers = parse_numbers(table, role, strict)
-        if strict or (numbers.is_not_null() | missing).all():
-            return numbers
-    return pl.select(pl.when(~missing).then(as_text(table, role).str.strip_chars())).to_series()
-
-
-def lone_symbol(sheet: Sheet, config: DataConfig) -> str:
-    """The name of a series whose table has none: its file's, less what Investing.com and Stooq add."""
-    return config.name or re.sub(r"(?i)[ _]historical[ _]data.*|_d$", "", sheet.name).strip() or LONE_SERIES
-
-
-def symbols_of(table: RawTable, lone: str) -> pl.Series:
-    if "symbol" not in table.names:
-        return pl.repeat(lone, table.cells.height, dtype=pl.String, eager=True)
-    symbols = as_text(table, "symbol").str.strip_chars_end("\0").str.strip_chars()
-    spelling: dict[str, str] = {}
-    for symbol in symbols.unique(maintain_order=True):
-        if not symbol:
-            table.refuse(symbols == "", "symbol", "is empty. Every row needs its symbol")
-        if re.search(r"[\x00-\x1f\x7f-\x9f]", symbol):
-            table.refuse(symbols == symbol, "symbol", "holds a control character. Remove it")
-        if (first := spelling.setdefault(symbol.casefold(), symbol)) != symbol:
-            problem = f"differs from {first!r} only in letter case. Use one spelling, or rename one of them"
-            table.refuse(symbols == symbol, "symbol", problem)
-    return symbols

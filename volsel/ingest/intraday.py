@@ -15,13 +15,15 @@ import polars as pl
 
 from volsel.errors import DataError, TryLaterError
 from volsel.ingest.columns import MEASURE, find_columns, is_among, matches, plain
-from volsel.ingest.daily import Part, lone_symbol, symbols_of
+from volsel.ingest.daily import Part
+from volsel.ingest.ingested import CALENDAR
 from volsel.ingest.layouts import Layout
 from volsel.ingest.markets import exchanges_of
 from volsel.ingest.numbers import parse_numbers, positive
 from volsel.ingest.realized import MEASURES, realized_measures
 from volsel.ingest.sessions import Bars, bars_of, evidence_of, locate, misfits, within_sessions
 from volsel.ingest.stamps import parse_stamps, settle_dates
+from volsel.ingest.symbols import lone_symbol, symbols_of
 from volsel.ingest.tables import RawTable
 from volsel.sections import DataConfig
 
@@ -72,8 +74,8 @@ def read_intraday(layouts: Sequence[Layout], config: DataConfig) -> Part:
         "volume",
         pl.col("date").cast(pl.Date),
         *(pl.when(whole & (pl.col(name) > 0)).then(name).alias(MEASURE + plain(name)) for name in measures),
+        pl.col("symbol").replace_strict(dict(enumerate(store.exchanges))).alias(CALENDAR),
         symbol=pl.col("symbol").replace_strict(dict(enumerate(names))),
-        exchange=pl.col("symbol").replace_strict(dict(enumerate(store.exchanges))),
         rv=pl.when(whole).then(chosen),
         close=pl.when(whole).then("close"),
         why=pl.when(~whole).then(pl.lit("partial_sessions")),

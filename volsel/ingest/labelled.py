@@ -7,13 +7,13 @@ import polars as pl
 
 from volsel.errors import DataError
 from volsel.ingest.columns import OTHER, find_columns, find_named, matches, places_of, plain
-from volsel.ingest.daily import LONE_SERIES, own_column, symbols_of
 from volsel.ingest.dates import parse_dates
 from volsel.ingest.markets import check_symbols, exchanges_of
-from volsel.ingest.numbers import as_text, is_missing
+from volsel.ingest.numbers import as_text, is_missing, own_column
 from volsel.ingest.panel import Needs, Panel, facts_of
 from volsel.ingest.series import join_series
 from volsel.ingest.sources import Source, sheets_of
+from volsel.ingest.symbols import LONE_SERIES, symbols_of
 from volsel.ingest.tables import RawTable, Sheet
 from volsel.sections import DataConfig, TaskConfig
 

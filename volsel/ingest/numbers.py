@@ -45,6 +45,20 @@ def holds_numbers(table: RawTable, role: str) -> bool:
     return 2 * parse_numbers(table, role, strict=False).count() >= (~is_missing(table, role)).sum()
 
 
+def own_column(table: RawTable, role: str, strict: bool = True) -> pl.Series:
+    """Numbers, or else text, null where missing. Stray text among numbers is an error if `strict`, and
+    otherwise leaves the column as it was written."""
+    cells = table.cells[role]
+    if not strict and cells.dtype != pl.String:
+        return cells
+    missing = is_missing(table, role)
+    if holds_numbers(table, role):
+        numbers = parse_numbers(table, role, strict)
+        if strict or (numbers.is_not_null() | missing).all():
+            return numbers
+    return pl.select(pl.when(~missing).then(as_text(table, role).str.strip_chars())).to_series()
+
+
 def _from_typed_text(text: pl.Series, table: RawTable, role: str, strict: bool) -> pl.Series:
     text = text.str.to_lowercase().str.replace_all(r"[\s$€£¥'’]", "")
     text = text.str.replace("−", "-", literal=True).str.replace(r"^\((.*)\)$", "-${1}")

@@ -12,16 +12,18 @@ import polars as pl
 from volsel.errors import DataError
 from volsel.ingest.columns import ESTIMATORS, MEASURE, OTHER, VOLATILITY_NAMES, describe, is_among
 from volsel.ingest.combine import combine
-from volsel.ingest.daily import IMPLIED_COLUMNS, REALIZED, SOURCE, Part, read_days
+from volsel.ingest.daily import Part, read_days
 from volsel.ingest.files import sha256_of
+from volsel.ingest.ingested import CALENDAR, IMPLIED_COLUMNS, REALIZED, SOURCE
 from volsel.ingest.intraday import read_intraday
-from volsel.ingest.layouts import INTRADAY, RETURNS, VALUE, layout_of
+from volsel.ingest.layouts import INTRADAY, RETURNS, layout_of
 from volsel.ingest.markets import check_symbols, exchange_code, exchanges_of
 from volsel.ingest.prices import returns_from_closes
 from volsel.ingest.quirks import across_absent_sessions, clean, describe_symbols, returns_are_demeaned
 from volsel.ingest.series import join_series
 from volsel.ingest.sources import Source, sheets_of
 from volsel.ingest.units import variance_unit
+from volsel.ingest.wide import VALUE
 from volsel.sections import DataConfig, SeriesConfig
 
 _MOST_NON_POSITIVE = 0.4  # of all rows: beyond that it is no quirk
@@ -86,7 +88,7 @@ def read_panel(
             f"{origin}: {main[0].columns['variance']} is not positive on {quirks['non_positive']:,} of "
             f"{days.height:,} rows. Give the variance itself, not its log, and with all its digits."
         )
-    found_exchanges = dict(rows.select("symbol", "exchange").drop_nulls().unique().rows())
+    found_exchanges = dict(rows.select("symbol", CALENDAR).drop_nulls().unique().rows())
     exchanges = {
         symbol: code or (exchange_code(found_exchanges[symbol]) if symbol in found_exchanges else None)
         for symbol, code in exchanges_of(rows["symbol"].unique(maintain_order=True), config).items()

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from volsel.ingest.columns import MEASURE
+from volsel.ingest.ingested import FOLLOWS
 from volsel.ingest.markets import calendar_of
 
 MAX_GAP_DAYS = 14
@@ -69,7 +70,7 @@ def clean(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
     # A row of an ingested panel has been judged already.
     volume = pl.col("volume")
     is_real = ((volume > 0) & (volume != volume.shift().over("symbol")) & (rv > 0)) | pl.col(
-        "follows_previous"
+        FOLLOWS
     ).is_not_null()
     traded = rows.filter(~filler.fill_null(False) | is_real.fill_null(False))
 
@@ -85,7 +86,7 @@ def clean(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
     measures = [name for name in rows.columns if name.startswith(MEASURE)]
     panel = kept.with_columns(
         ret=pl.when(~pl.col("after_hole")).then(ret),
-        consecutive=~pl.col("after_hole") & ~pl.col("skipped") & pl.col("follows_previous").fill_null(True),
+        consecutive=~pl.col("after_hole") & ~pl.col("skipped") & pl.col(FOLLOWS).fill_null(True),
     )
     unexplained = pl.col("why").is_null()
     spans = panel.group_by("symbol").agg(first=pl.col("date").min(), last=pl.col("date").max())

@@ -13,8 +13,8 @@ import polars as pl
 from volsel.config import EMBEDDED, configure
 from volsel.errors import UsageError
 from volsel.ingest.columns import OTHER, plain
-from volsel.ingest.daily import CALENDAR, FOLLOWS, IMPLIED_COLUMNS, SOURCE
 from volsel.ingest.files import PARQUET
+from volsel.ingest.ingested import CALENDAR, FOLLOWS, IMPLIED_COLUMNS, SOURCE
 from volsel.ingest.panel import Needs, Panel, read_panel
 from volsel.ingest.quirks import DROPPED, DROPPED_BARS, KEPT
 from volsel.ingest.sources import Frame, Source

@@ -12,15 +12,16 @@ from pandas.tseries.holiday import USFederalHolidayCalendar
 
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.columns import OTHER, describe, find_columns, find_named, is_among, matches, places_of
-from volsel.ingest.daily import symbols_of
 from volsel.ingest.dates import parse_dates
-from volsel.ingest.layouts import by_header_rows, stack, with_date
+from volsel.ingest.layouts import with_date
 from volsel.ingest.markets import check_symbols, closes_on, exchange_code
 from volsel.ingest.numbers import as_text, parse_numbers, positive
 from volsel.ingest.quirks import MAX_GAP_DAYS
 from volsel.ingest.sources import Source, sheets_of
+from volsel.ingest.symbols import symbols_of
 from volsel.ingest.tables import RawTable
-from volsel.ingest.units import implied_volatility, in_percent
+from volsel.ingest.units import USUAL_IMPLIED_DAYS, implied_volatility, in_percent
+from volsel.ingest.wide import by_header_rows, stack
 from volsel.sections import IMPLIED, INSTRUMENT, RATE, DataConfig, Days, SeriesConfig, kind_of
 
 OLDEST_DAYS = 370
@@ -77,7 +78,7 @@ def join_series(
         # An index is the price of one symbol's variance. With many, the user must say whose.
         if kind == IMPLIED and (config.symbols or by_symbol or len(exchanges) == 1):
             term = re.search(r"(?:VIX|VXN)[\W_]?(1D|9D|3M|6M|1Y)(?![A-Z])", f"{name} {title}".upper())
-            days = data.implied_days or (_IMPLIED_DAYS[term[1]] if term else 30)
+            days = data.implied_days or (_IMPLIED_DAYS[term[1]] if term else USUAL_IMPLIED_DAYS)
             same_day = joined.join(
                 values, on=["symbol", "date"], how="left", maintain_order="left", suffix="_today"
             )
@@ -197,4 +198,4 @@ def _decision_times(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> 
         mine = rows["symbol"].is_in([symbol for symbol in exchanges if exchanges[symbol] == code]).to_numpy()
         closes = closes_on(code, days).earliest[day]
         times = np.where(mine & ~np.isnat(closes), closes, times)
-    return times.astype("datetime64[us]")
+    return np.asarray(times, "datetime64[us]")

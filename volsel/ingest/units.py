@@ -9,25 +9,26 @@ import polars as pl
 
 from volsel.errors import DataError
 from volsel.ingest.columns import VARIANCE_NAMES, VOLATILITY_NAMES, is_among, names_log_returns
-from volsel.ingest.numbers import as_text, parse_numbers
+from volsel.ingest.numbers import as_text
 from volsel.ingest.tables import RawTable
 from volsel.sections import VarianceUnit
 
 DAYS_A_YEAR = 252
+USUAL_IMPLIED_DAYS = 30
 FIRST_YEAR = 250  # rows. A unit is judged on the earliest rows that settle it, so later ones cannot change it
 
 _LARGEST_USUAL_RETURN = 0.1  # a median daily move above 10% is not in decimals
 _LARGEST_LOG_RETURN = 5.0
 _MEDIAN_CHI_SQUARED = 0.455
 # Squared returns over a variance. They hold the night too, and a smoothed index hides much of its variance.
-_USUAL_RATIO, _POSSIBLE_RATIO = (0.3, 15), (0.05, 40)
+_USUAL_RATIO, _PLAUSIBLE_RATIO, _POSSIBLE_RATIO = (0.4, 5), (0.3, 15), (0.05, 40)
 _USUAL_VOLATILITY = (0.02, 1.5)  # a year
 _FEWEST_RETURNS = 10
 
 
 def log_returns(table: RawTable, rows: pl.DataFrame, unit: str | None) -> pl.Series:
-    """`rows` has the table's dates and symbols."""
-    ret = parse_numbers(table, "returns")
+    """`rows` has the table's `date`, `symbol` and `ret`, as written."""
+    ret = rows["ret"]
     if ret.is_null().all():
         return ret
     if unit is None and not names_log_returns(table.names["returns"]):
@@ -154,16 +155,21 @@ def _by_returns(days: pl.DataFrame, name: str, exact: bool) -> list[Unit]:
     """The size of the returns leaves at most one unit of variance and one of volatility. How that size
     grows with the column decides: as its root for a variance, and in proportion for a volatility."""
     days = days.with_columns(day=pl.col("date").rank("dense"))
-    low, high = _USUAL_RATIO
     for doubling in range(12):
         early = days.filter(pl.col("day") <= FIRST_YEAR << doubling)
-        fitting = [unit for unit in _UNITS if low < early.select(_ratio(unit)).item() < high]
-        if VARIANCE in fitting:
+        if VARIANCE in (fitting := _fitting(early, *_PLAUSIBLE_RATIO)):
             return [VARIANCE]
         if (is_volatility := _grows_in_proportion(early)) is not None:
             return [unit for unit in fitting if unit.is_volatility == is_volatility]
-    # Where any multiple of a variance will do, a size alone proves nothing against the name.
-    return [] if not exact and is_among(name, VARIANCE_NAMES) else _named(fitting, name)
+    if not exact and is_among(name, VARIANCE_NAMES):
+        return []  # where any multiple of a variance will do, a size alone proves nothing against the name
+    return _named(_fitting(days, *_USUAL_RATIO), name) or _named(fitting, name)
+
+
+def _fitting(days: pl.DataFrame, low: float, high: float) -> list[Unit]:
+    """The units under which the median symbol's squared returns are that many times its variance."""
+    ratios = days.group_by("symbol").agg(_ratio(unit).alias(unit.name) for unit in _UNITS)
+    return [unit for unit in _UNITS if low < (ratios[unit.name].quantile(0.5, "lower") or 0) < high]
 
 
 def _grows_in_proportion(days: pl.DataFrame) -> bool | None:

@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from volsel.methods.calibration import as_logits
 from volsel.methods.held_out import held_out_rows, training_rows
 from volsel.methods.protocol import Fitted, Forecast, Model
-from volsel.methods.tabular import SklearnMethod
+from volsel.methods.scaler import Scaler
+from volsel.methods.tabular import calibrated
 from volsel.tasks.samples import LAST_LABEL, Samples
+
+_UNSEEN = -20.0  # the logit of a class that training never showed
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,21 @@ class Logistic:
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
         from sklearn.linear_model import LogisticRegression  # slow to import, and only these rules need it
 
-        return SklearnMethod(LogisticRegression(max_iter=1000)).fit(samples, key)
+        training = samples.with_outcomes(rows := training_rows(samples))
+        scaler = Scaler.fit(training)
+        features = scaler.scale(samples.features[rows]).astype(np.float64)
+        regression = LogisticRegression(max_iter=1000).fit(features, samples.label[rows])
+        return calibrated(partial(_logits, regression, scaler), samples)
+
+
+def _logits(regression: Any, scaler: Scaler, samples: Samples, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Summed row by row: a matrix product would round a row differently for the rows that follow it."""
+    features = scaler.scale(samples.features[rows])
+    sums = [(features * weights).sum(axis=1) for weights in regression.coef_]
+    lines = np.column_stack(sums) + regression.intercept_
+    logits = np.full((len(rows), samples.classes), _UNSEEN)
+    logits[:, regression.classes_] = as_logits(lines[:, 0]) if lines.shape[1] == 1 else lines
+    return logits
 
 
 class Persistence(Logistic):

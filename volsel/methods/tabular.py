@@ -40,7 +40,7 @@ class TabularModel:
         return Forecast(probabilities, probabilities.max(axis=1))
 
 
-def _calibrated(logits: Logits, samples: Samples) -> Fitted:
+def calibrated(logits: Logits, samples: Samples) -> Fitted:
     rows = np.flatnonzero(held_out_rows(samples))
     held_out = logits(samples, rows)
     model = TabularModel(logits, fit_slope(held_out, samples.label[rows], prior_weight=1.0))
@@ -82,7 +82,7 @@ class SklearnMethod:
             estimator.fit(scaler.scale(training.features[rows]), training.label[rows])
         except (TypeError, ValueError) as error:
             raise TrainingError(f"{type(estimator).__name__} could not be fitted: {error}") from error
-        return _calibrated(partial(_estimator_logits, estimator, scaler), samples)
+        return calibrated(partial(_estimator_logits, estimator, scaler), samples)
 
 
 def _estimator_logits(estimator: Any, scaler: Scaler, samples: Samples, rows: NDArray[np.intp]) -> Any:
@@ -154,7 +154,7 @@ class LightGBM:
             callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
         ).best_iteration
         booster = lightgbm.train(parameters, data(training.labelled), trees)
-        return _calibrated(partial(_booster_logits, booster, scaler), samples)
+        return calibrated(partial(_booster_logits, booster, scaler), samples)
 
 
 def _with_symbol(scaler: Scaler, samples: Samples, rows: NDArray[np.intp]) -> NDArray[np.float32]:

@@ -87,7 +87,9 @@ def breakdown(metrics: Metrics, by: str, seed: int) -> pd.DataFrame:
             for figure, (estimate, interval) in _with_intervals(group).items():
                 row |= {figure: estimate, **_ends(interval, f"{figure}_")}
             rows.append(row)
-    return _frame(rows, ["method", by], list(rows[0])[2:]).astype(dict.fromkeys(counts, int))
+    return _frame(rows, ["method", by], list(rows[0])[2:] if rows else counts).astype(
+        dict.fromkeys(counts, int)
+    )
 
 
 def level_tests(metrics: Metrics) -> pd.DataFrame:

@@ -1,0 +1,102 @@
+"""Limits, damaged files, and the download."""
+
+import gzip
+import hashlib
+import os
+import threading
+import zipfile
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+from typer.testing import CliRunner
+
+import volsel
+from tests.simulate import SAMPLES
+from volsel import DataError, TryLaterError
+from volsel.cli.main import app
+from volsel.ingest import files, sources, tables
+
+TEXT = (SAMPLES / "long.csv").read_bytes()
+ARCHIVE = (SAMPLES / "oxford_man_03.zip").read_bytes()
+HASH = hashlib.sha256(ARCHIVE).hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("gigabytes", "message"), [(5, "4 GB for a daily table"), (201, "200 GB for a file")]
+)
+def test_a_huge_file_is_refused_without_being_read(tmp_path, gigabytes, message):
+    (tmp_path / "rv.csv").write_bytes(TEXT * 400)
+    os.truncate(tmp_path / "rv.csv", gigabytes * 10**9)
+    with pytest.raises(DataError, match=f"limit of {message}"):
+        volsel.ingest(tmp_path / "rv.csv")
+
+
+@pytest.mark.parametrize("name", ["rv.zip", "rv.csv.gz", "wide.xlsx"])
+def test_it_is_the_unpacked_size_that_counts(tmp_path, monkeypatch, name):
+    with zipfile.ZipFile(tmp_path / "rv.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("rv.csv", TEXT * 9)
+    (tmp_path / "rv.csv.gz").write_bytes(gzip.compress(TEXT * 9))
+    (tmp_path / "wide.xlsx").write_bytes((SAMPLES / "wide.xlsx").read_bytes())
+    for module, limit in ((files, "LARGEST_TABLE"), (tables, "LARGEST_TABLE"), (sources, "LARGEST_WORKBOOK")):
+        monkeypatch.setattr(module, limit, 15_000)
+    assert (tmp_path / name).stat().st_size < 15_000
+    with pytest.raises(DataError, match=r"larger than the limit .*unpacked"):
+        volsel.ingest(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("rv.zip", ARCHIVE[:500], "cannot be read"),
+        ("rv.zip", ARCHIVE[:300] + b"damage" + ARCHIVE[306:], "cannot be read"),
+        ("rv.csv.gz", gzip.compress(TEXT)[:500], "cannot be read"),
+        ("rv.xlsx", TEXT, "not a readable workbook"),
+        ("rv.xlsx", ARCHIVE, "not a readable workbook"),
+        ("rv.csv", ARCHIVE, "not UTF-8"),
+    ],
+    ids=range(6),
+)
+def test_a_damaged_file_is_named(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(DataError, match=f"{name}.*{message}"):
+        volsel.ingest(tmp_path / name)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=SAMPLES)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        server.url = f"http://127.0.0.1:{server.server_port}/oxford_man_03.zip"
+        yield server
+        server.shutdown()
+
+
+def test_the_archive_is_fetched_once_and_then_needs_no_network(server, tmp_path):
+    done = CliRunner().invoke(
+        app, ["download", "--url", server.url, "--sha256", HASH, "--folder", str(tmp_path)]
+    )
+    server.shutdown()
+    server.server_close()
+    path = volsel.download(folder=tmp_path, url=server.url, sha256=HASH)
+    assert done.stdout == f"{path}\n"
+    assert len(volsel.ingest(path).panel) == 80
+
+
+def test_a_file_with_another_hash_is_not_kept_and_a_damaged_copy_is_fetched_again(server, tmp_path):
+    with pytest.raises(DataError, match="SHA-256 is not f620ad53"):
+        volsel.download(folder=tmp_path, url=server.url)
+    assert not list(tmp_path.iterdir())
+    fetch = partial(volsel.download, folder=tmp_path, url=server.url, sha256=HASH)
+    fetch().write_bytes(b"cut")
+    assert fetch().read_bytes() == ARCHIVE
+
+
+def test_with_no_server_or_no_file_it_says_how_to_supply_one(server, tmp_path):
+    with pytest.raises(TryLaterError, match=f"HTTP 404.*save it as {tmp_path}"):
+        volsel.download(folder=tmp_path, url=f"{server.url}.gone")
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(TryLaterError, match="give any copy to volsel ingest"):
+        volsel.download(folder=tmp_path, url=server.url)

@@ -1,0 +1,103 @@
+"""What `volsel ingest` writes and prints."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import volsel
+from tests.simulate import SAMPLES, panel
+from volsel import DataError, UsageError
+from volsel.ingest.quirks import DROPPED
+
+
+def awkward_prices():
+    frame = panel([".SPX", "OTHER"])
+    close, spread = 100 * np.exp(frame.groupby("symbol").ret.cumsum()), np.exp(np.sqrt(frame.rv))
+    frame = frame[["date", "symbol"]].assign(open=close, high=close * spread, low=close / spread, close=close)
+    frame.loc[[500, 600], "high"] = frame.low
+    frame.loc[550, "low"] = 0
+    frame.loc[560, ["open", "high", "low", "close"]] = np.nan
+    return pd.concat([frame, frame[:3]]).assign(mood=lambda x: np.sin(x.close), note="=1+1")
+
+
+def test_every_row_is_kept_or_counted_under_one_reason():
+    facts = volsel.ingest(awkward_prices()).facts
+    dropped = {key: count for key in DROPPED if (count := facts["quirks"].get(key))}
+    assert dropped == {"empty": 1, "duplicates": 3, "flat_days": 2, "bad_ranges": 1}
+    assert (facts["rows_read"], facts["rows_kept"]) == (1403, 1396)
+
+
+def test_a_backtest_of_the_panel_is_that_of_its_files(tmp_path):
+    prices, dates = awkward_prices(), panel("A").date
+    pd.DataFrame({"date": dates, "close": 20 + np.cos(dates.index)}).to_csv(tmp_path / "vix.csv")
+    reading = {
+        "series.implied": tmp_path / "vix.csv",
+        "series.implied.symbols": ".SPX",
+        "data.exchanges.OTHER": "XLON",
+    }
+    ingested = volsel.ingest(prices, out=tmp_path / "panel.parquet", settings=reading)
+    assert set(ingested.panel.note) == {"=1+1"}
+    for target in ("direction", "above-implied"):
+        task = {"task.target": target, "features.extra.mood": 1}
+        direct = volsel.backtest(prices, methods="logistic", settings=reading | task)
+        for source in (tmp_path / "panel.parquet", ingested, ingested.panel):
+            again = volsel.backtest(source, methods="logistic", settings=task)
+            pd.testing.assert_frame_equal(again.forecasts, direct.forecasts, check_exact=True)
+            pd.testing.assert_frame_equal(again.pnl, direct.pnl, check_exact=True)
+            assert any("proxy" in caution for caution in again.cautions)
+
+
+def test_the_command_prints_what_it_understood_and_loads_no_torch(tmp_path):
+    awkward_prices().to_csv(tmp_path / "prices.csv", index=False)
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "volsel",
+        "ingest",
+        "prices.csv",
+        "--out",
+        "new/panel.parquet",
+    ]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    written = pd.read_parquet(tmp_path / "new/panel.parquet")
+    volatility = np.sqrt(252 * written.query("symbol == 'OTHER'").rv.mean())
+    for text in (
+        "daily prices",
+        "OTHER 2010-01-04 2012-09-07",
+        f"{volatility:.1%}",
+        "2  Days whose high equals",
+    ):
+        assert text in done.stdout
+    assert " torch\n" not in done.stderr
+
+
+def test_a_toml_file_gives_settings_with_paths_from_its_own_folder(tmp_path):
+    for name in ("long.csv", "rate_fred.csv"):
+        (tmp_path / name).write_bytes((SAMPLES / name).read_bytes())
+    (tmp_path / "data.toml").write_text('source = "long.csv"\n[series]\nrate = "rate_fred.csv"')
+    for sources in ([tmp_path / "data.toml"], [SAMPLES / "wide.xlsx", tmp_path / "data.toml"]):
+        assert volsel.ingest(sources).panel.rate.max() == pytest.approx(0.0037)
+
+
+def test_nothing_but_an_earlier_panel_is_replaced_and_only_by_a_whole_one(tmp_path):
+    out, own = tmp_path / "panel.parquet", tmp_path / "own.parquet"
+    panel().to_parquet(own)
+    volsel.ingest(SAMPLES / "long.csv", out=out)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for source, target, message in (
+        (SAMPLES / "long.csv", own, "overwritten"),
+        (out, out, "files to read"),
+        (own, tmp_path / "a.csv", "parquet"),
+    ):
+        with pytest.raises(UsageError, match=message):
+            volsel.ingest(source, out=target)
+    with pytest.raises(DataError):
+        volsel.ingest(SAMPLES / "instrument.csv", out=out)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    volsel.ingest(own, out=out)
+    assert len(pd.read_parquet(out)) == 1400

@@ -1,0 +1,32 @@
+"""The symbol of each row: from its column, or else from the file's name."""
+
+import re
+
+import polars as pl
+
+from volsel.ingest.numbers import as_text
+from volsel.ingest.tables import RawTable, Sheet
+from volsel.sections import DataConfig
+
+LONE_SERIES = "series"
+
+
+def lone_symbol(sheet: Sheet, config: DataConfig) -> str:
+    """The name of a series whose table has none: its file's, less what Investing.com and Stooq add."""
+    return config.name or re.sub(r"(?i)[ _]historical[ _]data.*|_d$", "", sheet.name).strip() or LONE_SERIES
+
+
+def symbols_of(table: RawTable, lone: str) -> pl.Series:
+    if "symbol" not in table.names:
+        return pl.repeat(lone, table.cells.height, dtype=pl.String, eager=True)
+    symbols = as_text(table, "symbol").str.strip_chars_end("\0").str.strip_chars()
+    spelling: dict[str, str] = {}
+    for symbol in symbols.unique(maintain_order=True):
+        if not symbol:
+            table.refuse(symbols == "", "symbol", "is empty. Every row needs its symbol")
+        if re.search(r"[\x00-\x1f\x7f-\x9f]", symbol):
+            table.refuse(symbols == symbol, "symbol", "holds a control character. Remove it")
+        if (first := spelling.setdefault(symbol.casefold(), symbol)) != symbol:
+            problem = f"differs from {first!r} only in letter case. Use one spelling, or rename one of them"
+            table.refuse(symbols == symbol, "symbol", problem)
+    return symbols

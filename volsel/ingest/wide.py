@@ -1,0 +1,117 @@
+"""A sheet with columns for each symbol, to one with a row for each."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from volsel.errors import DataError
+from volsel.ingest.columns import (
+    USUAL_MEASURES,
+    USUAL_NAMES,
+    is_symbol_role,
+    matches,
+    plain,
+)
+from volsel.ingest.tables import Sheet
+from volsel.sections import DataConfig
+
+VALUE = "value"
+"""What the cells of a wide panel are called, where nothing says which measure they are."""
+
+_FIELDS = {
+    plain(name)
+    for role, names in {**USUAL_NAMES, "measures": USUAL_MEASURES}.items()
+    if role not in ("date", "symbol", "time")
+    for name in names
+}
+
+Fields = Mapping[int, tuple[str, str]]
+"""For the place of each column, its symbol and its field."""
+
+
+def date_place(sheet: Sheet, config: DataConfig) -> int:
+    return next((found["date"][0] for head in sheet.heads if "date" in (found := matches(head, config))), 0)
+
+
+def by_header_rows(sheet: Sheet, config: DataConfig) -> Fields:
+    """A row of fields and a row of symbols, in either order, as yfinance and pandas write them."""
+    date, known = date_place(sheet, config), _known_fields(config)
+    places = [at for at in range(len(sheet.header)) if at != date and any(head[at] for head in sheet.heads)]
+
+    def filled(head: Sequence[str]) -> list[str]:
+        """A merged cell has its text in its first column alone."""
+        return (
+            pl.Series([head[at] or None for at in places], dtype=pl.String)
+            .forward_fill()
+            .fill_null("")
+            .to_list()
+        )
+
+    for (upper, one), (lower, other) in itertools.permutations(enumerate(sheet.heads), 2):
+        fields, symbols = filled(one), filled(other)
+        pairs = list(zip(symbols, fields, strict=True))
+        is_field = [plain(field) in known for field in fields]
+        is_symbols = is_symbol_role(other[date]) or len(set(fields)) < len(fields)
+        is_symbols |= lower > upper and len(set(symbols)) == 1
+        if is_symbols and all(symbols) and 2 * sum(is_field) >= len(pairs) == len(set(pairs)):
+            return {} if any(map(is_symbol_role, fields)) else dict(zip(places, pairs, strict=True))
+    return {}
+
+
+def _known_fields(config: DataConfig) -> set[str]:
+    named = (getattr(config, role, None) for role in USUAL_NAMES)
+    return _FIELDS | {plain(name) for name in (*named, *(config.measures or ())) if name}
+
+
+def by_affixes(names: Mapping[int, str], config: DataConfig) -> Fields:
+    """`SPX_rv` beside `SPX_ret`, or `ret SPX` beside plain `SPX`."""
+    known = _known_fields(config)
+
+    def split(name: str) -> tuple[str, str]:
+        cuts = [
+            (name[: gap.start()], name[gap.end() :])
+            for gap in re.finditer(r"[ _.:|-]+(?=\.)|[ _.:|-]+", name)
+        ]
+        pairs = [pair for one, other in cuts if one and other for pair in ((one, other), (other, one))]
+        return max((x for x in pairs if plain(x[1]) in known), key=lambda x: len(x[1]), default=(name, VALUE))
+
+    fields = {place: split(name) for place, name in names.items()}
+    plain_names = {symbol for symbol, field in fields.values() if field == VALUE}
+    with_field = [symbol for symbol, field in fields.values() if field != VALUE]
+    fits = set(with_field) <= plain_names if plain_names else len(with_field) > 1
+    return fields if with_field and fits else {}
+
+
+def stack(sheet: Sheet, date: int, fields: Fields) -> Sheet:
+    """The sheet with the columns `date`, `symbol`, and one for each field."""
+    names = list({plain(field): field for _, field in fields.values()}.values())
+    number = {plain(name): 2 + place for place, name in enumerate(names)}
+    symbols: dict[str, dict[int, int]] = {}
+    for place, (symbol, field) in fields.items():
+        if symbols.setdefault(symbol, {}).setdefault(number[plain(field)], place) != place:
+            raise DataError(
+                f"{sheet.origin}: more than one column is called {sheet.header[place]!r}. Rename one."
+            )
+
+    def chunks(wanted: Sequence[int]) -> Iterator[pl.DataFrame]:
+        read = {date, *(own[new] for own in symbols.values() for new in wanted if new in own)}
+        for chunk in sheet.chunks(sorted(read)):
+            columns = {int(name): chunk[name] for name in chunk.columns if name != "row"}
+            parts = (
+                pl.DataFrame(
+                    {
+                        "row": chunk["row"],
+                        "0": columns[date],
+                        "1": pl.repeat(symbol, chunk.height, eager=True),
+                    }
+                    | {str(new): columns[old] for new, old in own.items() if new in wanted}
+                )
+                for symbol, own in symbols.items()
+            )
+            yield pl.concat(parts, how="diagonal_relaxed")
+
+    header = ["date", "symbol", *names]
+    return replace(sheet, header=header, heads=[header], chunks=chunks)
