@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import polars as pl
 
+from volsel.backtest.fit import Fit, Outcome
 from volsel.backtest.folder import FORMAT_VERSION, check_writable
 from volsel.backtest.folds import Fold, check_history, walk_forward
 from volsel.backtest.forecasts import Thresholds, forecasts_of
@@ -165,7 +166,7 @@ def run_backtest(
 
     with open_runner(data.samples, folds, config, device, cache) as runner, progress_bar(progress) as advance:
         outcomes = runner.run(methods, advance)
-    forecasts, thresholds = forecasts_of(outcomes, config.seed, data.samples, config)
+    forecasts, thresholds = _forecasts(outcomes, config.seed, data, config)
 
     uses_sklearn = bool(own.methods or methods.keys() & {"logistic", "persistence"})
     libraries = [*_LIBRARIES, *["lightgbm"] * ("lightgbm" in methods), *["scikit-learn"] * uses_sklearn]
@@ -180,7 +181,7 @@ def run_backtest(
     }
     _add_thresholds(metrics, thresholds)
     for seed in runner.seeds if config.seeds > 1 else ():
-        rows = forecasts if seed == config.seed else forecasts_of(outcomes, seed, data.samples, config)[0]
+        rows = forecasts if seed == config.seed else _forecasts(outcomes, seed, data, config)[0]
         for name, figures in metrics["methods"].items():
             figures.setdefault("seeds", []).append({"seed": seed, **figures_of(rows.filter(method=name))[0]})
     for name, figures in _level_figures(forecasts, data).items():
@@ -194,6 +195,17 @@ def run_backtest(
     if out is not None:
         result.save(out)
     return result
+
+
+def _forecasts(
+    outcomes: Mapping[Fit, Outcome], seed: int, data: Data, config: Config
+) -> tuple[pl.DataFrame, Thresholds]:
+    forecasts, thresholds = forecasts_of(outcomes, seed, data.samples, config)
+    if until := data.facts.get("scored_until"):
+        forecasts = forecasts.with_columns(
+            pl.when(pl.col("date") <= dt.date.fromisoformat(until)).then(pl.col("label", "known_at"))
+        )
+    return forecasts, thresholds
 
 
 def _level_figures(forecasts: pl.DataFrame, data: Data) -> dict[str, dict[str, Any]]:

@@ -301,6 +301,8 @@ def build_config(*layers: Mapping[str, Any]) -> Config:
     if "model.network" in flat:
         flat["model.network"] = lower(flat["model.network"])
     if "task.label" in flat:
+        if flat.get("model.size_weight") == Settings.size_weight:  # as the default preset has it
+            del flat["model.size_weight"]
         flat = {"task.target": "label", **{f"model.{key}": x for key, x in FOR_OWN_LABELS.items()}} | flat
     nested: dict[str, Any] = {}
     for key, value in flat.items():

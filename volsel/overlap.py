@@ -5,8 +5,13 @@ from numpy.typing import NDArray
 
 
 def overlap(date: NDArray[np.datetime64], known_at: NDArray[np.datetime64]) -> int:
-    """Of labelled rows: the mean number of their dates that pass until a label is known, and at least 1."""
+    """Of labelled rows: how many of their dates pass until a label is known, and at least 1.
+
+    It is a mean weighted by that number, since long labels hold most of the dependence, less the longest few.
+    """
     if not len(date):
         return 1
     dates, day = np.unique(date, return_inverse=True)
-    return max(1, round(float(np.mean(np.searchsorted(dates, known_at, "right") - 1 - day))))
+    reach = np.searchsorted(dates, known_at, "right") - 1 - day
+    reach = reach.clip(1, max(1, np.quantile(reach, 0.97)))
+    return round(float(reach @ reach / reach.sum()))

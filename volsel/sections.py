@@ -17,8 +17,8 @@ def lower(value: Any) -> Any:
 
 
 def listed(value: Any) -> Any:
-    if isinstance(value, int):
-        return [value]
+    if isinstance(value, int | list):  # classes may be given as true and false
+        return [str(x) if isinstance(x, int) else x for x in (value if isinstance(value, list) else [value])]
     return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
 
@@ -37,6 +37,14 @@ def _zone(name: str) -> str:
     if lower(name) not in known:
         raise ValueError("write a time zone's name, such as UTC or America/New_York")
     return known[lower(name)]
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("write the name of a text encoding, such as cp1252") from None
+    return name
 
 
 Days = Annotated[int | str, BeforeValidator(_days)]
@@ -66,6 +74,7 @@ class DataConfig(Section):
 
     layout: Annotated[Literal["long", "wide", "prices", "intraday"], _Keyword] | None = None
     sheet: str | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     name: str | None = Field(default=None, min_length=1)
     date: str | None = None
     symbol: str | None = None
@@ -137,8 +146,9 @@ class TaskConfig(Section):
                 raise ValueError("label must name the column to forecast")
             if (self.horizon is None) == (self.known_at is None):
                 raise ValueError(
-                    "label needs the time at which each label became known: give either task.known_at, a "
-                    'column of dates, or task.horizon, such as 5 rows or "30d"'
+                    "label needs the time at which each label became known: give just one of "
+                    "task.known_at, a "
+                    'column of dates, and task.horizon, such as 5 rows or "30d"'
                 )
             if self.horizon == 0:
                 raise ValueError('horizon must be at least 1. For a label known on its own date, write "0d"')

@@ -10,6 +10,7 @@ from volsel.evaluate.bootstrap import Draws, block_length, date_counts
 from volsel.evaluate.level import diebold_mariano
 from volsel.evaluate.metrics import evaluate, figures_of, paired_test
 from volsel.evaluate.risk import RiskCoverage
+from volsel.overlap import overlap
 
 
 def rows_of(score, wrong, method="a"):
@@ -145,3 +146,10 @@ def test_an_interval_holds_where_labels_overlap_by_a_month():
         low, high = figures_of(rows)[0]["intervals"]["risk"]
         held.append(low < 0.5 < high)
     assert np.mean(held) > 0.92
+
+
+def test_a_few_long_labels_set_the_overlap_and_one_endless_label_does_not():
+    date = np.repeat(np.datetime64("2010-01-01") + np.arange(2000), 20)
+    reach = np.tile([60] + [1] * 19, 2000)
+    assert overlap(date, date + reach) > 40
+    assert overlap(date, date + np.r_[1999, np.ones(len(date) - 1, int)]) == 1

@@ -63,6 +63,14 @@ SPELLINGS = {
     "unix milliseconds": BARS.assign(Datetime=BARS.Datetime.dt.as_unit("ms").astype("int64")),
     "stamped at the end": BARS.assign(Datetime=BARS.Datetime + pd.Timedelta("5min")),
     "regular hours, stamped at the end": REGULAR.assign(Datetime=REGULAR.Datetime + pd.Timedelta("5min")),
+    "no trade at four": BARS[LOCAL.dt.strftime("%H:%M") != "04:00"],
+    "no trade at four, and no volume": BARS[LOCAL.dt.strftime("%H:%M") != "04:00"].drop(columns="Volume"),
+    "at the end, from a quarter past seven": BARS.assign(Datetime=BARS.Datetime + pd.Timedelta("5min"))[
+        LOCAL.dt.strftime("%H:%M") > "07:10"
+    ],
+    "at the end, with no volume": BARS.assign(Datetime=BARS.Datetime + pd.Timedelta("5min")).drop(
+        columns="Volume"
+    ),
     "newest first": BARS[::-1],
     "shuffled": BARS.sample(frac=1, random_state=0),
     "twice": pd.concat([BARS, BARS]),
@@ -143,6 +151,25 @@ def test_a_partial_or_absent_session_gives_no_variance_and_no_label_across_it():
     assert found.panel.ret[1] == pytest.approx(np.log(days[2].close.iloc[-1] / days[0].close.iloc[-1]))
 
 
+def test_hourly_bars_on_the_hour_hold_no_price_from_outside_the_session():
+    rules = {"Open": "first", "Close": "last", "Volume": "sum"}
+    for bars, skipped in ((REGULAR, False), (BARS, True)):
+        hourly = bars[: 78 if bars is REGULAR else 192].resample("h", on="Datetime").agg(rules)
+        path = [*[REGULAR.Open.iloc[0]] * (not skipped), *REGULAR.Close.iloc[5:78:12]]
+        assert read(hourly).panel.rv[0] == pytest.approx(by_hand(path)[0])
+
+
+def test_a_wide_panel_of_closes_is_intraday_too():
+    wide = pd.DataFrame({"A": REGULAR.Close, "B": 2 * REGULAR.Close}).set_index(REGULAR.Datetime)
+    assert read(wide).panel.rv[[0, 3]].tolist() == pytest.approx([by_hand(REGULAR.Close[:78])[0]] * 2)
+
+
+def test_an_outage_that_was_filled_in_is_no_calm_day():
+    filled = REGULAR.copy()
+    filled.iloc[10:78, 1:6] = [100, 100, 100, 100, 0]
+    assert read(filled).facts["quirks"]["partial_sessions"] == 1
+
+
 def test_a_zero_price_is_a_missing_one():
     spoilt = BARS.assign(Close=BARS.Close.mask(BARS.index == 100, 0))
     found = read(spoilt)
@@ -153,7 +180,17 @@ def test_a_zero_price_is_a_missing_one():
 @pytest.mark.parametrize(
     ("bars", "message"),
     [
-        (pd.concat([BARS, BARS.assign(Close=1.0)]), "same symbol and time, and another price"),
+        (pd.concat([BARS, BARS.assign(Close=BARS.Close + 1)]), "same symbol and time, and another price"),
+        (
+            pd.DataFrame(
+                {"time": LOCAL + pd.to_timedelta(BARS.index % 7, "s"), "price": 50 + 50 * (BARS.index % 2)}
+            ),
+            "several symbols",
+        ),
+        (
+            BARS.assign(Datetime=BARS.Datetime.dt.tz_convert("Etc/GMT+5").dt.tz_localize(None)),
+            r"data\.timezone",
+        ),
         (stamped("%m/%d/%Y %H:%M")[:300], r"could be 2021-05-11 or 2021-11-05.*day_first"),
         (stamped("%F %T %Z"), r"time zone in words.*data\.timezone"),
         (stamped("%F %T").replace("2021-11-08 10:00:00", "2021-11-08 10:xx"), "row 265: .* no time of day"),

@@ -89,6 +89,9 @@ TOGETHER = {
     "a prefix beside plain names": pd.concat([WIDE.rv, WIDE.ret.add_prefix("Log return ")], axis=1),
     "two header rows": WIDE[["rv", "ret"]],
     "symbols above fields": WIDE[["rv", "ret"]].swaplevel(axis=1).sort_index(axis=1),
+    "further columns": pd.concat(
+        [WIDE.rv.add_suffix("_rv"), WIDE.ret.add_suffix("_ret"), WIDE.bv.add_suffix("_rq")], axis=1
+    ).assign(VIX=20),
     "closes": pd.concat([WIDE.rv.add_suffix(" RV"), WIDE["Adj Close"].add_suffix(" Adj Close")], axis=1),
 }
 
@@ -123,7 +126,7 @@ def test_zero_in_a_wide_panel_is_missing_however_often_it_comes():
 
 
 def test_tickers_that_are_also_names_of_columns_stay_tickers(tmp_path):
-    names = ["LOW", "OPEN", "DAY", "BV", "VOL", "H", "L"]
+    names = ["LOW", "OPEN", "DAY", "BV", "VOL", *"HLCOVFT"]
     pd.DataFrame(dict.fromkeys(names, WIDE.rv.AAA)).rename_axis(None).to_csv(tmp_path / "wide.csv")
     assert sorted(set(read(tmp_path / "wide.csv").symbol)) == sorted(names)
 
@@ -135,6 +138,7 @@ def test_tickers_that_are_also_names_of_columns_stay_tickers(tmp_path):
         (WIDE.ret.add_suffix("_ret"), "holds returns .* and no daily variance"),
         (pd.DataFrame({"s2": WIDE.rv.AAA, "r": WIDE.ret.AAA}), "'r' is often negative and 's2' never"),
         (WIDE.Close[["AAA"]].set_axis(["Close"], axis=1), "need a high and a low.*series.instrument"),
+        (WIDE.rv.set_axis(["RV_5min", "RK_parz"], axis=1).assign(BPV=1e-4), "no variance column"),
         (np.log(WIDE.rv), "no row has a positive"),
         (pd.concat([WIDE.rv, WIDE.rv], axis=1), "more than one column is called 'AAA'"),
     ],
@@ -142,6 +146,56 @@ def test_tickers_that_are_also_names_of_columns_stay_tickers(tmp_path):
 def test_what_is_no_panel_of_variances_is_refused(frame, message):
     with pytest.raises(DataError, match=message):
         read(frame)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        WIDE.rv.assign(Remarks="checked", Year=2021).to_csv(),
+        WIDE.rv.to_csv().replace("BBB\n", "BBB\n,-,-\n"),
+        WIDE.rv.rename_axis("When").to_csv(),
+        "".join(f",,{line}\n" for line in WIDE.rv.rename_axis(None).to_csv().splitlines()),
+        WIDE.rv.to_csv() + "2021-04-14,#N/A Invalid Security,#N/A N/A",
+    ],
+    ids=["remarks", "units", "another name for the date", "offset", "Bloomberg"],
+)
+def test_what_surrounds_a_wide_panel_changes_nothing(text, tmp_path):
+    (tmp_path / "wide.csv").write_text(text)
+    pd.testing.assert_frame_equal(read(tmp_path / "wide.csv"), read(WIDE.rv))
+
+
+def test_a_few_columns_beside_rk_are_a_long_table_and_text_called_close_is_no_price():
+    frame = pd.DataFrame({"RK": WIDE.rv.AAA, "RQ": 1.0, "J": 2.0, "RSp": 3.0, "RSn": 4.0, "close": "16:00"})
+    assert read(frame).rv.tolist() == WIDE.rv.AAA.tolist()
+
+
+def test_technology_is_no_log(tmp_path):
+    WIDE.ret.to_csv(tmp_path / "technology_returns.csv")
+    with pytest.raises(DataError, match="log or simple"):
+        read(WIDE.rv, tmp_path / "technology_returns.csv")
+
+
+def test_oxford_man_in_utc_is_refused_since_its_summer_dates_have_moved():
+    frame = panel([".SPX"]).assign(date=lambda x: x.date.dt.tz_localize("Europe/London").dt.tz_convert("UTC"))
+    with pytest.raises(DataError, match="rows on Sundays"):
+        read(frame)
+
+
+def test_three_decimals_after_a_comma_and_a_named_encoding_are_read(tmp_path):
+    prices = TRUTH[40:].set_index("date")[simulate.FIELDS].assign(Note="€")
+    prices.to_csv(tmp_path / "BBB.csv", sep=";", decimal=",", float_format="%.3f", encoding="cp1252")
+    assert read(tmp_path / "BBB.csv", encoding="cp1252").Close.tolist() == prices.Close.tolist()
+
+
+def test_a_workbook_may_have_a_sheet_of_prices_or_one_for_each_symbol(tmp_path):
+    with pd.ExcelWriter(tmp_path / "beside.xlsx", engine="xlsxwriter") as book:
+        WIDE.rv.to_excel(book, sheet_name="RV")
+        WIDE["Adj Close"].to_excel(book, sheet_name="Prices")
+    with pd.ExcelWriter(tmp_path / "each.xlsx", engine="xlsxwriter") as book:
+        for symbol, rows in TRUTH.groupby("symbol"):
+            rows[["date", *simulate.FIELDS, "Adj Close"]].to_excel(book, sheet_name=symbol, index=False)
+    assert_true(read(tmp_path / "beside.xlsx"))
+    assert_true(read(tmp_path / "each.xlsx", sheet="*"), PARKINSON)
 
 
 def test_many_files_are_one_panel_whether_listed_in_a_folder_or_zipped(tmp_path):

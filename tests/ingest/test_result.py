@@ -47,7 +47,7 @@ def test_a_backtest_of_the_panel_is_that_of_its_files(tmp_path):
             again = volsel.backtest(source, methods="logistic", settings=task)
             pd.testing.assert_frame_equal(again.forecasts, direct.forecasts, check_exact=True)
             pd.testing.assert_frame_equal(again.pnl, direct.pnl, check_exact=True)
-            assert any("proxy" in caution for caution in again.cautions)
+            assert any("proxy" in caution for caution in again.cautions) == (target == "direction")
 
 
 def test_the_command_prints_what_it_understood_and_loads_no_torch(tmp_path):

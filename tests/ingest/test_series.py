@@ -77,6 +77,11 @@ def test_an_index_gives_its_term_by_its_name_and_a_panel_of_them_joins_by_symbol
     assert last.implied_days[".SPX"] == 93
 
 
+def test_a_series_that_names_one_of_the_symbols_is_that_ones_alone():
+    found = joined("implied", pd.read_csv(SAMPLES / "implied_cboe.csv").assign(ticker=".ftse"))
+    assert set(found.implied.dropna().index.get_level_values("symbol")) == {".FTSE"}
+
+
 def test_a_futures_settlement_is_taken_over_its_close_and_comes_late():
     futures = pd.read_csv(SAMPLES / "instrument.csv").eval("Settle = Close").assign(Close=1)[::-1]
     assert sessions_old("instrument", source=futures)[".SPX"] == 1
@@ -100,6 +105,20 @@ DATED = pd.DataFrame({"date": LONG.date})
             "two different values",
         ),
         ("implied", DATED.assign(v=20), {"symbols": "SPY"}, ConfigError, "SPY, which is not a symbol"),
+        (
+            "rate",
+            pd.DataFrame({"date": ["2021-02-01", "2021-03-01"], "FEDFUNDS": 0.1}),
+            {},
+            DataError,
+            r"not daily.*rate\.lag",
+        ),
+        (
+            "implied",
+            pd.DataFrame({"date": pd.to_datetime(LONG.date) - pd.Timedelta("1h"), "v": 20}),
+            {},
+            DataError,
+            "Sundays",
+        ),
         ("cpi", DATED.assign(v=20), {}, ConfigError, r"series\.cpi\.lag must say"),
     ],
 )

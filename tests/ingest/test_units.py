@@ -68,3 +68,8 @@ def test_a_backtest_asks_for_an_unknown_unit_only_where_the_label_depends_on_it(
     assert run.level_tests().empty
     with pytest.raises(DataError, match="this target depends on which"):
         samples_of(wide, {"task.horizon": 5})
+
+
+def test_files_in_different_units_are_not_joined():
+    with pytest.raises(DataError, match="Give both in one unit"):
+        volsel.ingest([FRAME[:500], FRAME[500:700].assign(rv=1e4 * FRAME.rv)])

@@ -82,8 +82,9 @@ WON = TRADES.outcome == 1
         pd.Series(NOISE).mask(WON),
         np.where(WON, np.where(NOISE > 0, "a", "z"), np.where(NOISE > 0, "m", "n")),
         WON ^ (NOISE > 2.3),
+        np.where(NOISE > 0, "time", np.where(WON, "target", "stop")),
     ],
-    ids=["profit", "both tails", "missing", "text", "one in a hundred wrong"],
+    ids=["profit", "both tails", "missing", "text", "one in a hundred wrong", "half of the rows"],
 )
 def test_a_column_of_the_outcome_is_caught_in_any_form(leak):
     with pytest.raises(DataError, match="'leak' all but gives away"):
@@ -124,7 +125,9 @@ def test_the_last_label_is_one_that_was_known_before_the_date():
 
 
 @pytest.mark.parametrize(
-    ("no", "yes"), [(False, True), (-1, 1), (0.0, 1.0), ("Loss", "win"), (9, 10), (" NO", "yes")], ids=str
+    ("no", "yes"),
+    [(False, True), (-1, 1), (0.0, 1.0), ("Loss", "win"), (9, 10), ("+", "-"), (" NO", "yes")],
+    ids=str,
 )
 def test_a_label_may_be_written_in_any_way(no, yes, tmp_path):
     frame = TRADES.assign(outcome=TRADES.outcome.map({0: no, 1: yes})).rename(columns=str.upper)
@@ -153,6 +156,46 @@ def test_each_trade_may_have_an_id_of_its_own_a_category_and_no_label_yet(tmp_pa
     assert volsel.load_run(tmp_path).metrics["data"]["classes"] == ["<i>lost", "won"]
 
 
+def test_a_leak_through_two_features_and_a_horizon_that_is_too_short_each_get_a_caution():
+    prices = TRADES.assign(entry=100 + 9 * NOISE, exit=100 + 9 * NOISE + np.where(WON, 1, -1))
+    lasting = TRADES.assign(outcome=pd.Series(NOISE).rolling(30, min_periods=1).sum() > 0)
+    found = [
+        " ".join(volsel.backtest(x, methods="logistic,persistence", settings=OWN).cautions)
+        for x in (prices, lasting, TRADES)
+    ]
+    assert [("for a leak" in text, "last known label" in text) for text in found] == [
+        (True, False),
+        (False, True),
+        (False, False),
+    ]
+
+
+def test_trades_that_are_too_young_for_their_slow_losses_to_be_known_are_not_scored():
+    """A tenth lose, and those take 200 days, so among the last ones only wins have closed."""
+    lost = NOISE > 1.28
+    frame = TRADES.assign(outcome=~lost, closed=TRADES.date + pd.to_timedelta(np.where(lost, 200, 2), "D"))
+    frame = frame.assign(
+        **{name: frame[name].where(frame.closed <= frame.date.max()) for name in ("outcome", "closed")}
+    )
+    frame = pd.concat(
+        [
+            frame.assign(
+                date=frame.date - pd.Timedelta(days=n), closed=frame.closed - pd.Timedelta(days=n)
+            ).dropna()
+            for n in (1000, 2000, 3000, 4000)
+        ]
+        + [frame]
+    )
+    run = volsel.backtest(frame, test_start="2011-09-01", refit="never", methods="majority", settings=OWN)
+    assert run.summary()["risk@100%"].item() == pytest.approx(0.1, abs=0.025)
+    assert str(run.forecasts.dropna(subset="label").date.max().date()) == "2012-02-20"
+
+
+def test_a_column_of_implied_volatility_is_checked_too():
+    with pytest.raises(DataError, match="'implied' all but gives away"):
+        samples_of(FRAME.assign(iv=np.sqrt(252 * TOMORROW)), implied="iv")
+
+
 def test_a_monthly_panel_needs_no_200_dates():
     frame = trades(ids=30, days=120)
     frame = frame.assign(date=np.tile(pd.date_range("2005-01-31", periods=120, freq="ME"), 30))
@@ -166,7 +209,7 @@ LATE = TRADES.assign(outcome=TRADES.outcome.mask((TRADES.date > "2012-06-01") & 
 @pytest.mark.parametrize(
     ("frame", "settings", "error", "message"),
     [
-        (TRADES, BY_HORIZON, ConfigError, "give either task.known_at"),
+        (TRADES, BY_HORIZON, ConfigError, "just one of task.known_at"),
         (TRADES, {"task.label": "outcome", "task.horizon": 1}, ConfigError, "task.features must list"),
         (TRADES, OWN | {"task.features": "x0,x9"}, DataError, "task.features names 'x9'"),
         (TRADES, OWN | {"task.features": "closed"}, DataError, "'closed' is part of the outcome"),
@@ -196,5 +239,9 @@ def test_a_problem_that_is_ill_stated_says_why(frame, settings, error, message):
 
 
 def test_a_class_that_comes_late_may_be_declared():
-    run = volsel.backtest(LATE, methods="logistic,majority", settings=OWN | {"task.classes": [2, 1, 0]})
+    run = volsel.backtest(
+        LATE,
+        methods="logistic,majority",
+        settings=OWN | {"task.classes": [2.0, 1.0, 0.0], "model.preset": "default"},
+    )
     assert run.forecasts.query("date < '2012-06-01'").label.min() == 1

@@ -19,7 +19,7 @@ from volsel.backtest.runner import Runner
 from volsel.choices import NEURAL_METHODS
 from volsel.config import EMBEDDED, Config
 from volsel.errors import DataError, UsageError
-from volsel.ingest.columns import OTHER
+from volsel.ingest.columns import OTHER, plain
 from volsel.ingest.embedded import embedded_panel
 from volsel.ingest.labelled import read_labelled
 from volsel.ingest.panel import Needs, read_panel
@@ -29,7 +29,7 @@ from volsel.methods.own import NOTHING, Own
 from volsel.methods.protocol import Method
 from volsel.methods.registry import SIMPLE_RULES, make_method
 from volsel.sections import kind_of
-from volsel.tasks.own_label import labelled_samples
+from volsel.tasks.own_label import labelled_samples, scored_until
 from volsel.tasks.samples import Samples
 from volsel.tasks.targets import class_names
 from volsel.tasks.volatility import volatility_samples
@@ -54,7 +54,8 @@ def load_data(config: Config, frame: Frame | None) -> Data:
         panel = read_labelled(source, config.data, task, needs)
         samples = labelled_samples(panel.rows, len(panel.facts["classes"]), task, config.features)
         features = [name.removeprefix(OTHER) for name in panel.rows.columns if name.startswith(OTHER)]
-        return Data(None, samples, panel.facts | {"features": features})
+        until = scored_until(panel.rows) if task.known_at else None
+        return Data(None, samples, panel.facts | {"features": features, "scored_until": until and str(until)})
     is_embedded = frame is None and config.source == EMBEDDED
     panel = embedded_panel(needs) if is_embedded else read_panel(source, config.data, needs)
     if not (panel.facts["is_variance"] or task.is_next_day):
@@ -62,6 +63,8 @@ def load_data(config: Config, frame: Frame | None) -> Data:
             f"{panel.facts['source']}: nothing shows whether it holds variances or volatilities, and this "
             "target depends on which. Add --set data.variance_unit=variance, or volatility."
         )
+    if task.target == "above-implied" and "opentoclose" in plain(panel.facts["columns"].get("returns", "")):
+        raise DataError("above-implied needs close-to-close returns: those from the open miss the nights.")
     series = [name for name, one in config.series.items() if kind_of(name, one) is None]
     samples = volatility_samples(panel.rows, panel.exchanges, config.features, task, series)
     rows = panel.rows.filter(pl.col("symbol").is_in(np.unique(samples.symbol).tolist()))

@@ -39,6 +39,7 @@ def evaluate(
     forecasts: pl.DataFrame, methods: Sequence[str], symbols: Collection[str] | None = None
 ) -> Figures:
     """`methods`: each one's figures, overall and by group. `comparisons`: a paired test for each pair.
+    `base_risk`: that of always forecasting the class that turned out commonest.
 
     Only `symbols` get figures of their own, where that is given.
     """
@@ -64,7 +65,8 @@ def evaluate(
         for figure in ("aurc", "augrc", "risk")
         if (test := paired_test(figure, whole[one], whole[other]))
     ]
-    return {"methods": figures, "comparisons": comparisons}
+    shares = forecasts["label"].drop_nulls().value_counts(normalize=True)["proportion"].to_list()
+    return {"methods": figures, "comparisons": comparisons, "base_risk": 1 - max(shares) if shares else None}
 
 
 def figures_of(forecasts: pl.DataFrame) -> Measured:

@@ -26,14 +26,24 @@ USUAL_NAMES = {
         *("date", "trade_date", "trading_date", "datetime", "timestamp", "ds", "day", "time"),
         *("date_id", "observation_date", "entry_date", "dates", "data", "datum", "fecha"),
     ),
-    "symbol": ("symbol", "ticker", "asset", "instrument", "unique_id", "permno", "ric"),
+    "symbol": ("symbol", "ticker", "asset", "instrument", "unique_id", "permno", "ric", "sym", "sym_root"),
     "variance": (*VARIANCE_NAMES, *VOLATILITY_NAMES),
     "returns": ("ret", "log_return", "log_returns", "log_ret", "return", "returns"),
     "open": ("open", "open_price", "px_open", "otwarcie", "eröffn"),
     "high": ("high", "high_price", "px_high", "najwyzszy", "najwyższy", "hoch"),
     "low": ("low", "low_price", "px_low", "najnizszy", "najniższy", "tief"),
     "close": (
-        *("close", "close_price", "close/last", "px_last", "last", "zamkniecie", "zamknięcie", "zuletzt"),
+        *(
+            "close",
+            "close_price",
+            "close/last",
+            "px_last",
+            "last",
+            "last_price",
+            "zamkniecie",
+            "zamknięcie",
+            "zuletzt",
+        ),
         "price",
     ),
     "adjusted_close": ("adj_close", "adjusted_close", "adjusted"),
@@ -61,7 +71,7 @@ _BESIDE = (
 
 
 def plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"^\d\.\s|[\W_]+", "", name.casefold())  # Alpha Vantage numbers its columns
 
 
 def is_among(name: str, names: Collection[str]) -> bool:
@@ -83,7 +93,7 @@ def holds_returns(name: str) -> bool:
 
 def names_log_returns(name: str) -> bool:
     """`ret` is a log return by this package's convention. A `return` is as often a simple one."""
-    return plain(name) == "ret" or "log" in plain(name)
+    return plain(name) == "ret" or any(re.fullmatch(r"log(r|ret\w*)?", word) for word in _words(name))
 
 
 def places_of(name: str, header: Sequence[str]) -> list[int]:

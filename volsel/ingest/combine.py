@@ -12,7 +12,7 @@ from volsel.ingest.ingested import CALENDAR, FOLLOWS, SOURCE
 _KEY = ["symbol", "date"]
 _EVERY_COLUMN = pl.DataFrame(
     schema={
-        **dict.fromkeys(("rv", "ret", "open", "close", "volume", "split"), pl.Float64),
+        **dict.fromkeys(("rv", "ret", "open", "close", "adjusted_close", "volume", "split"), pl.Float64),
         **dict.fromkeys(("why", CALENDAR, SOURCE), pl.String),
         **dict.fromkeys(("may_split", "strict_calendar", FOLLOWS), pl.Boolean),
     }
@@ -34,14 +34,9 @@ def combine(parts: Sequence[Part], named_returns: bool) -> tuple[pl.DataFrame, d
     days = _distinct(parts, main)
     counts = {"duplicates": sum(parts[number].days.height for number in main) - days.height, "rows_added": 0}
     _refuse_mixed_case(days)
+    _refuse_mixed_units(days, parts)
     stale = (pl.col("open") == pl.col("close").shift()).over("symbol")
     counts["stale_opens"] = days.filter(stale & (pl.col("rv") > 0)).height
-    if "adjusted_close" in days.columns:
-        days = days.with_columns(
-            close=pl.when(pl.col("adjusted_close").is_not_null().any().over("part", "symbol"))
-            .then("adjusted_close")
-            .otherwise("close")
-        )
     if beside:
         joined = _with_returns(days, _distinct(parts, beside), parts[beside[0]].origin, named_returns)
         days, counts["rows_added"] = joined, joined.height - days.height
@@ -85,6 +80,19 @@ def _refuse_mixed_case(days: pl.DataFrame) -> None:
             )
 
 
+def _refuse_mixed_units(days: pl.DataFrame, parts: Sequence[Part]) -> None:
+    """No market's median variance changes as much between two files as a percent sign changes it."""
+    usual = days.filter(pl.col("rv") > 0).group_by("symbol", "part").agg(pl.median("rv"), pl.len())
+    usual = usual.filter(pl.col("len") >= 20).sort("symbol", "rv")
+    if (odd := usual.filter(pl.col("rv") > 90 * pl.min("rv").over("symbol"))).height:
+        symbol, part, rv, _ = odd.row(-1)
+        _, other, least, _ = usual.filter(symbol=symbol).row(0)
+        raise DataError(
+            f"the median variance of {symbol} is {rv:.3g} in {parts[part].origin}, and {least:.3g} in "
+            f"{parts[other].origin}. Give both in one unit."
+        )
+
+
 def _with_returns(days: pl.DataFrame, returns: pl.DataFrame, origin: str, named: bool) -> pl.DataFrame:
     """A return on a day with no variance gets a row too, so that it is not lost from the P&L."""
     spelling = {symbol.casefold(): symbol for symbol in days["symbol"].unique()}
@@ -98,9 +106,7 @@ def _with_returns(days: pl.DataFrame, returns: pl.DataFrame, origin: str, named:
             f"{origin}: holds returns or closes, but of no symbol that has a variance, such as "
             f"{days['symbol'][0]!r}."
         )
-    if "adjusted_close" in returns.columns:
-        returns = returns.with_columns(close="adjusted_close")
-    taken = ["ret", "close", "volume", "split", "may_split"]
+    taken = ["ret", "close", "adjusted_close", "volume", "split", "may_split"]
     returns = returns.filter(pl.col("symbol").is_in(list(names))).select(
         pl.col("symbol").replace(names), "date", *taken
     )
@@ -115,4 +121,5 @@ def _with_returns(days: pl.DataFrame, returns: pl.DataFrame, origin: str, named:
     is_theirs = pl.col("symbol").is_in(list(names.values()))
     joined = days.join(returns, on=_KEY, how="full", coalesce=True, suffix="_theirs").sort(_KEY)
     replaced = (pl.when(is_theirs).then(f"{name}_theirs").otherwise(name).alias(name) for name in taken)
-    return joined.with_columns(replaced).select(days.columns)
+    part = pl.col("part").forward_fill().over("symbol")
+    return joined.with_columns(part, *replaced).select(days.columns)

@@ -20,14 +20,16 @@ from volsel.ingest.columns import (
 )
 from volsel.ingest.dates import parse_dates
 from volsel.ingest.ingested import IMPLIED_COLUMNS, SOURCE, own_places, own_values
-from volsel.ingest.layouts import LONG, PRICES, RETURNS, Layout
-from volsel.ingest.numbers import own_column, parse_numbers, positive
+from volsel.ingest.layouts import HEADER_ROWS, LONG, PRICES, RETURNS, Layout
+from volsel.ingest.numbers import own_column, parse_numbers, parse_volumes, positive
 from volsel.ingest.prices import range_variances, why_unusable
+from volsel.ingest.quirks import is_daily
 from volsel.ingest.symbols import LONE_SERIES, lone_symbol, symbols_of
 from volsel.ingest.tables import RawTable, Sheet
 from volsel.ingest.units import USUAL_IMPLIED_DAYS, implied_volatility, log_returns
 from volsel.sections import DataConfig
 
+_SMALL_SPLIT = 0.3  # as a log
 _PRICES = ("open", "high", "low", "close", "adjusted_close")
 
 
@@ -82,7 +84,9 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool) -> Part
     table = whole.filter(has_value)
     lone = LONE_SERIES if alone and layout.kind != PRICES and not config.name else lone_symbol(sheet, config)
     days = table.cells.select(
-        "row", date=parse_dates(table, config.day_first), symbol=symbols_of(table, lone)
+        "row",
+        date=parse_dates(table, config.day_first, timezone=config.timezone),
+        symbol=symbols_of(table, lone),
     )
     days = days.with_columns(
         *(column.filter(has_value).alias(name) for name, column in values.items()),
@@ -97,12 +101,16 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool) -> Part
     )
     prices = {places[role] for role in _PRICES if role in places}
     days = days.with_columns(
-        positive(days[role]).alias(role) for role, place in extra.items() if place in prices
+        positive(days[role]).alias(role)
+        for role, place in extra.items()
+        if place in prices and days[role].dtype.is_numeric()
     )
     days, notes = _with_returns(days, table, layout)
     columns = {role: table.names[role] for role in places if role not in ("volume", "split")}
     names = {role: table.names[role] for role in measures}
     if layout.kind == PRICES:
+        if not is_daily(days.sort("symbol", "date")):
+            raise table.error("its rows are a week or more apart, and a range variance needs daily prices.")
         days, names, columns["variance"] = _with_range_variance(days, config)
     taken = {*read.values(), *extra.values()}
     return Part(
@@ -113,7 +121,10 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool) -> Part
         columns,
         names,
         rows_read=whole.cells.height,
-        ignored=[name for place, name in enumerate(sheet.header) if name and place not in taken],
+        ignored=[
+            *(name for place, name in enumerate(sheet.header) if name and place not in taken),
+            *layout.ignored,
+        ],
         notes=notes,
         counts=counts,
         unit_is_known=layout.kind == PRICES or (bool(own) and not config.variance_unit),
@@ -159,12 +170,14 @@ def _is_plainly_returns(name: str, config: DataConfig) -> bool:
 
 def _values(table: RawTable, layout: Layout) -> dict[str, pl.Series]:
     """Without one of these a row is empty. A zero price is a missing one, and so is a wide panel's zero."""
-    values = {role: positive(parse_numbers(table, role)) for role in _PRICES if role in table.names}
+    # Beside a variance, a column that is merely called `close` stops no run. What is no price is missing.
+    strict = layout.kind != LONG or bool(layout.config.close or layout.config.adjusted_close)
+    values = {role: positive(parse_numbers(table, role, strict)) for role in _PRICES if role in table.names}
     if "adjusted_close" in values and "close" not in values:
         values["close"] = values["adjusted_close"]
     if "variance" in table.names:
         rv = parse_numbers(table, "variance")
-        values["rv"] = rv.replace(0, None) if layout.stacked else rv
+        values["rv"] = rv.replace(0, None) if layout.shape else rv
     if "returns" in table.names:
         values["ret"] = parse_numbers(table, "returns")
     return values
@@ -183,15 +196,20 @@ def _implied(table: RawTable, config: DataConfig) -> list[pl.Series]:
 def _with_returns(days: pl.DataFrame, table: RawTable, layout: Layout) -> tuple[pl.DataFrame, list[str]]:
     """Log returns, or else what it takes to work them out from the closes, once all files are together."""
     if "returns" in table.names:
-        return days.with_columns(ret=log_returns(table, days, layout.config.return_unit)), []
-    if "close" not in days.columns:
+        unit = layout.config.return_unit
+        note = f"The returns are {unit or 'log'} ones, {'as stated' if unit else 'by their name'}."
+        return days.with_columns(ret=log_returns(table, days, unit)), [note]
+    if "close" not in days.columns or not days["close"].count():
         return days, []
-    # An adjusted close, a column of splits, or yfinance's row of tickers shows that no split is hidden.
-    adjusted = {"adjusted_close", "split"} & table.names.keys() or (layout.stacked and layout.kind == PRICES)
-    roles = [role for role in ("volume", "split") if role in table.names]
-    days = days.with_columns(
-        *(parse_numbers(table, role, strict=False).alias(role) for role in roles), may_split=not adjusted
-    )
+    # Yahoo leaves no split in its prices. It shows by its column of them, or by yfinance's row of tickers.
+    is_yahoo = is_among(table.names.get("split", ""), ["stock_splits"]) or layout.shape == HEADER_ROWS
+    days = days.with_columns(may_split=not (is_yahoo or "adjusted_close" in table.names))
+    if "volume" in table.names:
+        days = days.with_columns(volume=parse_volumes(table))
+    if "split" in table.names and "adjusted_close" not in table.names:
+        split = parse_numbers(table, "split", strict=False)
+        # A small one cannot be told from a day's move, so there Yahoo is believed.
+        days = days.with_columns(split=pl.when(split.log().abs() > _SMALL_SPLIT * is_yahoo).then(split))
     if "adjusted_close" in table.names:
         return days, [f"Returns are from {table.names['adjusted_close']!r}."]
     return days, [

@@ -17,7 +17,13 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _SPREADSHEET_DAY_ZERO = dt.date(1899, 12, 30)
 
 
-def parse_dates(table: RawTable, day_first: bool | None, role: str = "date", key: str = "data") -> pl.Series:
+def parse_dates(
+    table: RawTable,
+    day_first: bool | None,
+    role: str = "date",
+    key: str = "data",
+    timezone: str | None = None,
+) -> pl.Series:
     """The order of day, month and year is settled by the whole column, or refused.
 
     `key` is the table of the configuration whose `day_first` decides.
@@ -25,12 +31,19 @@ def parse_dates(table: RawTable, day_first: bool | None, role: str = "date", key
     cells = table.cells[role]
     text = cells.dt.date().cast(pl.String) if cells.dtype == pl.Datetime else as_text(table, role)
     table.refuse(text.fill_null("") == "", role, "is empty")
+    is_unix = text.str.contains(r"^(\d{9,10}|\d{13})$")
+    if timezone and len(text) and is_unix.all():
+        milliseconds = text.cast(pl.Int64) * (1 if len(text[0]) == 13 else 1000)
+        return milliseconds.cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(timezone).dt.date()
+    table.refuse(
+        is_unix, role, "is a Unix time, whose date depends on the place. Set data.timezone, or write dates"
+    )
     spellings = text.unique(maintain_order=True).to_list()
     parts = [_split(spelling) for spelling in spellings]
     orders = {None: ("dmy", "mdy", "ymd"), True: ("dmy",), False: ("mdy", "ymd")}[day_first]
     readings = {order: [_read(part, order) for part in parts] for order in orders}
     best = min(readings.values(), key=lambda dates: (dates.count(None), _days_spanned(dates)))
-    dates = text.replace_strict(spellings, best, return_dtype=pl.Date)
+    dates = text.replace_strict(spellings, best, return_dtype=pl.Date).cast(pl.Date)
     table.refuse(dates.is_null(), role, "is not a date in the order of the others. Write it as 2010-01-31")
     either_way = [readings.get("dmy", [None]), readings.get("mdy", [None])]
     if best in either_way and not any(None in reading for reading in either_way):

@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"[-+−(]?[$€£]?\.?\d[\d.,eE+-]*%?\)?")
 
 
 def read_delimited(file: File, config: DataConfig) -> Sheet:
-    top = next(_blocks(file), (0, ""))[1].split("\n")[: _HEADER_WITHIN + 1]
+    top = next(_blocks(file, config.encoding), (0, ""))[1].split("\n")[: _HEADER_WITHIN + 1]
     if not any(line.strip() for line in top):
         raise DataError(f"{file.origin}: the file is empty.")
     line, separator = _find_header(top, config)
@@ -41,15 +41,15 @@ def read_delimited(file: File, config: DataConfig) -> Sheet:
     above = list(itertools.takewhile(is_head, filter(any, reversed(rows[:line]))))[:2]
     below = list(itertools.takewhile(lambda row: is_head(row) or not any(row), rows[end:]))
     heads = [*reversed(above), header, *filter(any, below)]
-    body = _Body(file, separator, header, heads, end + len(below))
-    return Sheet(file.origin, file.name.stem, header, heads, body.chunks, file.size, "line")
+    body = _Body(file, config.encoding, separator, header, heads, end + len(below))
+    return Sheet(file.origin, file.name.stem, header, heads, body.chunks, file.size, "line", separator)
 
 
-def _blocks(file: File) -> Iterator[tuple[int, str]]:
+def _blocks(file: File, encoding: str | None) -> Iterator[tuple[int, str]]:
     """Whole lines, each block with the number of lines before it."""
     with file.open() as stream:
-        # The encoding is the one that the byte-order mark names, else UTF-8.
-        encoding, before = json.detect_encoding(stream.read(4)), 0
+        # The encoding is the one that the user or the byte-order mark names, else UTF-8.
+        encoding, before = encoding or json.detect_encoding(stream.read(4)), 0
         stream.seek(0)
         text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
         try:
@@ -64,7 +64,8 @@ def _blocks(file: File) -> Iterator[tuple[int, str]]:
         except UnicodeError as error:
             within = block.count("\n", 0, error.start) if isinstance(error, UnicodeEncodeError) else 0
             raise DataError(
-                f"{file.origin}, line {before + within + 1}: not UTF-8 text. Save it as CSV in UTF-8."
+                f"{file.origin}, line {before + within + 1}: not {encoding.upper()} text. Save it as CSV in "
+                "UTF-8, or name its encoding, as in --set data.encoding=cp1252."
             ) from None
 
 
@@ -82,15 +83,20 @@ def _has_values(row: Sequence[str]) -> bool:
 def _find_header(top: Sequence[str], config: DataConfig) -> tuple[int, str]:
     """The line and separator under which most roles are filled, with values below. A title fills few."""
 
-    def fit(choice: tuple[int, str]) -> tuple[float, bool, bool, int]:
+    def fit(choice: tuple[int, str]) -> tuple[float, bool, int, int]:
         line, separator = choice
         is_prose = separator == " " and any(other in top[line] for other in _SEPARATORS.strip(" "))
         if is_prose or DATE_LIKE.match(top[line].lstrip(' "')) or not top[line].strip():
-            return -1, False, False, -line
+            return -1, False, 0, -line
         names = _cells(top[line], separator)
-        after = next(filter(any, (_cells(text, separator) for text in top[line + 1 :])), [])
-        leads = len(after) == len(names) > 1 and _has_values(after) and not any(map(DATE_LIKE.match, names))
-        return len(matches(names, config)) + leads - (separator == " ") / 2, leads, len(names) > 1, -line
+        below = itertools.islice(filter(any, (_cells(text, separator) for text in top[line + 1 :])), 3)
+        leads = len(next(filter(_has_values, below), [])) == len(names) > 1 and not any(
+            map(DATE_LIKE.match, names)
+        )
+        named = [name for name in names if name]
+        # Of rows that do as well, a header has more names than a title or a row of units.
+        variety = len(set(named)) if leads else len(names) > 1
+        return len(matches(named, config)) + leads - (separator == " ") / 2, leads, variety, -line
 
     return max(itertools.product(range(len(top)), _SEPARATORS), key=fit)
 
@@ -98,13 +104,14 @@ def _find_header(top: Sequence[str], config: DataConfig) -> tuple[int, str]:
 @dataclass(frozen=True)
 class _Body:
     file: File
+    encoding: str | None
     separator: str
     header: list[str]
     heads: list[list[str]]
     above: int  # lines before its first
 
     def chunks(self, places: Sequence[int]) -> Iterator[pl.DataFrame]:
-        for before, block in _blocks(self.file):
+        for before, block in _blocks(self.file, self.encoding):
             if before < self.above:
                 before, block = self.above, "".join(block.split("\n", self.above)[self.above :])
             regular = self._all_at_once(block, before, places)

@@ -75,12 +75,17 @@ def _members(path: Path) -> list[File]:
 
     def opened(name: str) -> Any:
         try:
-            return archive.open(name)
+            return gzip.open(archive.open(name)) if name.lower().endswith(".gz") else archive.open(name)
         except RuntimeError as error:  # a password, or a kind of compression that zipfile lacks
             raise DataError(f"{path}: {error}. Unpack it first.") from None
 
     return [
-        File(f"{path}, {name}", PurePosixPath(name), members[name].file_size, partial(opened, name))
+        File(
+            f"{path}, {name}",
+            PurePosixPath(name.removesuffix(".gz")),
+            members[name].file_size,
+            partial(opened, name),
+        )
         for name in _tables_among(str(path), list(members))
     ]
 

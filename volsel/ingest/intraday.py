@@ -19,7 +19,7 @@ from volsel.ingest.daily import Part
 from volsel.ingest.ingested import CALENDAR
 from volsel.ingest.layouts import Layout
 from volsel.ingest.markets import exchanges_of
-from volsel.ingest.numbers import parse_numbers, positive
+from volsel.ingest.numbers import parse_numbers, parse_volumes, positive
 from volsel.ingest.realized import MEASURES, realized_measures
 from volsel.ingest.sessions import Bars, bars_of, evidence_of, locate, misfits, within_sessions
 from volsel.ingest.stamps import parse_stamps, settle_dates
@@ -97,6 +97,7 @@ def read_intraday(layouts: Sequence[Layout], config: DataConfig) -> Part:
         store.columns | {"variance": chosen},
         {MEASURE + plain(name): name for name in measures},
         days.height,
+        store.ignored,
         notes=notes,
         counts=store.counts,
         unit_is_known=True,
@@ -112,6 +113,7 @@ class _Store:
         self.bars: list[Bars] = []  # by the file's number
         self.origins: list[str] = []
         self.columns: dict[str, str] = {}
+        self.ignored: list[str] = []
         self.rows, self.counts = 0, Counter[str]()
 
     def add(self, layout: Layout) -> None:
@@ -130,6 +132,9 @@ class _Store:
         times = {role: place for role, place in places.items() if role in ("date", "time")}
         dates = settle_dates((x for x in sheet.stream(times) if x.cells.height), first, config)
         self.columns = dict(first.names)
+        self.ignored = [
+            name for place, name in enumerate(sheet.header) if name and place not in places.values()
+        ]
         self.origins.append(f"{sheet.origin}, {sheet.row_word}")
         bars, evidence, unzoned = None, pl.DataFrame(), False
         for table in itertools.chain([first], tables):
@@ -167,7 +172,7 @@ class _Store:
             exchange=pl.Series(self.exchanges).gather(number),
             close=positive(parse_numbers(table, "close")),
             open=positive(parse_numbers(table, "open")) if "open" in table.names else nothing,
-            volume=parse_numbers(table, "volume", strict=False) if "volume" in table.names else nothing,
+            volume=parse_volumes(table) if "volume" in table.names else nothing,
         )
         self.counts["bars_without_price"] += rows["close"].null_count()
         return rows.drop_nulls("close")

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import polars as pl
 
 from volsel.errors import DataError
+from volsel.ingest.as_of import join_series
 from volsel.ingest.columns import OTHER, find_columns, find_named, matches, places_of, plain
 from volsel.ingest.dates import parse_dates
 from volsel.ingest.markets import check_symbols, exchanges_of
 from volsel.ingest.numbers import as_text, is_missing, own_column
 from volsel.ingest.panel import Needs, Panel, facts_of
-from volsel.ingest.series import join_series
 from volsel.ingest.sources import Source, sheets_of
 from volsel.ingest.symbols import LONE_SERIES, symbols_of
 from volsel.ingest.tables import RawTable, Sheet
-from volsel.sections import DataConfig, TaskConfig
+from volsel.sections import DataConfig, TaskConfig, kind_of
 
 MOST_CLASSES = 50
 ID_NAMES = ("id", "strategy", "entity", "trade_id")
@@ -31,7 +31,9 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
     places = [_places(sheet, config, task, needs.others or ()) for sheet in sheets]
     tables = [sheet.whole(own) for sheet, own in zip(sheets, places, strict=True)]
     first, read = tables[0], sum(table.cells.height for table in tables)
-    rows = pl.concat((_parsed(table, config) for table in tables), how="diagonal_relaxed").sort(*_KEY, "row")
+    rows = pl.concat((_parsed(table, config, task.classes) for table in tables), how="diagonal_relaxed").sort(
+        *_KEY, "row"
+    )
     distinct = rows.unique(
         [name for name in rows.columns if name != "row"], keep="first", maintain_order=True
     )
@@ -54,6 +56,9 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
         )
     check_symbols(config.exchanges, panel["symbol"].unique(), "data.exchanges")
     exchanges = exchanges_of(panel["symbol"].unique(maintain_order=True), config)
+    for name in (kind_of(name, series) or name for name, series in needs.series.items()):
+        if OTHER + name in panel.columns:
+            raise first.error(f"{name!r} is both a column and a side series. Rename the column.")
     panel, notes = join_series(panel, exchanges, needs.series, config, needs.series_sources)
     taken = set(places[0].values())
     facts = facts_of([source], first.origin, panel, exchanges)
@@ -95,19 +100,22 @@ def _places(sheet: Sheet, config: DataConfig, task: TaskConfig, lagged: Sequence
     return places | {OTHER + name: place for name, place in features.items()}
 
 
-def _parsed(table: RawTable, config: DataConfig) -> pl.DataFrame:
+def _parsed(table: RawTable, config: DataConfig, classes: list[str] | None) -> pl.DataFrame:
     table = table.filter(
         pl.select(pl.any_horizontal(~is_missing(table, role) for role in table.names)).to_series()
     )
     if not table.cells.height:
         raise table.error("no rows below the header.")
-    label = as_text(table, "label").str.strip_chars().str.to_lowercase()
+    label = _spelt(as_text(table, "label"))
+    no_label = [mark for mark in _NO_LABEL if mark not in _spelt(pl.Series(classes or [], dtype=pl.String))]
+    if (label == "+").any():
+        no_label = [mark for mark in no_label if mark != "-"]
     rows = pl.select(
         *(own_column(table, role).alias(role) for role in table.names if role.startswith(OTHER)),
         row=table.cells["row"],
         symbol=symbols_of(table, config.name or LONE_SERIES),
         date=parse_dates(table, config.day_first),
-        label=pl.when(~label.is_in(_NO_LABEL)).then(label.str.replace(r"^\+?(-?\d+)([.,]0*)?$", "${1}")),
+        label=pl.when(~label.is_in(no_label)).then(label),
     )
     if "known_at" not in table.names:
         return rows
@@ -126,6 +134,10 @@ def _parsed(table: RawTable, config: DataConfig) -> pl.DataFrame:
     return rows.with_columns(known_at=known_at)
 
 
+def _spelt(labels: pl.Series) -> pl.Series:
+    return labels.str.strip_chars().str.to_lowercase().str.replace(r"^\+?(-?\d+)([.,]0*)?$", "${1}")
+
+
 def _known_at(task: TaskConfig) -> pl.Expr:
     if task.horizon is None:
         return pl.col("known_at")
@@ -139,7 +151,7 @@ def _classes(labels: pl.Series, task: TaskConfig, table: RawTable) -> tuple[pl.S
     found, name = labels.drop_nulls().unique().sort().to_list(), table.names["label"]
     if all(re.fullmatch(r"-?\d+", value) for value in found):
         found.sort(key=int)
-    classes = list(dict.fromkeys(str(value).strip().lower() for value in task.classes or found))
+    classes = _spelt(pl.Series(task.classes or found, dtype=pl.String)).unique(maintain_order=True).to_list()
     if len(found) > MOST_CLASSES or not 2 <= len(classes) <= MOST_CLASSES:
         raise table.error(
             f"{name!r} has {max(len(found), len(classes)):,} different values, and a label needs from 2 to "

@@ -1,6 +1,7 @@
 """Which layout a sheet has."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -9,6 +10,7 @@ from volsel.errors import DataError
 from volsel.ingest import oxford_man
 from volsel.ingest.columns import (
     ESTIMATORS,
+    USUAL_NAMES,
     VARIANCE_NAMES,
     describe,
     is_among,
@@ -17,13 +19,16 @@ from volsel.ingest.columns import (
     plain,
 )
 from volsel.ingest.delimited import DATE_LIKE
-from volsel.ingest.numbers import as_text, holds_numbers, parse_numbers, positive
+from volsel.ingest.numbers import holds_numbers, parse_numbers, positive
 from volsel.ingest.stamps import is_intraday
 from volsel.ingest.tables import Sheet
-from volsel.ingest.wide import VALUE, Fields, by_affixes, by_header_rows, date_place, stack
+from volsel.ingest.wide import VALUE, Fields, by_affixes, by_header_rows, date_place, names_fields, stack
 from volsel.sections import DataConfig
 
 LONG, WIDE, PRICES, INTRADAY, RETURNS = "long", "wide", "prices", "intraday", "returns"
+HEADER_ROWS = "a header row of symbols"
+_MANY_COLUMNS = 12
+_CALENDAR = ("year", "quarter", "month", "week", "weekday")
 _SMOOTH = 0.04  # a median daily change of the log below this is a price's. A daily volatility's is about 0.2
 
 
@@ -35,20 +40,24 @@ class Layout:
     title: str
     sheet: Sheet
     config: DataConfig
-    stacked: bool = False
+    shape: str = ""  # how the source had columns for each symbol, if it did
+    ignored: Sequence[str] = ()  # those of its columns that belonged to none
 
 
 def layout_of(sheet: Sheet, config: DataConfig, returns_only: bool = False) -> Layout:
-    config = with_date(sheet, config)
+    sheet = with_date(sheet, config)
     shape, fields = _fields(sheet, config, returns_only)
+    ignored = []
     if fields:
+        used = {date_place(sheet, config), *fields}
+        ignored = [name for place, name in enumerate(sheet.header) if name and place not in used]
         sheet = stack(sheet, date_place(sheet, config), fields)
         renamed = oxford_man.FIELDS.get(plain(config.variance or "")) if shape.startswith("Oxford") else None
         config = config.model_copy(
             update={"date": None, "symbol": None, "variance": renamed or config.variance}
         )
         if sheet.header[2:] == [VALUE]:
-            return _of_values(sheet, config, returns_only)
+            return replace(_of_values(sheet, config, returns_only), ignored=ignored)
         if VALUE in sheet.header:
             config = config.model_copy(update={"variance": VALUE})
     kind = RETURNS if returns_only else _kind(sheet, config)
@@ -59,27 +68,28 @@ def layout_of(sheet: Sheet, config: DataConfig, returns_only: bool = False) -> L
         RETURNS: "returns",
     }
     is_version_3 = {"Symbol", "rv5", "close_price", "rk_twoscale"} <= set(sheet.header)
-    shape = shape or ("Oxford-Man 0.3, long" if is_version_3 else "long")
-    return Layout(kind, f"{titles[kind]} ({shape})", sheet, config, bool(fields))
+    detail = shape or ("Oxford-Man 0.3, long" if is_version_3 else "long")
+    return Layout(kind, f"{titles[kind]} ({detail})", sheet, config, shape, ignored)
 
 
-def with_date(sheet: Sheet, config: DataConfig) -> DataConfig:
-    """A first column of dates is the date, whatever it is called, unless another is called so outright."""
-    if config.date is not None or not sheet.header or any(map(_is_date_name, sheet.header)):
-        return config
-    found, first = matches(sheet.header, config).get("date"), sheet.top({"date": 0})
-    if found == [0] or not first.cells.height or sheet.header.count(sheet.header[0]) > 1:
-        return config
-    is_date = not first.cells["date"].dtype.is_nested() and DATE_LIKE.match(as_text(first, "date")[0])
-    return (
-        config.model_copy(update={"date": sheet.header[0]})
-        if is_date and not (found and sheet.header[0])
-        else config
-    )
-
-
-def _is_date_name(name: str) -> bool:
-    return is_among(name, ("date", "datetime", "timestamp", "trade_date", "trading_date"))
+def with_date(sheet: Sheet, config: DataConfig) -> Sheet:
+    """Unless a column is called a date outright, one of dates that comes first or has no name is taken."""
+    names = [name for head in sheet.heads for name in head]
+    if config.date or not sheet.header or any(is_among(name, USUAL_NAMES["date"][:5]) for name in names):
+        return sheet
+    places = [
+        at
+        for at, name in enumerate(sheet.header)
+        if not name or (at == 0 and "date" not in matches([name], config))
+    ]
+    top = sheet.top({str(place): place for place in places}) if places else None
+    for place in places:
+        if top and top.cells.height and DATE_LIKE.match(str(top.cells[str(place)][0])):
+            header = [*sheet.header[:place], "date", *sheet.header[place + 1 :]]
+            return replace(
+                sheet, header=header, heads=[header if x == sheet.header else x for x in sheet.heads]
+            )
+    return sheet
 
 
 def _kind(sheet: Sheet, config: DataConfig) -> str:
@@ -110,38 +120,49 @@ def _fields(sheet: Sheet, config: DataConfig, returns_only: bool) -> tuple[str, 
     if oxford_man.is_version_2(header):
         return "Oxford-Man 0.2, wide", {place: oxford_man.version_3_names(header[place]) for place in places}
     if fields := by_header_rows(sheet, config):
-        return "a header row of symbols", fields
-    found = matches(header, config)
-    if config.layout != WIDE:
-        variance = [header[place] for place in found.get("variance", ())]
-        # BV, RK and VOL are tickers too.
-        is_ticker = len(places) > 4 and not config.variance and set(variance) <= {"BV", "RK", "VOL"}
-        has_own_roles = (variance and not is_ticker) or (
-            "returns" in found and (returns_only or len(places) < 3)
-        )
-        is_prices = {"high", "low", "close"} <= found.keys() or ("close" in found and len(places) < 5)
-        if (
-            config.layout
-            or config.symbol
-            or "symbol" in found
-            or "date" not in found
-            or has_own_roles
-            or is_prices
-        ):
-            return "", {}
+        return HEADER_ROWS, fields
+    if config.layout != WIDE and (config.layout == PRICES or _has_roles(header, config, returns_only)):
+        return "", {}
     if fields := by_affixes({place: header[place] for place in places}, config):
         return "wide, with the field in each column's name", fields
-    top = sheet.top({str(place): place for place in places})
+    top = sheet.top({"date": date} | {str(place): place for place in places})
+    numeric = [at for at in places if holds_numbers(top, str(at)) and not is_among(header[at], _CALENDAR)]
+    # Text beside dates that repeat is a long table's column of symbols. Beside others it is a remark.
+    has_symbols = numeric != places and 2 * top.cells["date"].n_unique() <= top.cells.height
+    is_chosen = config.variance and not is_intraday(top)
     if config.layout != WIDE and (
-        config.variance or len(places) < 2 or not all(holds_numbers(top, str(place)) for place in places)
+        is_chosen or len(numeric) < 2 or has_symbols or names_fields(header, config)
     ):
         return "", {}
-    return WIDE, {place: (header[place], VALUE) for place in places}
+    return WIDE, {place: (header[place], VALUE) for place in numeric}
+
+
+def _has_roles(header: Sequence[str], config: DataConfig, returns_only: bool) -> bool:
+    """Whether its columns are roles, not symbols. Among many, BV, RK, VOL, LOW and OPEN are tickers."""
+    found, are_few = matches(header, config), len(header) <= _MANY_COLUMNS
+    variance = {header[place] for place in found.get("variance", ())}
+    return bool(
+        config.symbol
+        or "symbol" in found
+        or "date" not in found
+        or (variance and (are_few or config.variance or not variance <= {"BV", "RK", "VOL"}))
+        or ("returns" in found and (returns_only or are_few))
+        or ({"high", "low"} <= found.keys() and (are_few or "close" in found))
+        or ("close" in found and are_few)
+    )
 
 
 def _of_values(sheet: Sheet, config: DataConfig, returns_only: bool) -> Layout:
     """Variances, returns or closes: the values tell which."""
-    top = sheet.top({"symbol": 1, VALUE: 2})
+    top = sheet.top({"date": 0, "symbol": 1, VALUE: 2})
+    if not returns_only and (config.layout == INTRADAY or is_intraday(top)):
+        return Layout(
+            INTRADAY,
+            "intraday prices (wide)",
+            replace(sheet, header=["date", "symbol", "close"]),
+            config,
+            WIDE,
+        )
     values = parse_numbers(top, VALUE)
     cells = top.cells.with_columns(value=values, step=positive(values).log()).filter(pl.col(VALUE) != 0)
     step = pl.col("step").drop_nulls().diff().abs()
@@ -172,4 +193,4 @@ def _of_values(sheet: Sheet, config: DataConfig, returns_only: bool) -> Layout:
     name = "log_return" if role == "returns" and names_log_returns(sheet.name) else VALUE
     blank = dict.fromkeys(("variance", "returns", "close", "measures"))
     sheet = replace(sheet, header=["date", "symbol", name])
-    return Layout(kind, f"{title} (wide)", sheet, config.model_copy(update=blank | {role: name}), True)
+    return Layout(kind, f"{title} (wide)", sheet, config.model_copy(update=blank | {role: name}), WIDE)

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,6 +10,7 @@ from functools import lru_cache
 import exchange_calendars
 import numpy as np
 import pandas as pd
+import polars as pl
 from numpy.typing import NDArray
 from pandas.tseries.holiday import AbstractHolidayCalendar
 
@@ -68,7 +69,6 @@ class Closes:
 
     earliest: NDArray[np.datetime64]  # its own decision is made no sooner
     latest: NDArray[np.datetime64]  # its values are known no later
-    shut: NDArray[np.bool_]  # its calendar has no session
     region: str
 
 
@@ -103,6 +103,11 @@ def exchanges_of(symbols: Iterable[str], config: DataConfig) -> dict[str, str | 
     return {symbol: known.get(symbol.upper(), default) for symbol in symbols}
 
 
+def rows_on(code: str | None, rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> NDArray[np.bool_]:
+    """Which rows are of that exchange's symbols."""
+    return rows["symbol"].is_in([symbol for symbol in exchanges if exchanges[symbol] == code]).to_numpy()
+
+
 def check_symbols(named: Iterable[str], symbols: Iterable[str], key: str) -> None:
     if strangers := sorted({name.upper() for name in named} - {symbol.upper() for symbol in symbols}):
         raise ConfigError(f"{key} names {strangers[0]}, which is not a symbol of the data.")
@@ -126,13 +131,13 @@ def closes_on(exchange: str | None, dates: NDArray[np.datetime64]) -> Closes:
     """`dates` is sorted. Half days count, since they change the order in which markets close."""
     if exchange is None:
         unknown = np.full(len(dates), np.datetime64("NaT", "m"))
-        return Closes(unknown, unknown, np.zeros(len(dates), bool), "unknown")
+        return Closes(unknown, unknown, "unknown")
     days = pd.DatetimeIndex(dates)
     calendar = calendar_of(exchange, days[0].year, days[-1].year)
     earliest = calendar.closes.dt.tz_convert(None).reindex(days).to_numpy("datetime64[m]")
     minutes, until = _OVERRUNS.get(exchange, (0, "1800-01-01"))
     latest = earliest + np.where(dates < np.datetime64(until), minutes, 0).astype("timedelta64[m]")
-    return Closes(earliest, latest, np.isnat(earliest), _region(calendar))
+    return Closes(earliest, latest, _region(calendar))
 
 
 @lru_cache(maxsize=64)

@@ -1,10 +1,12 @@
 """Numbers as people write them."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from volsel.ingest.tables import RawTable
 
-_MISSING = ["", "-", "--", ".", "na", "n/a", "#n/a", "#n/an/a", "<na>", "nan", "nat", "null", "none", "\\n"]
+_MISSING = ["", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"]
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{point}\d+)?$"
 
 
@@ -35,13 +37,13 @@ def as_text(table: RawTable, role: str) -> pl.Series:
 
 
 def is_missing(table: RawTable, role: str) -> pl.Series:
-    return as_text(table, role).str.to_lowercase().str.replace_all(r"\s", "").is_in(_MISSING)
+    return _bare(as_text(table, role)).is_in(_MISSING)
 
 
 def holds_numbers(table: RawTable, role: str) -> bool:
     """Whether at least half of the column's values are numbers."""
-    if table.cells[role].dtype.is_numeric():
-        return True
+    if (dtype := table.cells[role].dtype).is_numeric() or dtype.is_nested():
+        return dtype.is_numeric()
     return 2 * parse_numbers(table, role, strict=False).count() >= (~is_missing(table, role)).sum()
 
 
@@ -50,7 +52,7 @@ def own_column(table: RawTable, role: str, strict: bool = True) -> pl.Series:
     otherwise leaves the column as it was written."""
     cells = table.cells[role]
     if not strict and cells.dtype != pl.String:
-        return cells
+        return cells.cast(pl.Float64) if cells.dtype.is_decimal() else cells
     missing = is_missing(table, role)
     if holds_numbers(table, role):
         numbers = parse_numbers(table, role, strict)
@@ -59,8 +61,23 @@ def own_column(table: RawTable, role: str, strict: bool = True) -> pl.Series:
     return pl.select(pl.when(~missing).then(as_text(table, role).str.strip_chars())).to_series()
 
 
+def parse_volumes(table: RawTable) -> pl.Series:
+    """Null where unreadable. Investing.com writes 5.12M."""
+    if table.cells["volume"].dtype != pl.String:
+        return parse_numbers(table, "volume", strict=False)
+    text = table.cells["volume"].str.to_uppercase()
+    factor = text.str.slice(-1).replace_strict({"K": 1e3, "M": 1e6, "B": 1e9}, default=1.0)
+    bare = replace(table, cells=table.cells.with_columns(volume=text.str.strip_chars_end("KMB")))
+    return parse_numbers(bare, "volume", strict=False) * factor
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Bloomberg gives its reason after #N/A."""
+    return text.str.to_lowercase().str.replace_all(r"\s", "").str.replace(r"^#n/a.+", "#n/a")
+
+
 def _from_typed_text(text: pl.Series, table: RawTable, role: str, strict: bool) -> pl.Series:
-    text = text.str.to_lowercase().str.replace_all(r"[\s$€£¥'’]", "")
+    text = _bare(text).str.replace_all(r"[$€£¥'’]", "")
     text = text.str.replace("−", "-", literal=True).str.replace(r"^\((.*)\)$", "-${1}")
     numbers = _with_decimal_point(text.str.strip_suffix("%"), table, role, strict).cast(
         pl.Float64, strict=False
@@ -71,7 +88,9 @@ def _from_typed_text(text: pl.Series, table: RawTable, role: str, strict: bool) 
 
 def _with_decimal_point(text: pl.Series, table: RawTable, role: str, strict: bool) -> pl.Series:
     has_comma = text.str.contains(r"^[-+]?[\d.]*,[\d,.]*\d([e][-+]?\d+)?$")
-    if (has_comma & ~text.str.contains(_GROUPED.format(mark=",", point="."))).any():
+    # Where semicolons part the columns, a comma in every number is a decimal one.
+    always = table.separator == ";" and (text.str.contains(r"^[-+]?\d+,\d+$") | text.is_in(_MISSING)).all()
+    if always or (has_comma & ~text.str.contains(_GROUPED.format(mark=",", point="."))).any():
         grouped = text.str.contains(_GROUPED.format(mark=".", point=","))
         if (grouped & has_comma).any():
             text = text.str.replace_all(".", "", literal=True).zip_with(grouped, text)

@@ -35,7 +35,7 @@ _SYMBOLS = {"FTSTI": ".STI", "FTSEMIB": ".FTMIB"}
 
 
 def is_version_2(header: Sequence[str]) -> bool:
-    return header[0].lower() == "dateid" and any(name.lower().endswith(".rv") for name in header)
+    return "dateid" in map(str.lower, header) and any(name.lower().endswith(".rv") for name in header)
 
 
 def version_3_names(column: str) -> tuple[str, str]:

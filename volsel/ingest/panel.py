@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from volsel.errors import DataError
+from volsel.ingest.as_of import join_series
 from volsel.ingest.columns import ESTIMATORS, MEASURE, OTHER, VOLATILITY_NAMES, describe, is_among
 from volsel.ingest.combine import combine
 from volsel.ingest.daily import Part, read_days
@@ -19,8 +20,13 @@ from volsel.ingest.intraday import read_intraday
 from volsel.ingest.layouts import INTRADAY, RETURNS, layout_of
 from volsel.ingest.markets import check_symbols, exchange_code, exchanges_of
 from volsel.ingest.prices import returns_from_closes
-from volsel.ingest.quirks import across_absent_sessions, clean, describe_symbols, returns_are_demeaned
-from volsel.ingest.series import join_series
+from volsel.ingest.quirks import (
+    across_absent_sessions,
+    clean,
+    describe_symbols,
+    refuse_shifted_dates,
+    returns_are_demeaned,
+)
 from volsel.ingest.sources import Source, sheets_of
 from volsel.ingest.units import variance_unit
 from volsel.ingest.wide import VALUE
@@ -77,7 +83,8 @@ def read_panel(
         found = describe([*main[0].columns.values(), *main[0].ignored])
         raise DataError(f"{origin}: features.extra names {missing[0]!r}, and the columns are {found}.")
     if not (days["rv"] > 0).any():
-        raise DataError(f"{origin}: no row has a positive {main[0].columns['variance']}.")
+        name = main[0].columns["variance"]
+        raise DataError(f"{origin}: no row has a positive {'range' if name in ESTIMATORS else name}.")
     days, jumps = returns_from_closes(days, config.splits)
     days, unit_notes, is_variance = _in_daily_variance(days, parts, config, needs.exact_unit)
 
@@ -93,6 +100,7 @@ def read_panel(
         symbol: code or (exchange_code(found_exchanges[symbol]) if symbol in found_exchanges else None)
         for symbol, code in exchanges_of(rows["symbol"].unique(maintain_order=True), config).items()
     }
+    refuse_shifted_dates(rows, exchanges)
     rows, quirks["absent_sessions"] = across_absent_sessions(rows, exchanges)
     measures = {role: name for part in main for role, name in part.measures.items()}
     kept = [name for name in rows.columns if name in IMPLIED_COLUMNS or name.startswith(OTHER)]

@@ -1,14 +1,16 @@
 """The stated rules for the quirks of real panels. Each judges a row by itself and earlier rows alone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from volsel.errors import DataError
 from volsel.ingest.columns import MEASURE
 from volsel.ingest.ingested import FOLLOWS
-from volsel.ingest.markets import calendar_of
+from volsel.ingest.markets import calendar_of, rows_on
 
 MAX_GAP_DAYS = 14
 """A longer gap between two rows is a hole. No label, feature or return reaches across it."""
@@ -114,10 +116,8 @@ def across_absent_sessions(
     of the data, as of a panel that was cut to shared dates. A rare one is as often the calendar's mistake.
     """
     dates = rows["date"].to_numpy()
-    absent, years = np.zeros(rows.height, bool), (dates.min().item().year, dates.max().item().year)
-    for code in filter(None, set(exchanges.values())):
-        mine = rows["symbol"].is_in([symbol for symbol in exchanges if exchanges[symbol] == code]).to_numpy()
-        sessions = calendar_of(code, *years).sessions.to_numpy("datetime64[D]")
+    absent = np.zeros(rows.height, bool)
+    for mine, sessions in _sessions(rows, exchanges):
         absent |= mine & (
             np.searchsorted(sessions, dates) > np.searchsorted(sessions, np.roll(dates, 1), "right")
         )
@@ -130,6 +130,51 @@ def across_absent_sessions(
         .to_series()
     )
     return rows.with_columns(consecutive=pl.col("consecutive") & ~broken), int(broken.sum())
+
+
+def refuse_shifted_dates(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> None:
+    """A date that a time zone has moved shows one market another's next session.
+
+    Tokyo's midnight in UTC falls on the day before, and New York's close in Singapore on the day after.
+    Either way, a fifth of the rows land on one day of the weekend.
+    """
+    dates, shut = rows["date"].to_numpy(), np.zeros(rows.height, bool)
+    for mine, sessions in _sessions(rows, exchanges):
+        shut |= mine & ~np.isin(dates, sessions)
+    weekday = pl.col("date").dt.weekday()
+    counts = (
+        rows.with_columns(shut=shut)
+        .group_by("symbol", maintain_order=True)
+        .agg(
+            pl.len(),
+            Saturdays=(pl.col("shut") & (weekday == 6)).sum(),
+            Sundays=(pl.col("shut") & (weekday == 7)).sum(),
+        )
+    )
+    for one, other in (("Saturdays", "Sundays"), ("Sundays", "Saturdays")):
+        shifted = counts.filter(pl.col(one) > pl.col(other) + 5 + pl.col("len") / 40)
+        if shifted.height:
+            raise DataError(
+                f"{shifted['symbol'][0]} has {shifted[one][0]:,} rows on {one}, when its exchange is closed. "
+                "A time zone has probably moved its dates: give each row the exchange's own date."
+            )
+
+
+def is_daily(rows: pl.DataFrame) -> bool:
+    """Whether rows in order of symbol and date mostly lie under five days apart."""
+    return bool((rows.select(_GAP.filter(_GAP > 0).median()).item() or 0) < 5)
+
+
+def _sessions(
+    rows: pl.DataFrame, exchanges: Mapping[str, str | None]
+) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.datetime64]]]:
+    """For each known exchange, which rows are its own, and its sessions."""
+    first, last = rows.select(first=pl.min("date").dt.year(), last=pl.max("date").dt.year()).row(0)
+    for code in filter(None, set(exchanges.values())):
+        yield (
+            rows_on(code, rows, exchanges),
+            calendar_of(code, first, last).sessions.to_numpy("datetime64[D]"),
+        )
 
 
 def _count(rows: pl.DataFrame, condition: pl.Expr) -> int:

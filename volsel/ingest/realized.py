@@ -25,7 +25,10 @@ def realized_measures(prices: pl.DataFrame, minutes: int) -> pl.DataFrame:
     and `rv_ss` is the mean `rv` over the grids that start a minute, or a bar, after each other.
     """
     bar, elapsed, length = pl.col("bar").max().over(_SESSION), pl.col("elapsed"), pl.col("length")
-    shift = bar.clip(MINUTE)
+    # A bar with no volume and no move was filled in, where the session has volumes at all.
+    volume = pl.col("volume")
+    filled = (volume == 0) & (pl.col("open") == pl.col("close")) & (volume.sum().over(_SESSION) > 0)
+    prices, shift = prices.filter(~filled.fill_null(False)), bar.clip(MINUTE)
     prices = prices.with_columns(
         shift=shift,
         step=(minutes * MINUTE / shift).ceil().cast(pl.Int64) * shift,
@@ -59,7 +62,7 @@ def realized_measures(prices: pl.DataFrame, minutes: int) -> pl.DataFrame:
         pl.col("file").first(),
         pl.col("row").first(),
         spans=((elapsed - pl.col("bar")).first() <= _EDGE * length.first())
-        & (elapsed.last() >= (1 - _EDGE) * length.first()),
+        & ((length - elapsed).last() <= pl.max_horizontal(_EDGE * length, pl.col("bar") - 1).last()),
         due=length.first() / pl.col("step").first(),
     )
     whole = pl.col("spans") & (pl.col("intervals") >= _FEWEST_INTERVALS * pl.col("due"))

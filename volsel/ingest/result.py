@@ -65,6 +65,11 @@ class IngestResult:
         columns = ", ".join(f"{role} = {name!r}" for role, name in facts["columns"].items())
         lines = [facts["source"], f"Layout: {facts['layout']}", f"Columns: {columns}"]
         lines += [f"Further measures: {', '.join(facts['measures'])}"] * bool(facts["measures"])
+        if others := [
+            name.removeprefix(OTHER) for name in self._panel.rows.columns if name.startswith(OTHER)
+        ]:
+            lines.append(f"Other columns, kept: {', '.join(others)}")
+        lines += [f"Ignored: {', '.join(facts['ignored_columns'])}"] * bool(facts["ignored_columns"])
         lines += facts["notes"]
         lines += ["These returns are demeaned, so no P&L from them is valid."] * facts["returns_demeaned"]
         for name in ("volatility", "of_returns"):

@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineError
 
 from volsel.errors import DataError
-from volsel.ingest.columns import holds_returns, matches, plain
+from volsel.ingest.columns import holds_returns, is_among, matches, plain
 from volsel.ingest.delimited import read_delimited
 from volsel.ingest.files import GB, PARQUET, WORKBOOKS, File, check_size, files_in
 from volsel.ingest.tables import Sheet
@@ -112,7 +112,7 @@ def _numbered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def _worksheets(file: File, config: DataConfig) -> list[Sheet]:
-    """The sheet with the data, and any that is named for returns, each as the CSV that it would save."""
+    """The sheet with the data, and any that is named for returns or prices."""
     with file.open() as stream:
         check_size(file.origin, file.size, LARGEST_WORKBOOK, "a workbook")
         content = io.BytesIO(stream.read())
@@ -127,20 +127,26 @@ def _worksheets(file: File, config: DataConfig) -> list[Sheet]:
     # A cover or a page of notes has few numbers.
     tables = [name for name, cells in book.items() if cells.size and _is_table(cells)] or list(book)[:1]
     returns = [name for name in tables if holds_returns(name)]
+    returns = returns or [name for name in tables if is_among(name, ("prices", "closes", "price", "close"))]
+    if config.sheet == "*":
+        return [replace(_worksheet(file, book, name, config), name=name) for name in tables]
     wanted = [name for name in book if plain(name) == plain(config.sheet or "")] if config.sheet else []
     chosen = wanted or [name for name in tables if name not in returns] or returns
     if len(chosen) > 1 or (config.sheet and not wanted and len(book) > 1):
         raise DataError(
             f"{file.origin}: which sheet holds the data? It has {', '.join(map(repr, book))}. "
-            "Name one with --set data.sheet=NAME."
+            "Name one with --set data.sheet=NAME, or take each as a symbol's with data.sheet=*."
         )
-    sheets = []
-    for name in dict.fromkeys([*chosen, *returns]):
-        text = book[name].to_csv(index=False, header=False).encode()
-        origin = f"{file.origin}, sheet {name!r}" if len(book) > 1 else file.origin
-        sheet = read_delimited(File(origin, file.name, len(text), partial(io.BytesIO, text)), config)
-        sheets.append(replace(sheet, name=name if name in returns else sheet.name, row_word="row"))
-    return sheets
+    sheets = [_worksheet(file, book, name, config) for name in chosen]
+    return sheets + [replace(_worksheet(file, book, x, config), name=x) for x in returns if x not in chosen]
+
+
+def _worksheet(file: File, book: Mapping[str, pd.DataFrame], name: str, config: DataConfig) -> Sheet:
+    """Read as the CSV that it would save."""
+    text = book[name].to_csv(index=False, header=False).encode()
+    origin = f"{file.origin}, sheet {name!r}" if len(book) > 1 else file.origin
+    saved = File(origin, file.name, len(text), partial(io.BytesIO, text))
+    return replace(read_delimited(saved, config.model_copy(update={"encoding": None})), row_word="row")
 
 
 def _is_table(cells: pd.DataFrame) -> bool:

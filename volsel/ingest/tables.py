@@ -20,6 +20,7 @@ class RawTable:
     names: Mapping[str, str]  # role to the source's own name for it
     origin: str
     row_word: str
+    separator: str = ""
 
     def filter(self, keep: pl.Series) -> "RawTable":
         return replace(self, cells=self.cells.filter(keep))
@@ -48,12 +49,13 @@ class Sheet:
     chunks: Chunks
     size: int = 0  # bytes, unpacked
     row_word: str = "row"
+    separator: str = ""
 
     def stream(self, places: Mapping[str, int]) -> Iterator[RawTable]:
         names = {role: self.header[place] for role, place in places.items()}
         for chunk in self.chunks(sorted(set(places.values()))):
             cells = chunk.select("row", *(pl.col(str(place)).alias(role) for role, place in places.items()))
-            yield RawTable(cells, names, self.origin, self.row_word)
+            yield RawTable(cells, names, self.origin, self.row_word, self.separator)
 
     def top(self, places: Mapping[str, int]) -> RawTable:
         """The first thousands of rows."""

@@ -22,7 +22,7 @@ _LARGEST_LOG_RETURN = 5.0
 _MEDIAN_CHI_SQUARED = 0.455
 # Squared returns over a variance. They hold the night too, and a smoothed index hides much of its variance.
 _USUAL_RATIO, _PLAUSIBLE_RATIO, _POSSIBLE_RATIO = (0.4, 5), (0.3, 15), (0.05, 40)
-_USUAL_VOLATILITY = (0.02, 1.5)  # a year
+_USUAL_VOLATILITY, _LARGEST_VOLATILITY = (0.02, 1.5), 5.0  # a year
 _FEWEST_RETURNS = 10
 
 
@@ -116,6 +116,7 @@ def variance_unit(
     if len(fitting) == 1 and (exact or stated or fitting[0].is_volatility):
         if has_returns:
             _check_each_symbol(paired, fitting[0], name, origin)
+        _check_sizes(days, fitting[0], name, origin)
         return fitting[0], proof
     if not exact:
         return None, proof * (bool(fitting) and not any(unit.is_volatility for unit in fitting))
@@ -181,6 +182,19 @@ def _grows_in_proportion(days: pl.DataFrame) -> bool | None:
     slope = x @ y / spread
     error = np.std(y - slope * x) / math.sqrt(spread)
     return bool(slope > 0.75) if abs(slope - 0.75) > 2.5 * error else None
+
+
+def _check_sizes(days: pl.DataFrame, unit: Unit, name: str, origin: str) -> None:
+    usual = (
+        days.group_by("symbol")
+        .agg(size=(DAYS_A_YEAR * unit.to_variance(pl.median("rv"))).sqrt())
+        .sort("symbol")
+    )
+    if (odd := usual.filter(pl.col("size") > _LARGEST_VOLATILITY)).height:
+        raise DataError(
+            f"{origin}: with {name!r} taken as {unit.name}, the volatility of {odd['symbol'][0]} is usually "
+            f"{odd['size'][0]:.0%} a year. Check data.variance_unit, and that every symbol has the same unit."
+        )
 
 
 def _check_each_symbol(days: pl.DataFrame, unit: Unit, name: str, origin: str) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -21,6 +21,7 @@ from volsel.sections import DataConfig
 VALUE = "value"
 """What the cells of a wide panel are called, where nothing says which measure they are."""
 
+_UNIT = re.compile(r"\W+|[(\[].*|USD|EUR|GBP|JPY|CHF")
 _FIELDS = {
     plain(name)
     for role, names in {**USUAL_NAMES, "measures": USUAL_MEASURES}.items()
@@ -55,7 +56,8 @@ def by_header_rows(sheet: Sheet, config: DataConfig) -> Fields:
         pairs = list(zip(symbols, fields, strict=True))
         is_field = [plain(field) in known for field in fields]
         is_symbols = is_symbol_role(other[date]) or len(set(fields)) < len(fields)
-        is_symbols |= lower > upper and len(set(symbols)) == 1
+        is_symbols |= lower > upper and len({other[at] for at in places}) == 1
+        is_symbols &= not any(_UNIT.fullmatch(symbol) for symbol in symbols)
         if is_symbols and all(symbols) and 2 * sum(is_field) >= len(pairs) == len(set(pairs)):
             return {} if any(map(is_symbol_role, fields)) else dict(zip(places, pairs, strict=True))
     return {}
@@ -67,22 +69,42 @@ def _known_fields(config: DataConfig) -> set[str]:
 
 
 def by_affixes(names: Mapping[int, str], config: DataConfig) -> Fields:
-    """`SPX_rv` beside `SPX_ret`, or `ret SPX` beside plain `SPX`."""
+    """`SPX_rv` beside `SPX_ret`, or `ret SPX` beside plain `SPX`. A column of no such symbol is left out."""
     known = _known_fields(config)
+    fields = {place: pair for place, name in names.items() if (pair := _with_field(name, known))}
+    symbols = {symbol for symbol, _ in fields.values()}
+    fields |= {place: (name, VALUE) for place, name in names.items() if name in symbols}
+    # One column such as `rv_daily` makes no panel: a symbol or a field must come twice.
+    if len(symbols) == len({plain(field) for _, field in fields.values()}) == len(fields):
+        return {}
+    has_plain = any(field == VALUE for _, field in fields.values())
+    for place, name in names.items():
+        unknown = next(
+            (pair for pair in _cuts(name) if pair[0] in symbols), (name, VALUE) if has_plain else None
+        )
+        if place not in fields and unknown:
+            fields[place] = unknown
+    return fields
 
-    def split(name: str) -> tuple[str, str]:
-        cuts = [
-            (name[: gap.start()], name[gap.end() :])
-            for gap in re.finditer(r"[ _.:|-]+(?=\.)|[ _.:|-]+", name)
-        ]
-        pairs = [pair for one, other in cuts if one and other for pair in ((one, other), (other, one))]
-        return max((x for x in pairs if plain(x[1]) in known), key=lambda x: len(x[1]), default=(name, VALUE))
 
-    fields = {place: split(name) for place, name in names.items()}
-    plain_names = {symbol for symbol, field in fields.values() if field == VALUE}
-    with_field = [symbol for symbol, field in fields.values() if field != VALUE]
-    fits = set(with_field) <= plain_names if plain_names else len(with_field) > 1
-    return fields if with_field and fits else {}
+def names_fields(names: Sequence[str], config: DataConfig) -> bool:
+    """Whether these read as measures, such as `RV_5min`, more than as symbols."""
+    known = _known_fields(config)
+    return 4 * sum(_with_field(name, known) is not None for name in names) > len(names)
+
+
+def _cuts(name: str) -> list[tuple[str, str]]:
+    """Each way to part it in two, in either order."""
+    cuts = [
+        (name[: gap.start()], name[gap.end() :]) for gap in re.finditer(r"[ _.:|-]+(?=\.)|[ _.:|-]+", name)
+    ]
+    return [pair for one, other in cuts if one and other for pair in ((one, other), (other, one))]
+
+
+def _with_field(name: str, known: Collection[str]) -> tuple[str, str] | None:
+    return max(
+        (pair for pair in _cuts(name) if plain(pair[1]) in known), key=lambda pair: len(pair[1]), default=None
+    )
 
 
 def stack(sheet: Sheet, date: int, fields: Fields) -> Sheet:

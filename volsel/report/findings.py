@@ -12,6 +12,8 @@ from volsel.trading.ledger import A_DAY_LATE, AT_THE_CLOSE
 
 _SUSPECT_SHARPE = 2.0
 _MANY_ROWS = 0.02
+_UNEVEN = 0.45
+_TOO_GOOD = 0.01
 _STALE = 0.2
 _Z_95 = 1.96
 
@@ -30,12 +32,16 @@ def headline(metrics: Metrics) -> list[str]:
             f"wrong on {method['risk']:.1%} of those{_within(method['intervals']['risk'], '.1%')}, against "
             f"{overall:.1%} on all rows."
         ]
+    if (base := metrics.get("base_risk")) is not None and base < _UNEVEN:
+        sentences.append(
+            f"Always forecasting the commonest class would have been wrong on {base:.1%} of all rows."
+        )
     sentences.append(
         f"Its AURC is {method['aurc']:.3f}{_within(method['intervals']['aurc'], '.3f')}. Lower is better."
     )
     sentences += seed_sentences(metrics)[:1] + _rival_sentences(metrics, name)
     if "trading" in method and not metrics["data"]["returns_demeaned"]:
-        sentences.append(_trading_sentence(method["trading"]))
+        sentences.append(_trading_sentence(method["trading"], metrics["always_long"]["sharpe"]))
     return sentences
 
 
@@ -121,15 +127,17 @@ def _threshold_cautions(metrics: Metrics, config: Config) -> list[str]:
     return notes
 
 
-def _trading_sentence(trading: Metrics) -> str:
+def _trading_sentence(trading: Metrics, always_long: float | None) -> str:
     close, late = trading[AT_THE_CLOSE], trading[A_DAY_LATE]
     if close["sharpe"] is None or late["sharpe"] is None:
         return "It made too few trades for a Sharpe ratio."
     margin = _Z_95 * late["sharpe_error"]
     outcome = "no profit beyond chance" if late["sharpe"] <= margin else "more than chance explains"
+    if late["sharpe"] > margin and always_long is not None and late["sharpe"] <= always_long + margin:
+        outcome = f"above zero, but not clearly above the {always_long:.2f} of always being long"
     return (
-        f"Trading its selected days gave a net Sharpe ratio of {close['sharpe']:.2f}, an upper bound. "
-        f"Filled a day late it is {late['sharpe']:.2f} ± {margin:.2f}: {outcome}."
+        f"Trading the underlying on its selected days gave a net Sharpe ratio of {close['sharpe']:.2f}, an "
+        f"upper bound. Filled a day late it is {late['sharpe']:.2f} ± {margin:.2f}: {outcome}."
     )
 
 
@@ -140,12 +148,44 @@ def cautions(metrics: Metrics, config: Config) -> list[str]:
         notes.append(
             f"You vouched that {', '.join(config.task.vouch)} was known on each date, so it was not checked."
         )
+    notes += _leak_cautions(metrics, config)
+    if until := metrics["data"].get("scored_until"):
+        notes.append(
+            f"Rows after {until} are not scored: only their quickest labels are known yet, and those "
+            "would mislead."
+        )
     return notes if config.task.target == "label" else notes + _variance_cautions(metrics, config)
+
+
+def _leak_cautions(metrics: Metrics, config: Config) -> list[str]:
+    """No test of single features finds every leak, so the results are judged too."""
+    base, methods, notes = metrics.get("base_risk") or 0, metrics["methods"], []
+    if base < 10 * _TOO_GOOD:
+        return []
+    if metrics["data"].get("features") and (
+        names := [x for x in methods if methods[x]["risk_at"]["0.2"] < _TOO_GOOD]
+    ):
+        notes.append(
+            f"{names[0]} is wrong on under {_TOO_GOOD:.0%} of its best fifth of the rows. In a market, take "
+            "that for a leak until you have checked your features: an entry and an exit price give a label "
+            "away together."
+        )
+    if (
+        config.task.target == "label"
+        and "persistence" in methods
+        and methods["persistence"]["risk_at"]["1.0"] < base / 2
+    ):
+        notes.append(
+            "Each id’s last known label forecasts its next one well. Check that labels were really known as "
+            "early as task.horizon or task.known_at says: if they overlap for longer, these figures see "
+            "the future."
+        )
+    return notes
 
 
 def _variance_cautions(metrics: Metrics, config: Config) -> list[str]:
     data, notes = metrics["data"], []
-    if data["proxy"]:
+    if data["proxy"] and config.task.target != "above-implied":
         notes.append(
             "The variance is a proxy, from each day's high and low. It is noisier than a "
             "realized variance, which makes its direction easier to forecast: these risks do not carry over."

@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from volsel.errors import DataError
-from volsel.ingest.markets import closes_on
+from volsel.ingest.markets import closes_on, rows_on
 
 _OLDEST_DAYS = 7
 
@@ -23,7 +22,6 @@ def cross_market_features(
     codes = sorted(set(exchanges.values()), key=str)
     market = rows["symbol"].replace_strict({s: codes.index(code) for s, code in exchanges.items()}).to_numpy()
     closes = [closes_on(code, dates) for code in codes]
-    _refuse_shifted_dates(rows, np.array([close.shut for close in closes])[market, day])
 
     own = np.column_stack([rows.select(signals).to_numpy(), np.ones(rows.height)])  # the ones count symbols
     totals = np.zeros((len(closes), len(dates), own.shape[1]))
@@ -54,7 +52,7 @@ def previous_date_features(
 
     They may close in any order, but one date's sessions are over by any close of the next.
     """
-    unknown = rows["symbol"].is_in([symbol for symbol, code in exchanges.items() if code is None]).to_numpy()
+    unknown = rows_on(None, rows, exchanges)
     dates = rows["date"].to_numpy()
     days, day, counts = np.unique(dates[unknown], return_inverse=True, return_counts=True)
     several = np.flatnonzero(counts > 1)
@@ -67,28 +65,3 @@ def previous_date_features(
         means = np.bincount(day, rows[signal].to_numpy()[unknown])[several] / counts[several]
         features[f"previous_{signal}"] = np.where(unknown & recent, np.r_[0, means][latest], 0)
     return features
-
-
-def _refuse_shifted_dates(rows: pl.DataFrame, shut: NDArray[np.bool_]) -> None:
-    """A date that a time zone has moved shows one market another's next session.
-
-    Tokyo's midnight in UTC falls on the day before, and New York's close in Singapore on the day after.
-    Either way, a fifth of the rows land on one day of the weekend.
-    """
-    weekday = pl.col("date").dt.weekday()
-    counts = (
-        rows.with_columns(shut=shut)
-        .group_by("symbol", maintain_order=True)
-        .agg(
-            pl.len(),
-            Saturdays=(pl.col("shut") & (weekday == 6)).sum(),
-            Sundays=(pl.col("shut") & (weekday == 7)).sum(),
-        )
-    )
-    for one, other in (("Saturdays", "Sundays"), ("Sundays", "Saturdays")):
-        shifted = counts.filter(pl.col(one) > pl.col(other) + 5 + pl.col("len") / 40)
-        if shifted.height:
-            raise DataError(
-                f"{shifted['symbol'][0]} has {shifted[one][0]:,} rows on {one}, when its exchange is closed. "
-                "A time zone has probably moved its dates: give each row the exchange's own date."
-            )

@@ -11,6 +11,7 @@ from volsel.ingest.columns import is_among
 from volsel.tasks.samples import Samples
 
 SUSPECT_AUC = 0.97
+_SETTLED, _COMMON = 0.3, 0.7  # shares of the rows. To be sure of a class as common as that proves nothing
 _BINS, _PERIODS = 32, 10
 _MOST_ROWS = 50_000
 _FEWEST_OF_A_CLASS = 15
@@ -27,21 +28,22 @@ def refuse_giveaways(columns: Mapping[str, pl.Series], samples: Samples, vouched
         rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
     label, (dates, day) = samples.label[rows], np.unique(samples.date[rows], return_inverse=True)
     odd = day * _PERIODS // max(len(dates), 1) % 2 == 1
-    found: dict[str, tuple[float, str]] = {}
+    found = {}
     for name, values in columns.items():
         if len(rows) and not is_among(name, vouched):
             is_text = values.dtype == pl.String
-            best = max(
-                (_best_auc(view[rows], label, odd, is_text), how) for how, view in _views(values, samples)
+            signs = (
+                (how, _evidence(view[rows], label, odd, is_text)) for how, view in _views(values, samples)
             )
-            found |= {name: best} if best[0] >= SUSPECT_AUC else {}
+            if sign := next((f"{how} alone {evidence}" for how, evidence in signs if evidence), None):
+                found[name] = sign
     if found:
-        name, (auc, how) = next(iter(found.items()))
-        more = f" So do {', '.join(map(repr, list(found)[1:]))}." * (len(found) > 1)
+        name, *others = found
+        more = f" So do {', '.join(map(repr, others))}." * bool(others)
         raise DataError(
-            f"the feature {name!r} all but gives away the label: {how} alone tells a class from the rest, "
-            f"with an AUC of {auc:.3f}.{more} It was probably not known on its row's date: leave it out, or "
-            "give its publication lag in features.extra. If it really was known, add it to task.vouch."
+            f"the feature {name!r} all but gives away the label: {found[name]}.{more} It was probably not "
+            "known on its row's date: leave it out, or give its publication lag in features.extra. If it "
+            "really was known, add it to task.vouch."
         )
 
 
@@ -58,23 +60,32 @@ def _views(values: pl.Series, samples: Samples) -> Iterator[tuple[str, Floats]]:
             yield "its ratio to the variance that is to be exceeded", as_log_variance - samples.log_level
 
 
-def _best_auc(x: Floats, label: NDArray[np.int64], odd: NDArray[np.bool_], is_text: bool) -> float:
-    """Over the classes: of the value, and of a table of its bins that is learnt in alternate periods."""
+def _evidence(x: Floats, label: NDArray[np.int64], odd: NDArray[np.bool_], is_text: bool) -> str | None:
+    """From the value itself, and from a table of its bins that is learnt in alternate periods."""
     present = ~np.isnan(x)
     ranks = np.unique(x[present], return_inverse=True)[1]
     bins = np.zeros(len(x), np.intp)  # 0 is for a missing value, which may itself be the giveaway
     if present.any():
         edges = np.unique(x[present] if is_text else np.quantile(x[present], np.linspace(0, 1, _BINS + 1)))
         bins[present] = 1 + np.searchsorted(edges, x[present]) + np.searchsorted(edges, x[present], "right")
-    best, size = 0.5, int(bins.max()) + 1
+    size, settled, missed = int(bins.max()) + 1, 0, 0
     for one in np.unique(label):
-        is_it, rates = label == one, np.empty(len(x))
+        is_it, rates, sure = label == one, np.empty(len(x)), np.empty(len(x), bool)
         for half in (odd, ~odd):
             hits, seen = (np.bincount(bins[~half], weights, size) for weights in (is_it[~half], None))
             rates[half] = ((hits + is_it.mean()) / (seen + 1))[bins[half]]
+            sure[half] = ((hits == seen) & (seen >= _FEWEST_OF_A_CLASS))[bins[half]]
         direct = _auc(ranks, is_it[present])
-        best = max(best, direct, 1 - direct, _auc(np.unique(rates, return_inverse=True)[1], is_it))
-    return best
+        if (
+            auc := max(direct, 1 - direct, _auc(np.unique(rates, return_inverse=True)[1], is_it))
+        ) >= SUSPECT_AUC:
+            return f"tells a class from the rest, with an AUC of {auc:.3f}"
+        if is_it.mean() < _COMMON:
+            settled, missed = settled + sure.sum(), missed + (sure & ~is_it).sum()
+    # Such as the reason for an exit. A selective method lives on just those rows.
+    if settled >= max(_SETTLED * len(x), 200) and missed <= settled / 1000:
+        return f"settles it on {settled / len(x):.0%} of the rows"
+    return None
 
 
 def _auc(ranks: NDArray[np.intp], is_it: NDArray[np.bool_]) -> float:

@@ -1,5 +1,7 @@
 """The general task: forecast a user's own label from their own features."""
 
+import datetime as dt
+
 import numpy as np
 import polars as pl
 
@@ -38,8 +40,22 @@ def labelled_samples(rows: pl.DataFrame, classes: int, task: TaskConfig, config:
         has_level=False,
         history=History(_FEWEST_DATES, _FEWEST_ROWS, 2 if task.classes else classes),
     )
-    refuse_giveaways(known | {LAST_LABEL: last}, samples, task.vouch)
+    refuse_giveaways(known, samples, task.vouch)
     return samples
+
+
+def scored_until(rows: pl.DataFrame) -> dt.date | None:
+    """Where labels take very different times, the last date by whose age nearly all are known.
+
+    Of later rows only the quick ones have a label: with a tight target and a wide stop, the wins.
+    """
+    days = rows.select((pl.col("known_at") - pl.col("date")).dt.total_days()).to_series().drop_nulls()
+    usual, long, longest = np.quantile(days.to_numpy(), [0.5, 0.95, 0.99], method="higher")
+    end, last = rows.select(
+        end=pl.max_horizontal(pl.max("known_at"), pl.max("date")), last=pl.max("date")
+    ).row(0)
+    until: dt.date = end - dt.timedelta(int(longest))
+    return until if long > 2 * usual + 4 and until < last else None
 
 
 def _last_label(rows: pl.DataFrame) -> pl.Series:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from volsel.ingest.markets import Rules, standing_rules
+from volsel.ingest.markets import Rules, rows_on, standing_rules
 from volsel.tasks.fomc import FOMC_DAYS
 
 Days = NDArray[np.datetime64]
@@ -59,7 +59,7 @@ def _markets(
     ]
     markets = []
     for code in sorted(set(exchanges.values()), key=str):
-        mine = rows["symbol"].is_in([symbol for symbol in exchanges if exchanges[symbol] == code]).to_numpy()
+        mine = rows_on(code, rows, exchanges)
         if code is None:
             markets += [(mine & ~daily, Rules()), (mine & daily, Rules(weekmask="1111111"))]
         else:

@@ -56,6 +56,8 @@ def volatility_samples(
         *(column for group in groups for column in group),
         *(x.alias(name) for name, x in extra.items()),
     ]
+    if "implied" in rows.columns:
+        known = {"implied": rows["implied"]} | known
     if config.measures:
         known |= {name.removeprefix(MEASURE): rows[name] for name in rows.columns if name.startswith(MEASURE)}
 

@@ -1,0 +1,119 @@
+"""Side series, joined to each row as of its decision: the close of its own exchange on its date."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pandas.tseries.holiday import USFederalHolidayCalendar
+
+from volsel.errors import ConfigError, DataError
+from volsel.ingest.columns import OTHER
+from volsel.ingest.markets import check_symbols, closes_on, exchange_code, rows_on
+from volsel.ingest.series import SideSeries, read_series
+from volsel.ingest.sources import Source
+from volsel.sections import IMPLIED, DataConfig, Days, SeriesConfig, kind_of
+
+_EARLIEST_CLOSE = np.timedelta64(180, "m")  # in UTC, before any exchange's close on a date
+
+
+def join_series(
+    rows: pl.DataFrame,
+    exchanges: Mapping[str, str | None],
+    configs: Mapping[str, SeriesConfig],
+    data: DataConfig,
+    frames: Mapping[str, Source],
+) -> tuple[pl.DataFrame, list[str]]:
+    """The rows with a column for each kind of series, and for each series of no kind. And a note on each."""
+    if not configs:
+        return rows, []
+    notes, filled = [], dict[tuple[str, str], str]()
+    decisions = rows.select("symbol", "date", at=_decision_times(rows, exchanges)).with_row_index()
+    for name, config in configs.items():
+        kind, key = kind_of(name, config), f"series.{name}"
+        if (source := frames.get(name, Path(config.file) if config.file else None)) is None:
+            raise ConfigError(f"{key}.file must name its file.")
+        check_symbols(config.symbols or (), exchanges, f"{key}.symbols")
+        series = read_series(source, name, config)
+        takes, is_own = _who_takes_which(series, config, exchanges)
+        column = IMPLIED if kind == IMPLIED else OTHER + (kind or name)
+        for symbol in takes:
+            if (other := filled.setdefault((column, symbol), name)) != name:
+                raise ConfigError(
+                    f"series.{other} and {key} both give the {kind} of {symbol}. Set their symbols."
+                )
+        mine = decisions.with_columns(
+            pl.col("symbol").replace_strict(takes, default=None, return_dtype=pl.String)
+        )
+        joined = _as_of(mine.drop_nulls("symbol"), series, exchange_code(config.exchange))
+        if not joined["value"].count():
+            first, last = series.values.select(first=pl.min("date"), last=pl.max("date")).row(0)
+            raise DataError(f"{key} runs from {first} to {last}, and has no value for any row of the data.")
+        columns, title = {column: pl.col("value")}, series.title
+        if kind == IMPLIED and is_own:
+            days = data.implied_days or series.term
+            joined = joined.join(series.values, on=["symbol", "date"], how="left", suffix="_today")
+            columns |= {"implied_close": pl.col("value_today"), "implied_days": pl.lit(float(days))}
+            title += f", over {days} days"
+        for found in joined.select(**columns):
+            earlier = rows.get_column(found.name, default=found.clear(rows.height)).cast(
+                pl.Float64, strict=False
+            )
+            rows = rows.with_columns(earlier.scatter(joined["index"], found))
+        age = joined.select((pl.col("date") - pl.col("dated")).dt.total_days().median()).item()
+        notes.append(
+            f"{kind or name}: {title}. {joined['value'].count():,} of {joined.height:,} rows have a value, "
+            f"as known at their close: usually {age:g} day{'s' * (age != 1)} old."
+        )
+    return rows, notes
+
+
+def _who_takes_which(
+    series: SideSeries, config: SeriesConfig, symbols: Iterable[str]
+) -> tuple[dict[str, str], bool]:
+    """From the panel's symbols to the series' own, and whether it is each one's own, not the market's."""
+    theirs, ours = set(series.values["symbol"].unique()), {symbol: symbol.upper() for symbol in symbols}
+    named = {symbol.upper() for symbol in config.symbols or ()}
+    if len(theirs) > 1 or (not named and theirs <= set(ours.values())):
+        return {
+            symbol: upper
+            for symbol, upper in ours.items()
+            if upper in theirs and (upper in named or not named)
+        }, True
+    takers = [symbol for symbol, upper in ours.items() if upper in named or not named]
+    return dict.fromkeys(takers, *theirs), bool(named) or len(ours) == 1
+
+
+def _as_of(decisions: pl.DataFrame, series: SideSeries, exchange: str) -> pl.DataFrame:
+    """Adds the latest `value` that was known `at` each decision, and the day that it was `dated`."""
+    values = series.values.with_columns(published=_published_on(series.values["date"].to_numpy(), series.lag))
+    span = decisions.select(first=pl.min("date") - series.stands_for, last=pl.max("date")).row(0)
+    if not (values := values.filter(pl.col("published").is_between(*span))).height:
+        return decisions.with_columns(value=None)
+    days, day = np.unique(values["published"].to_numpy(), return_inverse=True)
+    closes = closes_on(exchange, days).latest + np.timedelta64(series.minutes, "m")
+    known = np.where(np.isnat(closes), days + np.timedelta64(1, "D") + _EARLIEST_CLOSE, closes)[day]
+    values = values.select("symbol", "value", dated="date", at=known.astype("datetime64[us]"))
+    return decisions.sort("at").join_asof(
+        values.sort("at", "dated"), on="at", by="symbol", tolerance=series.stands_for, check_sortedness=False
+    )
+
+
+def _published_on(dates: NDArray[np.datetime64], lag: Days) -> NDArray[np.datetime64]:
+    """A number counts the days on which US offices work."""
+    if isinstance(lag, str) or not lag:
+        return np.asarray(dates + int(str(lag).removesuffix("d")))
+    holidays = USFederalHolidayCalendar().holidays(dates.min(), dates.max() + 2 * lag + 10)
+    return np.asarray(np.busday_offset(dates, lag, "backward", holidays=holidays.to_numpy("datetime64[D]")))
+
+
+def _decision_times(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> NDArray[np.datetime64]:
+    """Where the close is not known, the earliest that any market has."""
+    days, day = np.unique(rows["date"].to_numpy(), return_inverse=True)
+    times = days[day] + _EARLIEST_CLOSE
+    for code in set(exchanges.values()):
+        mine = rows_on(code, rows, exchanges)
+        closes = closes_on(code, days).earliest[day]
+        times = np.where(mine & ~np.isnat(closes), closes, times)
+    return np.asarray(times, "datetime64[us]")
