@@ -154,10 +154,12 @@ def test_what_is_no_panel_of_variances_is_refused(frame, message):
         WIDE.rv.assign(Remarks="checked", Year=2021).to_csv(),
         WIDE.rv.to_csv().replace("BBB\n", "BBB\n,-,-\n"),
         WIDE.rv.rename_axis("When").to_csv(),
+        ",Title,,\n" + "".join(f",{line}\n" for line in WIDE.rv.to_csv().splitlines()),
+        WIDE.rv.rename_axis("").reset_index().iloc[:, [1, 2, 0]].to_csv(index=False),
         "".join(f",,{line}\n" for line in WIDE.rv.rename_axis(None).to_csv().splitlines()),
         WIDE.rv.to_csv() + "2021-04-14,#N/A Invalid Security,#N/A N/A",
     ],
-    ids=["remarks", "units", "another name for the date", "offset", "Bloomberg"],
+    ids=["remarks", "units", "another name for the date", "title", "date last", "offset", "Bloomberg"],
 )
 def test_what_surrounds_a_wide_panel_changes_nothing(text, tmp_path):
     (tmp_path / "wide.csv").write_text(text)

@@ -140,6 +140,8 @@ def test_dates_that_could_be_either_way_round_wait_for_the_setting(read):
         ("", "the file is empty"),
         (HEADER, "no row has a positive rv"),
         ("date,symbol,close\n2010-01-04,A,1", "no variance column.*'close'.*data.variance"),
+        ("2010-01-04,1.5,2.5\n2010-01-05,1.5,2.5", "no header"),
+        ("date,high,low,adj close\n2010-01-04,2,1,-0.5", "line 2: adj close '-0.5' is negative"),
         ("symbol,rv\nA,1", "no date column"),
         ("date,rv,RV\n2010-01-04,1,2", "more than one column"),
         (

@@ -21,7 +21,7 @@ from volsel.ingest.columns import (
 from volsel.ingest.dates import parse_dates
 from volsel.ingest.ingested import IMPLIED_COLUMNS, SOURCE, own_places, own_values
 from volsel.ingest.layouts import HEADER_ROWS, LONG, PRICES, RETURNS, Layout
-from volsel.ingest.numbers import own_column, parse_numbers, parse_volumes, positive
+from volsel.ingest.numbers import holds_numbers, own_column, parse_numbers, parse_volumes, positive
 from volsel.ingest.prices import range_variances, why_unusable
 from volsel.ingest.quirks import is_daily
 from volsel.ingest.symbols import LONE_SERIES, lone_symbol, symbols_of
@@ -170,9 +170,12 @@ def _is_plainly_returns(name: str, config: DataConfig) -> bool:
 
 def _values(table: RawTable, layout: Layout) -> dict[str, pl.Series]:
     """Without one of these a row is empty. A zero price is a missing one, and so is a wide panel's zero."""
-    # Beside a variance, a column that is merely called `close` stops no run. What is no price is missing.
-    strict = layout.kind != LONG or bool(layout.config.close or layout.config.adjusted_close)
-    values = {role: positive(parse_numbers(table, role, strict)) for role in _PRICES if role in table.names}
+    # Beside a variance, a column that is merely called `close` may hold times or flags.
+    is_sure = layout.kind != LONG or bool(layout.config.close or layout.config.adjusted_close)
+    roles = [role for role in _PRICES if role in table.names]
+    values = {
+        role: positive(parse_numbers(table, role, is_sure or holds_numbers(table, role))) for role in roles
+    }
     if "adjusted_close" in values and "close" not in values:
         values["close"] = values["adjusted_close"]
     if "variance" in table.names:
@@ -204,6 +207,9 @@ def _with_returns(days: pl.DataFrame, table: RawTable, layout: Layout) -> tuple[
     # Yahoo leaves no split in its prices. It shows by its column of them, or by yfinance's row of tickers.
     is_yahoo = is_among(table.names.get("split", ""), ["stock_splits"]) or layout.shape == HEADER_ROWS
     days = days.with_columns(may_split=not (is_yahoo or "adjusted_close" in table.names))
+    if "adjusted_close" in table.names:
+        problem = "is negative, so it was adjusted by subtraction, and gives no returns. Remove that column"
+        table.refuse(parse_numbers(table, "adjusted_close", strict=False) < 0, "adjusted_close", problem)
     if "volume" in table.names:
         days = days.with_columns(volume=parse_volumes(table))
     if "split" in table.names and "adjusted_close" not in table.names:

@@ -20,7 +20,7 @@ _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 100  # lines
 _FIRST_BLOCK, _BLOCK = 1 << 20, 1 << 24  # characters
 _LOOKS_LIKE_DATA = re.compile(r"^\d|\d[.,]\d{3}|\d[eE]-\d")
-DATE_LIKE = re.compile(r"\d{1,4}[-/.]\w{1,9}[-/.]\d{1,4}|(19|20)\d{6}\b")
+DATE_LIKE = re.compile(r"\d{1,4}[-/.](\d\d?|[A-Za-z]{3,9})[-/.]\d{1,4}|(19|20)\d{6}\b")
 _NUMBER = re.compile(r"[-+−(]?[$€£]?\.?\d[\d.,eE+-]*%?\)?")
 
 
@@ -33,6 +33,8 @@ def read_delimited(file: File, config: DataConfig) -> Sheet:
     reader = csv.reader(top[line:], delimiter=separator, skipinitialspace=True)
     header = next(_rows((f"{text}\n" for text in top[line:]), separator, line, file.origin))[1]
     next(reader)
+    if any(map(DATE_LIKE.match, header)) and 2 * sum(_has_values([name]) for name in header) > len(header):
+        raise DataError(f"{file.origin}: it has no header. Add a first line that names the columns.")
     rows, end = [_cells(text, separator) for text in top], line + reader.line_num
 
     def is_head(row: list[str]) -> bool:

@@ -6,7 +6,7 @@ import polars as pl
 
 from volsel.ingest.tables import RawTable
 
-_MISSING = ["", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"]
+_MISSING = ["", "-", "--", ".", "na", "n.a.", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"]
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{point}\d+)?$"
 
 

@@ -34,7 +34,9 @@ Fields = Mapping[int, tuple[str, str]]
 
 
 def date_place(sheet: Sheet, config: DataConfig) -> int:
-    return next((found["date"][0] for head in sheet.heads if "date" in (found := matches(head, config))), 0)
+    """The column that any header row calls the date, or else the first."""
+    places = (place for head in sheet.heads for place in matches(head, config).get("date", ()) if head[place])
+    return next(places, 0)
 
 
 def by_header_rows(sheet: Sheet, config: DataConfig) -> Fields:
