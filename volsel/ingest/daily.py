@@ -202,14 +202,14 @@ def _with_returns(days: pl.DataFrame, table: RawTable, layout: Layout) -> tuple[
         unit = layout.config.return_unit
         note = f"The returns are {unit or 'log'} ones, {'as stated' if unit else 'by their name'}."
         return days.with_columns(ret=log_returns(table, days, unit)), [note]
+    if "adjusted_close" in table.names:
+        problem = "is negative, so it was adjusted by subtraction, and gives no returns. Remove that column"
+        table.refuse(parse_numbers(table, "adjusted_close", strict=False) < 0, "adjusted_close", problem)
     if "close" not in days.columns or not days["close"].count():
         return days, []
     # Yahoo leaves no split in its prices. It shows by its column of them, or by yfinance's row of tickers.
     is_yahoo = is_among(table.names.get("split", ""), ["stock_splits"]) or layout.shape == HEADER_ROWS
     days = days.with_columns(may_split=not (is_yahoo or "adjusted_close" in table.names))
-    if "adjusted_close" in table.names:
-        problem = "is negative, so it was adjusted by subtraction, and gives no returns. Remove that column"
-        table.refuse(parse_numbers(table, "adjusted_close", strict=False) < 0, "adjusted_close", problem)
     if "volume" in table.names:
         days = days.with_columns(volume=parse_volumes(table))
     if "split" in table.names and "adjusted_close" not in table.names:
