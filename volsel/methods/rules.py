@@ -24,11 +24,13 @@ class MajorityModel:
     shares: NDArray[np.float64]
 
     def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
-        return Forecast(np.tile(self.shares, (len(rows), 1)), np.full(len(rows), self.shares.max()))
+        """The score is cut to a tenth, or its drift from fold to fold would rank whole years by luck."""
+        score = max(np.floor(10 * self.shares.max()) / 10, 1 / len(self.shares))
+        return Forecast(np.tile(self.shares, (len(rows), 1)), np.full(len(rows), score))
 
 
 class Majority:
-    """Always the commonest class: for implied variance, always sell. Its scores tie, so it never abstains."""
+    """Always the commonest class: for implied variance, always sell. Its scores tie."""
 
     @property
     def identity(self) -> str:

@@ -40,7 +40,7 @@ def plot_risk_coverage(forecasts: pl.DataFrame, metrics: Metrics, ax: Axes) -> A
     )
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    return _finish(ax, "lower right")
+    return _finish(ax)
 
 
 def plot_equity(pnl: pl.DataFrame, metrics: Metrics, method: str, ax: Axes) -> Axes:
@@ -56,11 +56,11 @@ def plot_equity(pnl: pl.DataFrame, metrics: Metrics, method: str, ax: Axes) -> A
     ax.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
     if metrics["data"]["returns_demeaned"]:
         ax.set_title("Not valid: the returns are demeaned", color="#B3261E")
-    return _finish(ax, "best")
+    return _finish(ax)
 
 
-def _finish(ax: Axes, legend_at: str) -> Axes:
+def _finish(ax: Axes) -> Axes:
     ax.grid(alpha=0.25)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(loc=legend_at, frameon=False)  # type: ignore[call-overload]
+    ax.legend(loc="best", frameon=False)
     return ax
