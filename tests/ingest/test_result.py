@@ -50,6 +50,20 @@ def test_a_backtest_of_the_panel_is_that_of_its_files(tmp_path):
             assert any("proxy" in caution for caution in again.cautions) == (target == "direction")
 
 
+def test_the_settings_that_made_a_panel_do_not_convert_it_twice():
+    frame, settings = panel(), {"data.variance_unit": "volatility-percent", "data.return_unit": "log-percent"}
+    once = volsel.ingest(frame.assign(rv=100 * np.sqrt(frame.rv), ret=100 * frame.ret), settings=settings)
+    pd.testing.assert_frame_equal(volsel.ingest(once.panel, settings=settings).panel, once.panel)
+
+
+def test_a_stored_panel_opens_whole():
+    path = SAMPLES.parent / "tests/stored/panel-0.4.parquet"
+    found, stored = volsel.ingest(path), pd.read_parquet(path)
+    pd.testing.assert_frame_equal(found.panel.drop(columns="date"), stored.drop(columns="date"))
+    assert found.panel.date.dt.date.tolist() == stored.date.tolist()
+    assert found.facts["proxy"]
+
+
 def test_the_command_prints_what_it_understood_and_loads_no_torch(tmp_path):
     awkward_prices().to_csv(tmp_path / "prices.csv", index=False)
     command = [

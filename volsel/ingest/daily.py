@@ -9,6 +9,7 @@ from volsel.ingest.columns import (
     ESTIMATORS,
     MEASURE,
     OTHER,
+    USUAL_MEASURES,
     find_columns,
     find_measures,
     find_named,
@@ -127,7 +128,8 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool) -> Part
         ],
         notes=notes,
         counts=counts,
-        unit_is_known=layout.kind == PRICES or (bool(own) and not config.variance_unit),
+        unit_is_known=layout.kind == PRICES
+        or (bool(own) and is_among(columns.get("variance", ""), ("rv", *USUAL_MEASURES))),
     )
 
 
@@ -199,6 +201,8 @@ def _implied(table: RawTable, config: DataConfig) -> list[pl.Series]:
 def _with_returns(days: pl.DataFrame, table: RawTable, layout: Layout) -> tuple[pl.DataFrame, list[str]]:
     """Log returns, or else what it takes to work them out from the closes, once all files are together."""
     if "returns" in table.names:
+        if SOURCE in table.names and table.names["returns"] == "ret":
+            return days, []  # the settings that it was ingested with must not convert it again
         unit = layout.config.return_unit
         note = f"The returns are {unit or 'log'} ones, {'as stated' if unit else 'by their name'}."
         return days.with_columns(ret=log_returns(table, days, unit)), [note]
