@@ -47,16 +47,15 @@ class Data:
 def load_data(config: Config, frame: Frame | None) -> Data:
     task, source = config.task, Path(str(config.source)) if frame is None else frame
     columns = [name for name in config.features.extra if name not in config.series]
-    needs = Needs(columns, config.series)
+    needs, is_embedded = Needs(columns, config.series), frame is None and config.source == EMBEDDED
     if task.target == "label":
-        if frame is None and config.source == EMBEDDED:
+        if is_embedded:
             raise UsageError("task.label needs a source: the file that has that column.")
         panel = read_labelled(source, config.data, task, needs)
         samples = labelled_samples(panel.rows, len(panel.facts["classes"]), task, config.features)
         features = [name.removeprefix(OTHER) for name in panel.rows.columns if name.startswith(OTHER)]
         until = scored_until(panel.rows) if task.known_at else None
         return Data(None, samples, panel.facts | {"features": features, "scored_until": until and str(until)})
-    is_embedded = frame is None and config.source == EMBEDDED
     panel = embedded_panel(needs) if is_embedded else read_panel(source, config.data, needs)
     if not (panel.facts["is_variance"] or task.is_next_day):
         raise DataError(

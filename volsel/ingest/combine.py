@@ -8,6 +8,7 @@ from volsel.errors import DataError
 from volsel.ingest.columns import MEASURE, OTHER
 from volsel.ingest.daily import Part
 from volsel.ingest.ingested import CALENDAR, FOLLOWS, SOURCE
+from volsel.ingest.symbols import case_clash
 
 _KEY = ["symbol", "date"]
 _EVERY_COLUMN = pl.DataFrame(
@@ -33,7 +34,10 @@ def combine(parts: Sequence[Part], named_returns: bool) -> tuple[pl.DataFrame, d
         )
     days = _distinct(parts, main)
     counts = {"duplicates": sum(parts[number].days.height for number in main) - days.height, "rows_added": 0}
-    _refuse_mixed_case(days)
+    if clash := case_clash(days["symbol"].unique(maintain_order=True)):
+        raise DataError(
+            f"the symbols {clash[0]!r} and {clash[1]!r} differ only in letter case. Use one spelling."
+        )
     _refuse_mixed_units(days, parts)
     stale = (pl.col("open") == pl.col("close").shift()).over("symbol")
     counts["stale_opens"] = days.filter(stale & (pl.col("rv") > 0)).height
@@ -69,15 +73,6 @@ def _distinct(parts: Sequence[Part], numbers: Sequence[int]) -> pl.DataFrame:
         f"{where}: conflicting duplicates for {clash['symbol'][0]} on {clash['date'][0]} "
         f"({clash.height:,} rows conflict in all). Keep one row for each symbol and date."
     )
-
-
-def _refuse_mixed_case(days: pl.DataFrame) -> None:
-    spelling: dict[str, str] = {}
-    for symbol in days["symbol"].unique(maintain_order=True):
-        if (first := spelling.setdefault(symbol.casefold(), symbol)) != symbol:
-            raise DataError(
-                f"the symbols {first!r} and {symbol!r} differ only in letter case. Use one spelling."
-            )
 
 
 def _refuse_mixed_units(days: pl.DataFrame, parts: Sequence[Part]) -> None:

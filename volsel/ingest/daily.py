@@ -77,10 +77,11 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool) -> Part
 
     values = _values(whole, layout)
     has_value = pl.select(pl.any_horizontal(x.is_not_null() for x in values.values())).to_series()
-    is_zero = (
-        parse_numbers(whole, "variance") == 0 if "variance" in places else has_value.clear(len(has_value))
-    )
-    counts = {"zeros": int((is_zero & ~has_value).sum())}
+    # Only where zero marks a missing variance can a row that has one be without a value.
+    may_be_zero = layout.shape and "variance" in places
+    counts = {
+        "zeros": int((parse_numbers(whole, "variance") == 0).filter(~has_value).sum()) if may_be_zero else 0
+    }
     counts["empty"] = int((~has_value).sum()) - counts["zeros"]
     table = whole.filter(has_value)
     lone = LONE_SERIES if alone and layout.kind != PRICES and not config.name else lone_symbol(sheet, config)
@@ -113,7 +114,6 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool) -> Part
         if not is_daily(days.sort("symbol", "date")):
             raise table.error("its rows are a week or more apart, and a range variance needs daily prices.")
         days, names, columns["variance"] = _with_range_variance(days, config)
-    taken = {*read.values(), *extra.values()}
     return Part(
         days,
         layout.title,
@@ -122,10 +122,7 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool) -> Part
         columns,
         names,
         rows_read=whole.cells.height,
-        ignored=[
-            *(name for place, name in enumerate(sheet.header) if name and place not in taken),
-            *layout.ignored,
-        ],
+        ignored=[*sheet.unused({*read.values(), *extra.values()}), *layout.ignored],
         notes=notes,
         counts=counts,
         unit_is_known=layout.kind == PRICES

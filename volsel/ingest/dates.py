@@ -9,7 +9,7 @@ import polars as pl
 from volsel.errors import DataError
 from volsel.ingest.numbers import as_text
 from volsel.ingest.tables import RawTable
-from volsel.sections import YEARS
+from volsel.sections import YEARS, Days
 
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s*")
 _TIME = re.compile(r"(t|,?\s+)\d\d?:\d\d.*$")
@@ -54,6 +54,12 @@ def parse_dates(
                     f"date settles it. Add --set {key}.day_first=true, or false."
                 )
     return dates
+
+
+def date_after(days: Days) -> pl.Expr:
+    """In rows that are in order of date: that many of the symbol's rows later, or calendar days."""
+    date = pl.col("date")
+    return date.dt.offset_by(days) if isinstance(days, str) else date.shift(-days).over("symbol")
 
 
 def _split(spelling: str) -> list[str]:

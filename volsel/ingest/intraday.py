@@ -132,9 +132,7 @@ class _Store:
         times = {role: place for role, place in places.items() if role in ("date", "time")}
         dates = settle_dates((x for x in sheet.stream(times) if x.cells.height), first, config)
         self.columns = dict(first.names)
-        self.ignored = [
-            name for place, name in enumerate(sheet.header) if name and place not in places.values()
-        ]
+        self.ignored = sheet.unused(places.values())
         self.origins.append(f"{sheet.origin}, {sheet.row_word}")
         bars, evidence, unzoned = None, pl.DataFrame(), False
         for table in itertools.chain([first], tables):

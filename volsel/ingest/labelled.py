@@ -8,7 +8,7 @@ import polars as pl
 from volsel.errors import DataError
 from volsel.ingest.as_of import join_series
 from volsel.ingest.columns import OTHER, find_columns, find_named, matches, places_of, plain
-from volsel.ingest.dates import parse_dates
+from volsel.ingest.dates import date_after, parse_dates
 from volsel.ingest.markets import check_symbols, exchanges_of
 from volsel.ingest.numbers import as_text, is_missing, own_column
 from volsel.ingest.panel import Needs, Panel, facts_of
@@ -44,7 +44,8 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
             "with --set data.symbol=COLUMN."
         )
     labels, classes = _classes(distinct["label"], task, first)
-    panel = distinct.with_columns(label=labels, known_at=_known_at(task)).drop("row")
+    known_at = pl.col("known_at") if task.horizon is None else date_after(task.horizon)
+    panel = distinct.with_columns(label=labels, known_at=known_at).drop("row")
     is_known = pl.col("label").is_not_null() & pl.col("known_at").is_not_null()
     panel = panel.with_columns(
         pl.when(is_known).then(pl.col("label", "known_at")), after_hole=pl.col("symbol").is_first_distinct()
@@ -60,14 +61,13 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
         if OTHER + name in panel.columns:
             raise first.error(f"{name!r} is both a column and a side series. Rename the column.")
     panel, notes = join_series(panel, exchanges, needs.series, config, needs.series_sources)
-    taken = set(places[0].values())
     facts = facts_of([source], first.origin, panel, exchanges)
     facts |= {
         "symbols": [row for row in facts["symbols"] if row["rows"] >= _LISTED_FROM],
         "symbol_count": len(exchanges),
         "layout": "labelled rows",
         "columns": {role: name for role, name in first.names.items() if not role.startswith(OTHER)},
-        "ignored_columns": [name for at, name in enumerate(sheets[0].header) if name and at not in taken],
+        "ignored_columns": sheets[0].unused(places[0].values()),
         "rows_read": read,
         "quirks": {"duplicates": rows.height - distinct.height, "unlabelled": panel["label"].null_count()},
         "returns_demeaned": False,
@@ -90,8 +90,7 @@ def _places(sheet: Sheet, config: DataConfig, task: TaskConfig, lagged: Sequence
             places[role] = find_named(header, name, f"task.{role}", origin)
     features = {name: find_named(header, name, "features.extra", origin) for name in lagged}
     if "*" in task.features:
-        taken = {*places.values(), *features.values()}
-        listed = [name for place, name in enumerate(header) if name and place not in taken]
+        listed = sheet.unused({*places.values(), *features.values()})
     else:
         listed = [name for name in task.features if plain(name) not in map(plain, lagged)]
     features = {name: find_named(header, name, "task.features", origin) for name in listed} | features
@@ -136,14 +135,6 @@ def _parsed(table: RawTable, config: DataConfig, classes: list[str] | None) -> p
 
 def _spelt(labels: pl.Series) -> pl.Series:
     return labels.str.strip_chars().str.to_lowercase().str.replace(r"^\+?(-?\d+)([.,]0*)?$", "${1}")
-
-
-def _known_at(task: TaskConfig) -> pl.Expr:
-    if task.horizon is None:
-        return pl.col("known_at")
-    if isinstance(task.horizon, str):
-        return pl.col("date").dt.offset_by(task.horizon)
-    return pl.col("date").shift(-task.horizon).over("symbol")
 
 
 def _classes(labels: pl.Series, task: TaskConfig, table: RawTable) -> tuple[pl.Series, list[str]]:

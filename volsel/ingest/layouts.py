@@ -47,11 +47,10 @@ class Layout:
 def layout_of(sheet: Sheet, config: DataConfig, returns_only: bool = False) -> Layout:
     sheet = with_date(sheet, config)
     shape, fields = _fields(sheet, config, returns_only)
-    ignored = []
+    ignored: list[str] = []
     if fields:
-        used = {date_place(sheet, config), *fields}
-        ignored = [name for place, name in enumerate(sheet.header) if name and place not in used]
-        sheet = stack(sheet, date_place(sheet, config), fields)
+        date = date_place(sheet, config)
+        ignored, sheet = sheet.unused({date, *fields}), stack(sheet, date, fields)
         renamed = oxford_man.FIELDS.get(plain(config.variance or "")) if shape.startswith("Oxford") else None
         config = config.model_copy(
             update={"date": None, "symbol": None, "variance": renamed or config.variance}

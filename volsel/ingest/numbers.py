@@ -53,12 +53,12 @@ def own_column(table: RawTable, role: str, strict: bool = True) -> pl.Series:
     cells = table.cells[role]
     if not strict and cells.dtype != pl.String:
         return cells.cast(pl.Float64) if cells.dtype.is_decimal() else cells
-    missing = is_missing(table, role)
     if holds_numbers(table, role):
         numbers = parse_numbers(table, role, strict)
-        if strict or (numbers.is_not_null() | missing).all():
+        if strict or (numbers.is_not_null() | is_missing(table, role)).all():
             return numbers
-    return pl.select(pl.when(~missing).then(as_text(table, role).str.strip_chars())).to_series()
+    text = as_text(table, role).str.strip_chars()
+    return pl.select(pl.when(~is_missing(table, role)).then(text)).to_series()
 
 
 def parse_volumes(table: RawTable) -> pl.Series:

@@ -51,6 +51,8 @@ def returns_from_closes(days: pl.DataFrame, find_splits: bool) -> tuple[pl.DataF
     A day with neither close nor variance is passed over. After any other missing close, the return is
     unknown: it would hold a move that the day before had already seen.
     """
+    if not days["close"].count():
+        return days, []
     close, rv = pl.col("close"), pl.col("rv")
     counts = close.is_not_null() | (rv > 0).fill_null(False)
     adjusted, part = pl.col("adjusted_close"), pl.col("part")

@@ -59,7 +59,6 @@ def realized_measures(prices: pl.DataFrame, minutes: int) -> pl.DataFrame:
     sessions = prices.group_by(_SESSION).agg(
         pl.col("close").last(),
         pl.col("volume").sum(),
-        pl.col("file").first(),
         pl.col("row").first(),
         spans=((elapsed - pl.col("bar")).first() <= _EDGE * length.first())
         & ((length - elapsed).last() <= pl.max_horizontal(_EDGE * length, pl.col("bar") - 1).last()),
@@ -67,7 +66,7 @@ def realized_measures(prices: pl.DataFrame, minutes: int) -> pl.DataFrame:
     )
     whole = pl.col("spans") & (pl.col("intervals") >= _FEWEST_INTERVALS * pl.col("due"))
     sessions = sessions.join(plain, on=_SESSION).join(subsampled, on=_SESSION)
-    return sessions.select(*_SESSION, *MEASURES, "close", "volume", "file", "row", whole=whole)
+    return sessions.select(*_SESSION, *MEASURES, "close", "volume", "row", whole=whole)
 
 
 def _returns(prices: pl.DataFrame, start: int) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """The symbol of each row: from its column, or else from the file's name."""
 
 import re
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -20,13 +21,22 @@ def symbols_of(table: RawTable, lone: str) -> pl.Series:
     if "symbol" not in table.names:
         return pl.repeat(lone, table.cells.height, dtype=pl.String, eager=True)
     symbols = as_text(table, "symbol").str.strip_chars_end("\0").str.strip_chars()
-    spelling: dict[str, str] = {}
-    for symbol in symbols.unique(maintain_order=True):
+    distinct = symbols.unique(maintain_order=True)
+    for symbol in distinct:
         if not symbol:
             table.refuse(symbols == "", "symbol", "is empty. Every row needs its symbol")
         if re.search(r"[\x00-\x1f\x7f-\x9f]", symbol):
             table.refuse(symbols == symbol, "symbol", "holds a control character. Remove it")
-        if (first := spelling.setdefault(symbol.casefold(), symbol)) != symbol:
-            problem = f"differs from {first!r} only in letter case. Use one spelling, or rename one of them"
-            table.refuse(symbols == symbol, "symbol", problem)
+    if clash := case_clash(distinct):
+        problem = f"differs from {clash[0]!r} only in letter case. Use one spelling, or rename one of them"
+        table.refuse(symbols == clash[1], "symbol", problem)
     return symbols
+
+
+def case_clash(symbols: Iterable[str]) -> tuple[str, str] | None:
+    """The first two that differ only in letter case."""
+    spelling: dict[str, str] = {}
+    for symbol in symbols:
+        if (first := spelling.setdefault(symbol.casefold(), symbol)) != symbol:
+            return first, symbol
+    return None

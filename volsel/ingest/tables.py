@@ -1,6 +1,6 @@
 """A table before its cells are parsed: by the places of its columns, and then by their roles."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -56,6 +56,10 @@ class Sheet:
         for chunk in self.chunks(sorted(set(places.values()))):
             cells = chunk.select("row", *(pl.col(str(place)).alias(role) for role, place in places.items()))
             yield RawTable(cells, names, self.origin, self.row_word, self.separator)
+
+    def unused(self, places: Collection[int]) -> list[str]:
+        """The names of the columns at all other places."""
+        return [name for place, name in enumerate(self.header) if name and place not in places]
 
     def top(self, places: Mapping[str, int]) -> RawTable:
         """The first thousands of rows."""

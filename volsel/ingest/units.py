@@ -1,5 +1,6 @@
 """The units of returns, variances and side series: as stated, or as the values prove, or else asked for."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import get_args
@@ -156,12 +157,14 @@ def _by_returns(days: pl.DataFrame, name: str, exact: bool) -> list[Unit]:
     """The size of the returns leaves at most one unit of variance and one of volatility. How that size
     grows with the column decides: as its root for a variance, and in proportion for a volatility."""
     days = days.with_columns(day=pl.col("date").rank("dense"))
-    for doubling in range(12):
+    for doubling in itertools.count():
         early = days.filter(pl.col("day") <= FIRST_YEAR << doubling)
         if VARIANCE in (fitting := _fitting(early, *_PLAUSIBLE_RATIO)):
             return [VARIANCE]
         if (is_volatility := _grows_in_proportion(early)) is not None:
             return [unit for unit in fitting if unit.is_volatility == is_volatility]
+        if early.height == days.height:
+            break
     if not exact and is_among(name, VARIANCE_NAMES):
         return []  # where any multiple of a variance will do, a size alone proves nothing against the name
     return _named(_fitting(days, *_USUAL_RATIO), name) or _named(fitting, name)

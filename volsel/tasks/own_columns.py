@@ -7,6 +7,7 @@ import polars as pl
 
 from volsel.errors import DataError
 from volsel.ingest.columns import OTHER
+from volsel.ingest.dates import date_after
 from volsel.ingest.series import OLDEST_DAYS
 from volsel.sections import Days
 
@@ -21,9 +22,7 @@ def as_known(rows: pl.DataFrame, lags: Mapping[str, Days | None]) -> dict[str, p
 def _lagged(rows: pl.DataFrame, column: str, lag: Days | None) -> pl.Series:
     if lag is None:
         return rows[column]
-    date = pl.col("date")
-    published = date.dt.offset_by(lag) if isinstance(lag, str) else date.shift(-lag).over("symbol")
-    values = rows.select("symbol", date=published).with_columns(value=rows[column]).drop_nulls()
+    values = rows.select("symbol", date=date_after(lag)).with_columns(value=rows[column]).drop_nulls()
     known = rows.select("symbol", "date").join_asof(
         values, on="date", by="symbol", tolerance=dt.timedelta(OLDEST_DAYS), check_sortedness=False
     )

@@ -77,19 +77,16 @@ def _against_implied(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def question(task: TaskConfig) -> str:
-    ahead = (
-        "the next day’s variance"
-        if task.target == "label" or task.days == 1
-        else f"the mean variance of the next {task.days} days"
+    if task.target == "label":
+        return f"What will “{task.label}” be?"
+    if task.target == "above-implied":
+        return "Will realized variance exceed implied variance?"
+    ahead = "the next day’s variance" if task.days == 1 else f"the mean variance of the next {task.days} days"
+    if task.target == "above-mean":
+        return f"Is {ahead} above its {task.trailing}-day mean?"
+    return (
+        f"Is {ahead} higher?" if task.days == 1 else f"Is {ahead} higher than that of the last {task.days}?"
     )
-    return {
-        "direction": f"Is {ahead} higher"
-        + f" than that of the last {task.horizon}" * (task.horizon not in (None, 1))
-        + "?",
-        "above-mean": f"Is {ahead} above its {task.trailing}-day mean?",
-        "above-implied": "Will realized variance exceed implied variance?",
-        "label": f"What will “{task.label}” be?",
-    }[task.target]
 
 
 def class_names(task: TaskConfig) -> list[str]:
