@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import volsel
-from tests.simulate import SAMPLES, panel
+from tests.simulate import SAMPLES, panel, samples_of
 from volsel import DataError, UsageError
 from volsel.ingest.quirks import DROPPED
 
@@ -115,3 +115,18 @@ def test_nothing_but_an_earlier_panel_is_replaced_and_only_by_a_whole_one(tmp_pa
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
     volsel.ingest(own, out=out)
     assert len(pd.read_parquet(out)) == 1400
+
+
+def test_a_measure_called_rv_does_not_replace_the_chosen_variance():
+    frame = panel().assign(bv=lambda x: 0.8 * x.rv)
+    found = volsel.ingest(frame, settings={"data.variance": "bv", "data.measures": "rv"}).panel
+    assert (found.rv.tolist(), found.rv_original.tolist()) == (frame.bv.tolist(), frame.rv.tolist())
+
+
+def test_all_columns_of_a_panel_as_features_leave_out_the_close_that_comes_after_the_decision():
+    dates = panel("A").date
+    index = pd.DataFrame({"date": dates, "close": 20 + np.cos(dates.index)})
+    frame = volsel.ingest(panel([".N225"]), series={"implied": index}).panel
+    task = {"label": "up", "horizon": 1, "features": "*"}
+    names = samples_of(frame.assign(up=frame.ret.shift(-1) > 0), {"task": task}).feature_names
+    assert ("other_implied" in names, "other_implied_close" in names) == (True, False)

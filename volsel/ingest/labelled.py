@@ -9,6 +9,7 @@ from volsel.errors import DataError
 from volsel.ingest.as_of import join_series
 from volsel.ingest.columns import OTHER, find_columns, find_named, matches, places_of, plain
 from volsel.ingest.dates import date_after, parse_dates
+from volsel.ingest.ingested import own_places
 from volsel.ingest.markets import check_symbols, exchanges_of
 from volsel.ingest.numbers import as_text, is_missing, own_column
 from volsel.ingest.panel import Needs, Panel, facts_of
@@ -90,7 +91,9 @@ def _places(sheet: Sheet, config: DataConfig, task: TaskConfig, lagged: Sequence
             places[role] = find_named(header, name, f"task.{role}", origin)
     features = {name: find_named(header, name, "features.extra", origin) for name in lagged}
     if "*" in task.features:
-        listed = sheet.unused({*places.values(), *features.values()})
+        # An ingested panel's `implied_close` may come after the decision.
+        late = own_places(header).get("implied_close", -1)
+        listed = sheet.unused({*places.values(), *features.values(), late})
     else:
         listed = [name for name in task.features if plain(name) not in map(plain, lagged)]
     features = {name: find_named(header, name, "task.features", origin) for name in listed} | features

@@ -168,19 +168,17 @@ def check_output(out: PathLike) -> Path:
 
 def _table(panel: Panel) -> pl.DataFrame:
     rows = panel.rows
-    own = {
-        **{name: rows[name] for name in ("date", "symbol", "rv", "ret") if rows[name].count()},
-        **{name: rows[column] for column, name in panel.measures.items()},
-        **{name: rows[name] for name in IMPLIED_COLUMNS if name in rows.columns},
-    }
+    own = {name: rows[name] for name in ("date", "symbol", "rv", "ret") if rows[name].count()}
     about = {
         SOURCE: rows[SOURCE],
         FOLLOWS: rows["consecutive"],
         CALENDAR: rows["symbol"].replace_strict(panel.exchanges, return_dtype=pl.String),
     }
+    implied = {name: name for name in IMPLIED_COLUMNS if name in rows.columns}
+    others = {name: name.removeprefix(OTHER) for name in rows.columns if name.startswith(OTHER)}
     # Under a name that ingest gives a meaning, another column would be read back with that meaning.
     taken = {plain(name) for name in (*own, *about, "ret", *IMPLIED_COLUMNS)}
-    for column in (name for name in rows.columns if name.startswith(OTHER)):
-        name = column.removeprefix(OTHER)
-        own[f"{name}_original" if plain(name) in taken else name] = rows[column]
+    for column, name in {**panel.measures, **implied, **others}.items():
+        own[f"{name}_original" if plain(name) in taken and column not in implied else name] = rows[column]
+        taken |= {plain(name)} if column in panel.measures else set()
     return pl.DataFrame(own | about)
