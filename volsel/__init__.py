@@ -6,32 +6,42 @@ from typing import TYPE_CHECKING, Any
 from volsel.errors import ConfigError, DataError, TrainingError, TryLaterError, UsageError, VolselError
 
 if TYPE_CHECKING:
-    from volsel.api import BacktestResult, SklearnMethod, backtest, load_run, tune
+    from volsel.api import BacktestResult, SklearnMethod, Strategy, backtest, load_run, tune
+    from volsel.comparison import Comparison, compare_runs, report
     from volsel.ingest.oxford_man import download
     from volsel.ingest.result import IngestResult, ingest
 else:
     # Python binds a subpackage to its parent on first import only. Importing these now, and dropping
-    # the bindings, leaves the names `volsel.backtest` and `volsel.ingest` to the functions for good.
+    # the bindings, leaves their names to the functions for good.
     import_module("volsel.backtest")
     import_module("volsel.ingest")
-    del globals()["backtest"], globals()["ingest"]
+    import_module("volsel.report")
+    del globals()["backtest"], globals()["ingest"], globals()["report"]
 
-_WITHOUT_TORCH = {"IngestResult": "ingest.result", "ingest": "ingest.result", "download": "ingest.oxford_man"}
+_WITHOUT_TORCH = {
+    **dict.fromkeys(("IngestResult", "ingest"), "ingest.result"),
+    **dict.fromkeys(("Comparison", "compare_runs", "report"), "comparison"),
+    "download": "ingest.oxford_man",
+}
 
 __all__ = [
     "BacktestResult",
+    "Comparison",
     "ConfigError",
     "DataError",
     "IngestResult",
     "SklearnMethod",
+    "Strategy",
     "TrainingError",
     "TryLaterError",
     "UsageError",
     "VolselError",
     "backtest",
+    "compare_runs",
     "download",
     "ingest",
     "load_run",
+    "report",
     "tune",
 ]
 

@@ -14,8 +14,8 @@ import polars as pl
 
 from volsel.backtest.fit import Fit, Outcome
 from volsel.backtest.folder import FORMAT_VERSION, check_writable
-from volsel.backtest.folds import Fold, check_history, walk_forward
-from volsel.backtest.forecasts import Thresholds, forecasts_of
+from volsel.backtest.folds import check_history, walk_forward
+from volsel.backtest.forecasts import Thresholds, forecasts_of, har_forecasts, selections_of
 from volsel.backtest.prepare import Data, cache_of, device_of, load_data, make_methods, open_runner
 from volsel.choices import TUNING_FOLDS, TUNING_TRIALS
 from volsel.config import Config, configure, held_keys, read_date
@@ -29,14 +29,15 @@ from volsel.learn.own_body import OwnBodies, OwnBody
 from volsel.methods.own import NOTHING, Own, name_methods
 from volsel.methods.tabular import SklearnMethod
 from volsel.report.progress import progress_bar
+from volsel.report.run import Run
 from volsel.result import BacktestResult, load_run
-from volsel.trading.ledger import STRATEGIES, ledger
-from volsel.trading.performance import always_long, performance
+from volsel.trades import name_strategies, open_desk, tested_rows
+from volsel.trading.strategies import Strategy
 
 if TYPE_CHECKING:
     from volsel.tuning.search import TuneResult
 
-__all__ = ["BacktestResult", "SklearnMethod", "backtest", "load_run", "run_backtest", "tune"]
+__all__ = ["BacktestResult", "SklearnMethod", "Strategy", "backtest", "load_run", "run_backtest", "tune"]
 
 _LIBRARIES = ("volsel", "torch", "numpy", "scipy", "polars", "pandas", "exchange-calendars")
 
@@ -53,6 +54,7 @@ def backtest(
     max_risk: float | None = None,
     confidence_level: float | None = None,
     select: str | None = None,
+    strategies: str | Sequence[Any] | None = None,
     predictor: OwnBody | None = None,
     selector: OwnBody | None = None,
     seed: int | None = None,
@@ -77,6 +79,9 @@ def backtest(
     Rows are selected for a `coverage`, for a `max_risk` that holds at `confidence_level`, or by the
     paper's rule with `select="beta"`.
 
+    `strategies` may mix `direction`, `vol-target`, `instrument` and `variance-swap` with your own: a
+    function from one symbol's rows to its positions, or a `Strategy` that holds one.
+
     `seeds` repeats the fits with the next seeds too, to show the spread. `scheduler` is the address of a
     Dask cluster. Finished fits are kept in `cache`, by default inside `out`, and are never trained twice.
 
@@ -85,7 +90,8 @@ def backtest(
     `settings` over a file. `progress` shows a bar on standard error.
     """
     names, classifiers = name_methods(methods)
-    own = Own(classifiers, OwnBodies(predictor, selector))
+    strategy_names, functions = name_strategies(strategies, taken=classifiers)
+    own = Own(classifiers, OwnBodies(predictor, selector), functions)
     arguments = {
         "test_start": test_start,
         "test_end": test_end,
@@ -96,6 +102,7 @@ def backtest(
         "max_risk": max_risk,
         "confidence_level": confidence_level,
         "select": select,
+        "trading.strategies": strategy_names,
         "seed": seed,
         "seeds": seeds,
     }
@@ -163,6 +170,11 @@ def run_backtest(
     data = load_data(config, frame)
     folds = walk_forward(data.samples, config)
     fold_facts = [check_history(fold, data.samples) for fold in folds]
+    desk = open_desk(data, folds, config, own.strategies)
+    har = har_forecasts(data.samples, folds, config) if desk else None
+    if desk and har is not None:
+        for name in own.strategies:  # a faulty one fails here, before the wait
+            desk.wishes(name, har)
 
     with open_runner(data.samples, folds, config, device, cache) as runner, progress_bar(progress) as advance:
         outcomes = runner.run(methods, advance)
@@ -186,12 +198,23 @@ def run_backtest(
             figures.setdefault("seeds", []).append({"seed": seed, **figures_of(rows.filter(method=name))[0]})
     for name, figures in _level_figures(forecasts, data).items():
         metrics["methods"][name]["level"] = figures
-    pnl = None if data.rows is None else _add_trading(metrics, forecasts, data.rows, folds, config)
+    _add_curves(metrics, outcomes, config.seed)
 
     as_run = config.model_copy(
         update={"test_start": config.test_start or folds[0].start, "scheduler": None, "cache": None}
     )
-    result = BacktestResult(forecasts, pnl, metrics, as_run)
+    variance = None if data.rows is None else data.rows.filter(tested_rows(data, folds))
+    run = Run(
+        forecasts,
+        metrics,
+        as_run,
+        variance=None if variance is None else variance.select("symbol", "date", "rv"),
+    )
+    if desk:
+        har_days = None if har is None else har["selected"].to_numpy()
+        selections = selections_of(outcomes, config.seed, forecasts)
+        run = run.with_trades(desk.trade(forecasts, har_days, selections, config.seed))
+    result = BacktestResult(run)
     if out is not None:
         result.save(out)
     return result
@@ -221,6 +244,12 @@ def _level_figures(forecasts: pl.DataFrame, data: Data) -> dict[str, dict[str, A
     return level_figures(forecasts, pl.DataFrame(realized))
 
 
+def _add_curves(metrics: dict[str, Any], outcomes: Mapping[Fit, Outcome], seed: int) -> None:
+    for fit, outcome in outcomes.items():
+        if fit.seed == seed and outcome.curves:
+            metrics["methods"][fit.method]["folds"][fit.fold.number]["training"] = outcome.curves
+
+
 def _add_thresholds(metrics: dict[str, Any], thresholds: Thresholds) -> None:
     for (name, fold), threshold in thresholds.items():
         metrics["methods"][name]["folds"][fold] |= {
@@ -228,17 +257,3 @@ def _add_thresholds(metrics: dict[str, Any], thresholds: Thresholds) -> None:
             "risk_bound": threshold.risk_bound,
             "abstains_because": threshold.abstains_because,
         }
-
-
-def _add_trading(
-    metrics: dict[str, Any], forecasts: pl.DataFrame, rows: pl.DataFrame, folds: list[Fold], config: Config
-) -> pl.DataFrame | None:
-    """Gives the ledger, where the test period has returns."""
-    tested = rows.filter(pl.col("date") >= folds[0].start, pl.col("date") < folds[-1].end)
-    if tested["ret"].is_null().all():
-        return None
-    pnl = ledger(forecasts, rows, config.trading.cost_bps)
-    metrics["always_long"] = performance(always_long(pnl))
-    for name, figures in metrics["methods"].items():
-        figures["trading"] = {key: performance(pnl.filter(method=name, strategy=key)) for key in STRATEGIES}
-    return pnl

@@ -13,4 +13,6 @@ DEFAULT_NETWORKS = ("soft-abstain", "confidence")
 NEURAL_METHODS = (*DEFAULT_NETWORKS, "selectivenet", "deep-gambler", "self-adaptive")
 METHODS = (*NEURAL_METHODS, "lightgbm", *NEXT_DAY_RULES, "persistence", "majority", "logistic")
 
+STRATEGIES = ("direction", "vol-target", "instrument", "variance-swap")
+
 TUNING_TRIALS, TUNING_FOLDS = 30, 3

@@ -22,7 +22,7 @@ from pydantic import (
     model_validator,
 )
 
-from volsel.choices import DEFAULT_NETWORKS, METHODS, NEXT_DAY_RULES, RULES_OF
+from volsel.choices import DEFAULT_NETWORKS, METHODS, NEXT_DAY_RULES, RULES_OF, STRATEGIES
 from volsel.errors import ConfigError, UsageError
 from volsel.extras import require_extra
 from volsel.learn.settings import FOR_OWN_LABELS, PRESETS, Settings
@@ -172,6 +172,20 @@ class Config(BaseModel):
                     f"series.{name}.lag must say how long after its date a value is published, such as 1 or "
                     f'"45d". Or set series.{name}.kind to implied, rate or instrument'
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _check_trading(self) -> "Config":
+        strategies = self.trading.strategies
+        if unknown := [name for name in strategies if name not in {*STRATEGIES, *self.own}]:
+            raise ValueError(
+                f"trading.strategies names {unknown[0]!r}, and the strategies are {', '.join(STRATEGIES)}. "
+                "None pays the change in realized variance, which nobody can buy"
+            )
+        if self.task.target == "label" and strategies != TradingConfig().strategies:
+            raise ValueError("trading.strategies needs a target about variance: your own label has no P&L")
+        if self.task.target == "above-implied" and "vol-target" in strategies:
+            raise ValueError("vol-target needs a forecast of the variance's level, which above-implied lacks")
         return self
 
     def to_toml(self) -> str:

@@ -13,46 +13,65 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from volsel.backtest import folder
-from volsel.config import Config, build_config
+from volsel.config import build_config
 from volsel.errors import ConfigError, DataError, UsageError
-from volsel.evaluate.metrics import BREAKDOWNS, evaluate
-from volsel.report import findings, plots, tables
+from volsel.evaluate.metrics import BREAKDOWNS
+from volsel.report import findings, plots, tables, trading_plots, trading_tables
+from volsel.report.files import write_tables
 from volsel.report.page import render_page
+from volsel.report.run import Run
+from volsel.report.trading_tables import Traded
 
 # What was in force for a stored run whose configuration does not have these keys.
 _UNLESS_STORED = {
     "model.linear_start": False,
     "features": {"calendar": False, "habits": False, "measures": False, "previous_date": False},
 }
+_TABLES = {
+    folder.FORECASTS: "forecasts",
+    folder.PNL: "pnl",
+    folder.PORTFOLIO: "portfolio",
+    folder.VARIANCE: "variance",
+}
 
 
 class BacktestResult:
-    """Tables are pandas frames. `metrics` is what metrics.json holds, and `config` the settings as run."""
+    """Tables are pandas frames. `metrics` is what metrics.json holds, and `config` the settings as run.
 
-    def __init__(
-        self, forecasts: pl.DataFrame, pnl: pl.DataFrame | None, metrics: dict[str, Any], config: Config
-    ) -> None:
-        self._forecasts, self._pnl, self.metrics, self.config = forecasts, pnl, metrics, config
+    A plot takes and returns matplotlib axes. It is of the first method and strategy, unless others are named.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run, self.metrics, self.config = run, run.metrics, run.config
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
         """Every test row of every method, selected or not."""
-        return self._forecasts.to_pandas().astype({"label": "Int64"})
+        return self._run.forecasts.to_pandas().astype({"label": "Int64"})
 
     @cached_property
     def pnl(self) -> pd.DataFrame | None:
         """One row for each forecast and strategy, or None where the data has no returns."""
-        return None if self._pnl is None else self._pnl.to_pandas()
+        return None if self._run.pnl is None else self._run.pnl.to_pandas()
 
     @cached_property
+    def equity(self) -> pd.DataFrame | None:
+        """The portfolio of each strategy and baseline by date: its net return over cash, and its equity."""
+        return None if self.completed.portfolio is None else self.completed.portfolio.to_pandas()
+
+    @cached_property
+    def completed(self) -> Run:
+        """The run, with what an earlier version did not store worked out."""
+        return self._run.completed()
+
+    @property
     def _figures(self) -> dict[str, Any]:
-        """`metrics`, with the intervals and tests worked out where a stored run has none."""
-        if "comparisons" in self.metrics:
-            return self.metrics
-        worked_out = evaluate(self._forecasts, self.config.methods)
-        for name, figures in worked_out["methods"].items():
-            figures |= {key: value for key, value in self.metrics["methods"][name].items() if key != "folds"}
-        return self.metrics | worked_out
+        return self.completed.metrics
+
+    @property
+    def findings(self) -> list[str]:
+        """The sentences that the report opens with."""
+        return findings.headline(self._figures)
 
     @property
     def cautions(self) -> list[str]:
@@ -82,31 +101,110 @@ class BacktestResult:
         """QLIKE of each forecast variance, and Diebold-Mariano tests against the run's HAR methods."""
         return tables.level_tests(self._figures)
 
+    def trading(self) -> pd.DataFrame:
+        """Each strategy's statistics after costs, under each fill, on its selected days and its baselines."""
+        return trading_tables.trading(self._figures)
+
+    def pnl_by_coverage(self) -> pd.DataFrame:
+        """The same for each target coverage, with thresholds that were fixed before each fold."""
+        return trading_tables.by_coverage(self._figures)
+
     def _method(self, name: str | None) -> str:
         if (name := name or self.config.methods[0]) not in self.config.methods:
             raise UsageError(f"this run has no method {name!r}. It has {', '.join(self.config.methods)}.")
         return name
 
-    def plot_risk_coverage(self, ax: Axes | None = None) -> Axes:
-        return plots.plot_risk_coverage(self._forecasts, self._figures, ax or _new_axes())
+    def _traded(self, method: str | None, strategy: str | None) -> Traded:
+        if not (every := trading_tables.every_traded(self._figures)):
+            raise DataError(
+                "the test period has no returns that could be traded, so there is no P&L to plot."
+            )
+        its = [x for x in every if not method or x.method == self._method(method)]
+        if not (found := [x for x in its if strategy in (None, x.name)]):
+            names = ", ".join(dict.fromkeys(x.name for x in its)) or "none"
+            raise UsageError(f"{method or 'this run'} has no strategy {strategy!r}. It has {names}.")
+        return found[0]
 
-    def plot_equity(self, ax: Axes | None = None, method: str | None = None) -> Axes:
-        """Of the first method, unless another is named."""
-        if self._pnl is None:
-            raise DataError("the test period has no returns, so there is no equity curve.")
-        return plots.plot_equity(self._pnl, self.metrics, self._method(method), ax or _new_axes())
+    def plot_risk_coverage(self, ax: Axes | None = None) -> Axes:
+        """Of every method, with 95% bands."""
+        return plots.plot_risk_coverage(self.completed.curves(), ax or new_axes())
+
+    def plot_calibration(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        return plots.plot_calibration(self.completed, self._method(method), ax or new_axes())
+
+    def plot_abstention(
+        self,
+        ax: Axes | None = None,
+        method: str | None = None,
+        symbol: str | None = None,
+        days: int | None = None,
+    ) -> Axes:
+        """Over the median volatility, or each day of one `symbol`. `days` keeps so many of the latest."""
+        if symbol is not None and symbol not in self._run.forecasts["symbol"]:
+            raise UsageError(
+                f"this run has no symbol {symbol!r}. It has {self._run.forecasts['symbol'][0]!r}, for one."
+            )
+        if days is not None and days < 1:
+            raise UsageError(f"days must be at least 1, not {days}.")
+        return plots.plot_abstention(self.completed, self._method(method), symbol, days, ax or new_axes())
+
+    def plot_by_year(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        return plots.plot_by_year(self.completed, self._method(method), ax or new_axes())
+
+    def plot_by_symbol(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        return plots.plot_by_symbol(self.completed, self._method(method), ax or new_axes())
+
+    def plot_folds(self, ax: Axes | None = None) -> Axes:
+        return plots.plot_folds(self.completed, ax or new_axes())
+
+    def plot_training(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        return plots.plot_training(self.completed, self._method(method), ax or new_axes())
+
+    def plot_equity(
+        self, ax: Axes | None = None, method: str | None = None, strategy: str | None = None
+    ) -> Axes:
+        return trading_plots.plot_equity(self.completed, self._traded(method, strategy), ax or new_axes())
+
+    def plot_drawdown(
+        self, ax: Axes | None = None, method: str | None = None, strategy: str | None = None
+    ) -> Axes:
+        return trading_plots.plot_drawdown(self.completed, self._traded(method, strategy), ax or new_axes())
+
+    def plot_pnl_coverage(
+        self, ax: Axes | None = None, method: str | None = None, strategy: str | None = None
+    ) -> Axes:
+        return trading_plots.plot_pnl_coverage(self._traded(method, strategy), ax or new_axes())
+
+    def plot_random_days(
+        self, ax: Axes | None = None, method: str | None = None, strategy: str | None = None
+    ) -> Axes:
+        return trading_plots.plot_random_days(self._traded(method, strategy), ax or new_axes())
 
     def save(self, out: str | os.PathLike[str]) -> None:
         """Write the run folder. An earlier run there is replaced whole, or not at all."""
+        run = self._run
         files = {
-            folder.FORECASTS: _parquet(self._forecasts),
             folder.CONFIG: self.config.to_toml().encode(),
-            folder.REPORT: render_page(self._forecasts, self._pnl, self._figures, self.config).encode(),
+            folder.REPORT: render_page(self.completed).encode(),
             folder.METRICS: json.dumps(self.metrics, indent=2, allow_nan=False).encode(),
         }
-        if self._pnl is not None:
-            files[folder.PNL] = _parquet(self._pnl)
+        files |= {
+            name: _parquet(table) for name, key in _TABLES.items() if (table := getattr(run, key)) is not None
+        }
         folder.write_run(Path(out).expanduser(), files)
+
+    def to_csv(self, out: str | os.PathLike[str]) -> list[Path]:
+        """Write the tables to a folder, for a spreadsheet. A name such as `=1+1` stays text there."""
+        run = self.completed
+        exports: dict[str, pl.DataFrame | pd.DataFrame] = {
+            "forecasts": run.forecasts,
+            "summary": self.summary(),
+        }
+        exports |= {f"by_{key}": self.breakdown(key) for key in ("year", "symbol")}
+        if run.pnl is not None and run.portfolio is not None:
+            exports |= {"pnl": run.pnl, "equity": run.portfolio, "trading": self.trading()}
+            exports["pnl_by_coverage"] = self.pnl_by_coverage()
+        return write_tables(Path(out).expanduser(), exports)
 
     def __repr__(self) -> str:
         return "\n".join([self.summary().round(3).to_string(), *self.cautions])
@@ -117,9 +215,14 @@ def load_run(path: str | os.PathLike[str]) -> BacktestResult:
     files = folder.read_run(Path(path).expanduser())
     try:
         metrics = json.loads(files[folder.METRICS])
-        pnl = pl.read_parquet(files[folder.PNL]) if "always_long" in metrics else None
         config = build_config(_UNLESS_STORED, tomllib.loads(files[folder.CONFIG].decode()))
-        return BacktestResult(pl.read_parquet(files[folder.FORECASTS]), pnl, metrics, config)
+        held = [folder.FORECASTS, *[folder.PNL] * ("always_long" in metrics)]
+        if metrics["format_version"] > 1:
+            held += [folder.PORTFOLIO] * (folder.PNL in held) + [folder.VARIANCE] * (
+                config.task.target != "label"
+            )
+        found = {_TABLES[name]: pl.read_parquet(files[name]) for name in held}
+        return BacktestResult(Run(metrics=metrics, config=config, **found))
     except KeyError as error:
         raise ConfigError(f"{path}: the run has lost its {error.args[0]}.") from None
     except (ValueError, pl.exceptions.PolarsError) as error:
@@ -132,7 +235,7 @@ def _parquet(table: pl.DataFrame) -> bytes:
     return buffer.getvalue()
 
 
-def _new_axes() -> Axes:
+def new_axes() -> Axes:
     import matplotlib.pyplot as plt  # it picks a backend, which only a plot for the user may do
 
-    return plt.subplots(figsize=(8.5, 4.4), layout="constrained")[1]
+    return plt.subplots(figsize=(8, 4.8), layout="constrained")[1]

@@ -6,10 +6,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from volsel.choices import STRATEGIES
+
 YEARS = range(1800, 2200)
 
 IMPLIED, RATE, INSTRUMENT = SERIES_KINDS = ("implied", "rate", "instrument")
 LONGEST_HORIZON = 250  # trading days
+LARGEST_POSITION = 100  # times the capital
 
 
 def lower(value: Any) -> Any:
@@ -24,6 +27,20 @@ def listed(value: Any) -> Any:
 
 def _keyword(value: Any) -> Any:
     return re.sub(r"[\s_]+", "-", lower(value)) if isinstance(value, str) else value
+
+
+def _keywords(value: Any) -> Any:
+    names = listed(value)
+    return list(dict.fromkeys(map(_keyword, map(str, names)))) if isinstance(names, list | tuple) else names
+
+
+def _yearly(value: Any) -> Any:
+    """A bare 5 is more likely 5% than 500%."""
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return float(value.strip().removesuffix("%")) / 100
+    if isinstance(value, int | float) and abs(value) >= 1:
+        raise ValueError(f'write a decimal, such as {value / 100:g}, or a percentage, such as "{value:g}%"')
+    return value
 
 
 def _days(value: Any) -> Any:
@@ -51,7 +68,10 @@ Days = Annotated[int | str, BeforeValidator(_days)]
 """A number of trading days, or text such as `45d` for calendar days."""
 
 _Keyword = BeforeValidator(_keyword)
+_Yearly = BeforeValidator(_yearly)
 _Names = Annotated[list[str], BeforeValidator(listed)]
+
+Abstained = Literal["flat", "last", "trailing"]
 
 VarianceUnit = Literal[
     "variance",
@@ -114,6 +134,8 @@ class SeriesConfig(Section):
     exchange: str = "XNYS"
     lag: Days | None = None
     minutes: int | None = Field(default=None, ge=-1440, le=1440)
+    tradable: bool | None = None
+    inverse: bool | None = None
 
 
 class TaskConfig(Section):
@@ -185,7 +207,19 @@ class LightGBMConfig(Section):
 
 
 class TradingConfig(Section):
+    """Rates and volatilities are decimals a year."""
+
+    strategies: Annotated[list[str], BeforeValidator(_keywords), Field(min_length=1)] = [STRATEGIES[0]]
+    fill: Annotated[Literal["auto", "open", "close"], _Keyword] = "auto"
     cost_bps: float = Field(default=2.0, ge=0, le=1000)
+    cash_rate: Annotated[float, _Yearly, Field(ge=-0.5, le=0.5)] | None = None
+    target_volatility: Annotated[float, _Yearly, Field(gt=0, lt=1)] = 0.15
+    max_leverage: float = Field(default=2.0, gt=0, le=LARGEST_POSITION)
+    abstained: Annotated[Abstained, _Keyword] = "trailing"
+    instrument_cost_bps: float | None = Field(default=None, ge=0, le=1000)
+    borrow_rate: Annotated[float, _Yearly, Field(ge=0, lt=1)] = 0.05
+    swap_spread: float = Field(default=0.5, ge=0, le=50)
+    swap_vega: float = Field(default=0.25, gt=0, le=10)
 
 
 def kind_of(name: str, series: SeriesConfig) -> str | None:

@@ -6,7 +6,8 @@ import statsmodels.api as sm
 
 import volsel
 from tests.simulate import dependent_errors, panel
-from volsel.evaluate.bootstrap import Draws, block_length, date_counts
+from volsel.blocks import block_length, date_counts
+from volsel.evaluate.bootstrap import Draws
 from volsel.evaluate.level import diebold_mariano
 from volsel.evaluate.metrics import evaluate, figures_of, paired_test
 from volsel.evaluate.risk import RiskCoverage

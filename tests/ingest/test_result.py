@@ -59,7 +59,9 @@ def test_the_settings_that_made_a_panel_do_not_convert_it_twice():
 def test_a_stored_panel_opens_whole():
     path = SAMPLES.parent / "tests/stored/panel-0.4.parquet"
     found, stored = volsel.ingest(path), pd.read_parquet(path)
-    pd.testing.assert_frame_equal(found.panel.drop(columns="date"), stored.drop(columns="date"))
+    pd.testing.assert_frame_equal(
+        found.panel.drop(columns=["date", "since_open"]), stored.drop(columns="date")
+    )
     assert found.panel.date.dt.date.tolist() == stored.date.tolist()
     assert found.facts["proxy"]
 

@@ -1,6 +1,7 @@
 """Finished fits on disk, so that a run does only what is left. Any of them can be deleted at any time."""
 
 import contextlib
+import json
 import os
 import uuid
 import warnings
@@ -35,12 +36,13 @@ class Cache:
                 held_out = HeldOut(
                     stored["held_out_score"], stored["wrong"], stored["block"], float(stored["blocks_a_year"])
                 )
+                curves = json.loads(stored["curves"].item())
         except Exception:  # absent, or damaged in any of the ways that zipfile and numpy tell apart
             return None
         with contextlib.suppress(OSError):
             os.utime(path)
         self._used.add(path)
-        return Outcome(forecast, held_out)
+        return Outcome(forecast, held_out, curves)
 
     def put(self, key: str, outcome: Outcome) -> None:
         """A full disk costs the run its resumption, and not its result."""
@@ -60,6 +62,7 @@ class Cache:
                     wrong=held_out.wrong,
                     block=held_out.block,
                     blocks_a_year=held_out.blocks_a_year,
+                    curves=json.dumps(outcome.curves),
                 )
             draft.replace(path)
         except OSError as error:

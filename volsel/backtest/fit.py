@@ -11,7 +11,7 @@ from volsel.backtest import keys
 from volsel.backtest.folds import Fold
 from volsel.errors import ConfigError, TrainingError, TryLaterError
 from volsel.methods.held_out import HeldOut
-from volsel.methods.protocol import Batched, Case, Fitted, Forecast, Method
+from volsel.methods.protocol import Batched, Case, Curves, Fitted, Forecast, Method
 from volsel.tasks.samples import Samples
 
 # A process's threads share torch's random generator and the limits on threads.
@@ -31,6 +31,7 @@ class Outcome:
 
     forecast: Forecast  # of `fold.tested`, in that order
     held_out: HeldOut
+    curves: Curves
 
 
 Outcomes = dict[Fit, Outcome | TrainingError]
@@ -80,7 +81,8 @@ def _fit_and_forecast(job: Job, samples: Samples) -> Outcomes:
         for name, fits in zip(job.methods, fitted, strict=True):
             try:
                 forecast = fits[place].model.predict(visible, rows)
-                outcome = _checked(Outcome(forecast, HeldOut.of(fits[place].held_out, training)))
+                held_out = HeldOut.of(fits[place].held_out, training)
+                outcome = _checked(Outcome(forecast, held_out, fits[place].curves))
             except TrainingError as error:
                 raise TrainingError(str(error), place) from None
             outcomes[Fit(name, fold, seed)] = outcome

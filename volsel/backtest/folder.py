@@ -17,11 +17,13 @@ from filelock import FileLock, Timeout
 
 from volsel.errors import ConfigError, TryLaterError, UsageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-FORECASTS, PNL, CONFIG, REPORT, METRICS = FILES = (
+FORECASTS, PNL, PORTFOLIO, VARIANCE, CONFIG, REPORT, METRICS = FILES = (
     "forecasts.parquet",
     "pnl.parquet",
+    "portfolio_equity.parquet",
+    "tested_variance.parquet",
     "config.toml",
     "report.html",
     "metrics.json",
@@ -74,11 +76,11 @@ def write_run(folder: Path, files: Mapping[str, bytes]) -> None:
 def read_run(folder: Path) -> dict[str, bytes]:
     """The files of the run, by name. Needs no write access, unless a change was cut short."""
     _recover_if_needed(folder)
-    if _format_of(folder) is None:
+    if (version := _format_of(folder)) is None:
         raise ConfigError(f"{folder} holds no run: it has no {METRICS} that volsel wrote.")
-    _check_replaceable(folder)
+    _check_readable(folder, version)
     metrics = (folder / METRICS).read_bytes()
-    files = {name: (folder / name).read_bytes() for name in FILES if (folder / name).exists()}
+    files = {name: (folder / name).read_bytes() for name in _files_of(version) if (folder / name).exists()}
     if files.get(METRICS) != metrics:
         raise TryLaterError(f"{folder}: another run is being written to it. Try again.")
     return files
@@ -91,13 +93,21 @@ def _format_of(folder: Path) -> int | None:
         return None
 
 
+def _files_of(version: int | None) -> list[str]:
+    return [name for name in FILES if version and (version > 1 or name not in (PORTFOLIO, VARIANCE))]
+
+
 def _check_replaceable(folder: Path) -> None:
     version = _format_of(folder)
-    if version is None and (taken := [name for name in FILES if os.path.lexists(folder / name)]):
+    if taken := [name for name in FILES if name not in _files_of(version) and os.path.lexists(folder / name)]:
         raise UsageError(
             f"{folder} holds a {taken[0]} that is no part of a run, and it would be overwritten. "
             "Choose another folder, or move that file."
         )
+    _check_readable(folder, version)
+
+
+def _check_readable(folder: Path, version: int | None) -> None:
     if version is not None and version > FORMAT_VERSION:
         raise ConfigError(f"{folder} holds a run of format {version}, from a newer volsel. Upgrade volsel.")
 

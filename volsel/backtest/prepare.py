@@ -1,6 +1,6 @@
 """From a configuration to what a walk-forward needs: its samples, its methods and its workers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +42,7 @@ class Data:
     rows: pl.DataFrame | None  # the panel's, of the symbols that are forecast. None for the user's own label
     samples: Samples
     facts: dict[str, Any]
+    exchanges: Mapping[str, str | None]
 
 
 def load_data(config: Config, frame: Frame | None) -> Data:
@@ -55,20 +56,28 @@ def load_data(config: Config, frame: Frame | None) -> Data:
         samples = labelled_samples(panel.rows, len(panel.facts["classes"]), task, config.features)
         features = [name.removeprefix(OTHER) for name in panel.rows.columns if name.startswith(OTHER)]
         until = scored_until(panel.rows) if task.known_at else None
-        return Data(None, samples, panel.facts | {"features": features, "scored_until": until and str(until)})
+        facts = panel.facts | {"features": features, "scored_until": until and str(until)}
+        return Data(None, samples, facts, panel.exchanges)
     panel = embedded_panel(needs) if is_embedded else read_panel(source, config.data, needs)
     if not (panel.facts["is_variance"] or task.is_next_day):
         raise DataError(
             f"{panel.facts['source']}: nothing shows whether it holds variances or volatilities, and this "
             "target depends on which. Add --set data.variance_unit=variance, or volatility."
         )
-    if task.target == "above-implied" and "opentoclose" in plain(panel.facts["columns"].get("returns", "")):
-        raise DataError("above-implied needs close-to-close returns: those from the open miss the nights.")
+    if task.target == "above-implied":
+        check_has_nights(panel.facts, "above-implied")
     series = [name for name, one in config.series.items() if kind_of(name, one) is None]
     samples = volatility_samples(panel.rows, panel.exchanges, config.features, task, series)
     rows = panel.rows.filter(pl.col("symbol").is_in(np.unique(samples.symbol).tolist()))
     features = list(dict.fromkeys([*series, *config.features.extra]))
-    return Data(rows, samples, panel.facts | {"features": features, "classes": class_names(task)})
+    return Data(
+        rows, samples, panel.facts | {"features": features, "classes": class_names(task)}, panel.exchanges
+    )
+
+
+def check_has_nights(facts: Mapping[str, Any], what: str) -> None:
+    if "opentoclose" in plain(facts["columns"].get("returns", "")):
+        raise DataError(f"{what} needs close-to-close returns: those from the open miss the nights.")
 
 
 def make_methods(config: Config, device: torch.device, own: Own = NOTHING) -> dict[str, Method]:

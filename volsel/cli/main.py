@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from volsel.choices import METHODS, TUNING_FOLDS, TUNING_TRIALS
+from volsel.choices import METHODS, STRATEGIES, TUNING_FOLDS, TUNING_TRIALS
 from volsel.errors import UsageError, VolselError
 from volsel.extras import require_extra
 from volsel.startup import import_for_good
@@ -73,6 +73,9 @@ def backtest(
     select: Annotated[
         str | None, Option(metavar="WAY", help="coverage, risk, or beta for the paper's g > 1/2.")
     ] = None,
+    strategies: Annotated[
+        str | None, Option(metavar="A,B", help=f"To trade, of {', '.join(STRATEGIES)}. Default: the first.")
+    ] = None,
     seed: Seed = None,
     seeds: Seeds = None,
     device: Device = None,
@@ -83,7 +86,7 @@ def backtest(
 ) -> None:
     """Backtest walk-forward whether the next trading day's variance is higher, or another task.target."""
     flags: dict[str, Any] = {"test_start": test_start, "test_end": test_end, "refit": refit}
-    flags |= {"methods": methods, "seed": seed, "seeds": seeds}
+    flags |= {"methods": methods, "seed": seed, "seeds": seeds, "trading.strategies": strategies}
     selection = {
         "coverage": coverage,
         "max_risk": max_risk,
@@ -98,9 +101,37 @@ def backtest(
 
         import_for_good("volsel.api")
         from volsel.api import run_backtest
+        from volsel.backtest.folder import REPORT
         from volsel.cli.terminal import print_result
 
-        print_result(run_backtest(config, None, out, progress=True), out)
+        print_result(run_backtest(config, None, out, progress=True), out / REPORT)
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders that backtest wrote.")],
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE.html", help="Default: a lone run's report.html, or else comparison.html."),
+    ] = None,
+    csv: Annotated[Path | None, Option(metavar="DIR", help="Also write a lone run's tables here.")] = None,
+) -> None:
+    """Draw a stored run's report again, or compare several runs. It needs no data, and trains nothing."""
+    with _exit_codes():
+        if csv and len(runs) > 1:
+            raise UsageError(
+                "--csv writes the tables of one run. Give each run a call and a folder of its own."
+            )
+        from volsel.cli.terminal import print_comparison, print_result
+        from volsel.comparison import Comparison, write_report
+
+        drawn, page = write_report(runs, out)
+        if isinstance(drawn, Comparison):
+            print_comparison(drawn, page)
+        else:
+            print_result(drawn, page)
+            if csv:
+                typer.echo(f"Tables: {len(drawn.to_csv(csv))} files in {csv}")
 
 
 @app.command()

@@ -9,20 +9,28 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from volsel.backtest.folder import REPORT
+from volsel.comparison import Comparison
 from volsel.report.findings import seed_sentences, selection_rule, verdict
 from volsel.report.tables import RISK_COLUMNS, chance, comparisons_of, number, span
+from volsel.report.trading_findings import profit_sentence
+from volsel.report.trading_tables import Traded, leading
 from volsel.result import BacktestResult
 from volsel.tasks.targets import question
 
 if TYPE_CHECKING:
     from volsel.tuning.search import TuneResult
 
+_SHARPE_TITLES = {
+    "sharpe_upper_bound": "net Sharpe (upper bound)",
+    "sharpe_next_open": "at the next open",
+    "sharpe_day_late": "a day late",
+}
 
-def print_result(result: BacktestResult, out: Path) -> None:
-    console = _console()
-    summary, folds = result.summary(), result.metrics["folds"]
-    for note in result.metrics["data"]["notes"]:
+
+def print_result(result: BacktestResult, page: Path) -> None:
+    console, metrics = _console(), result.completed.metrics
+    summary, folds = result.summary(), metrics["folds"]
+    for note in metrics["data"].get("notes", ()):
         console.print(note)
     console.print(question(result.config.task))
     console.print(f"Tested from {folds[0]['start']} to {folds[-1]['end']}. Folds: {len(folds)}.\n")
@@ -37,15 +45,13 @@ def print_result(result: BacktestResult, out: Path) -> None:
         "risk_low": ("95% from", ".3f"),
         "risk_high": ("to", ".3f"),
     }
-    if "sharpe_day_late" in summary:
-        selected["sharpe_upper_bound"] = ("net Sharpe (upper bound)", ".2f")
-        selected["sharpe_day_late"] = ("a day late", ".2f")
+    selected |= {column: (title, ".2f") for column, title in _SHARPE_TITLES.items() if column in summary}
     console.print(_table(summary, ranked))
     console.print(f"\nReally selected, by thresholds fixed before each fold {selection_rule(result.config)}")
     console.print(_table(summary, selected))
 
     first = result.config.methods[0]
-    if tests := [test for test in comparisons_of(result.metrics, first) if test["figure"] == "aurc"]:
+    if tests := [test for test in comparisons_of(metrics, first) if test["figure"] == "aurc"]:
         console.print(f"\nAURC of {first}, less that of each other method")
         table = _empty_table("method", "difference", "95% interval", "p", first)
         for test in tests:
@@ -57,11 +63,43 @@ def print_result(result: BacktestResult, out: Path) -> None:
             table.add_row(test["rival"], *figures, verdict(test))
         console.print(table)
 
-    for sentence in seed_sentences(result.metrics):
+    for traded in leading(metrics):
+        if traded.is_valid:
+            _print_trading(console, traded)
+    for sentence in seed_sentences(metrics):
         console.print(f"\n{sentence}")
     for caution in result.cautions:
         console.print(f"\n{caution}", style="yellow")
-    console.print(f"\nReport: {out / REPORT}", soft_wrap=True)
+    console.print(f"\nReport: {page}", soft_wrap=True)
+
+
+def _print_trading(console: Console, traded: Traded) -> None:
+    if traded.figures()["trades"]:
+        console.print(
+            f"\nP&L of {traded.name} by {traded.method}, after costs, filled {traded.fills[traded.claimed]}"
+        )
+        table = _empty_table("on", "Sharpe", "95% interval", "return", "drawdown")
+        for days, row in traded.rows(traded.claimed).items():
+            percentages = (number(row[key], ".1%") for key in ("annual_return", "max_drawdown"))
+            table.add_row(
+                days, number(row["sharpe"], ".2f"), span(row["sharpe_interval"], ".2f"), *percentages
+            )
+        console.print(table)
+    console.print(f"\n{profit_sentence(traded)}")
+
+
+def print_comparison(comparison: Comparison, page: Path) -> None:
+    console = _console()
+    summary = pd.DataFrame({name: x.summary().iloc[0] for name, x in comparison.results.items()}).T
+    columns = {"aurc": ("AURC", ".4f"), "coverage": ("coverage", ".1%"), "risk": ("risk", ".3f")}
+    columns |= {column: (title, ".2f") for column, title in _SHARPE_TITLES.items() if column in summary}
+    console.print("The first method and strategy of each run")
+    console.print(_table(summary, columns, "run"))
+    for sentence in comparison.sentences():
+        console.print(f"\n{sentence}")
+    for caution in comparison.cautions:
+        console.print(f"\n{caution}", style="yellow")
+    console.print(f"\nReport: {page}", soft_wrap=True)
 
 
 def print_tuning(result: "TuneResult", out: Path) -> None:
@@ -94,8 +132,8 @@ def _empty_table(first: str, *titles: str) -> Table:
     return table
 
 
-def _table(summary: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> Table:
-    table = _empty_table("method", *(title for title, _ in columns.values()))
+def _table(summary: pd.DataFrame, columns: dict[str, tuple[str, str]], first: str = "method") -> Table:
+    table = _empty_table(first, *(title for title, _ in columns.values()))
     for name, row in summary.iterrows():
         table.add_row(str(name), *(number(row[column], spec) for column, (_, spec) in columns.items()))
     return table

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
-from volsel.evaluate.bootstrap import FEWEST_BLOCKS, block_length
+from volsel.blocks import FEWEST_BLOCKS, block_length
 from volsel.overlap import overlap
 
 BENCHMARKS = ("har", "har-leverage")

@@ -8,15 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from volsel.evaluate.bootstrap import (
-    COVERAGES,
-    FEWEST_BLOCKS,
-    Draws,
-    design_effect,
-    p_value,
-    risk_interval,
-    t_interval,
-)
+from volsel.blocks import FEWEST_BLOCKS, p_value, t_interval
+from volsel.evaluate.bootstrap import COVERAGES, Draws, design_effect, risk_interval
 from volsel.evaluate.risk import RiskCoverage, calibration_error
 from volsel.overlap import overlap
 
@@ -69,8 +62,8 @@ def evaluate(
     return {"methods": figures, "comparisons": comparisons, "base_risk": 1 - max(shares) if shares else None}
 
 
-def figures_of(forecasts: pl.DataFrame) -> Measured:
-    """Of one method's rows, with the bootstrap draws behind their intervals."""
+def figures_of(forecasts: pl.DataFrame, coverages: Sequence[float] = COVERAGES) -> Measured:
+    """Of one method's rows, with the bootstrap draws behind their intervals. `coverages` ends with 1."""
     labelled, curve, chosen = forecasts.drop_nulls("label"), risk_coverage(forecasts), pl.col("selected")
     really = labelled.select(
         risk=_WRONG.filter(chosen).mean(),
@@ -86,9 +79,9 @@ def figures_of(forecasts: pl.DataFrame) -> Measured:
         "augrc": curve.augrc if curve else None,
         **really.row(0, named=True),
         "ece": calibration_error(score, ~wrong) if curve else None,
-        "risk_at": {str(coverage): curve.risk_at(coverage) if curve else None for coverage in COVERAGES},
+        "risk_at": {str(coverage): curve.risk_at(coverage) if curve else None for coverage in coverages},
     }
-    draws = Draws.of(date, score, wrong, selected, overlap(date, labelled["known_at"].to_numpy()))
+    draws = Draws.of(date, score, wrong, selected, overlap(date, labelled["known_at"].to_numpy()), coverages)
     return figures | {"intervals": _intervals(figures, draws)}, draws
 
 

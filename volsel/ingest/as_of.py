@@ -10,10 +10,11 @@ from pandas.tseries.holiday import USFederalHolidayCalendar
 
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.columns import OTHER
+from volsel.ingest.ingested import CASH_RATE
 from volsel.ingest.markets import check_symbols, closes_on, exchange_code, rows_on
 from volsel.ingest.series import SideSeries, read_series
 from volsel.ingest.sources import Source
-from volsel.sections import IMPLIED, DataConfig, Days, SeriesConfig, kind_of
+from volsel.sections import IMPLIED, RATE, DataConfig, Days, SeriesConfig, kind_of
 
 _EARLIEST_CLOSE = np.timedelta64(180, "m")  # in UTC, before any exchange's close on a date
 
@@ -36,7 +37,7 @@ def join_series(
             raise ConfigError(f"{key}.file must name its file.")
         check_symbols(config.symbols or (), exchanges, f"{key}.symbols")
         series = read_series(source, name, config)
-        takes, is_own = _who_takes_which(series, config, exchanges)
+        takes, is_own = who_takes_which(series, config, exchanges)
         column = IMPLIED if kind == IMPLIED else OTHER + (kind or name)
         for symbol in takes:
             if (other := filled.setdefault((column, symbol), name)) != name:
@@ -51,6 +52,8 @@ def join_series(
             first, last = series.values.select(first=pl.min("date"), last=pl.max("date")).row(0)
             raise DataError(f"{key} runs from {first} to {last}, and has no value for any row of the data.")
         columns, title = {column: pl.col("value")}, series.title
+        if kind == RATE:  # under a name that no column of the user's can have, in a stored panel too
+            columns[CASH_RATE] = pl.col("value")
         if kind == IMPLIED and is_own:
             days = data.implied_days or series.term
             joined = joined.join(series.values, on=["symbol", "date"], how="left", suffix="_today")
@@ -69,7 +72,7 @@ def join_series(
     return rows, notes
 
 
-def _who_takes_which(
+def who_takes_which(
     series: SideSeries, config: SeriesConfig, symbols: Iterable[str]
 ) -> tuple[dict[str, str], bool]:
     """From the panel's symbols to the series' own, and whether it is each one's own, not the market's."""

@@ -10,16 +10,18 @@ from volsel.ingest.tables import RawTable
 SOURCE, FOLLOWS, CALENDAR = "rv_source", "follows_previous", "exchange_calendar"
 REALIZED = "realized"  # the source of any variance but a range estimator's
 IMPLIED_COLUMNS = ("implied", "implied_close", "implied_days")
+SINCE_OPEN, CASH_RATE = FOR_TRADING = ("since_open", "cash_rate")
+_NUMBERS = (*IMPLIED_COLUMNS, *FOR_TRADING)
 
 
 def own_places(header: Sequence[str]) -> dict[str, int]:
     """Empty for any other table, in which these names may mean something else."""
-    names = (SOURCE, FOLLOWS, CALENDAR, *IMPLIED_COLUMNS) if SOURCE in header else ()
+    names = (SOURCE, FOLLOWS, CALENDAR, *_NUMBERS) if SOURCE in header else ()
     return {name: header.index(name) for name in names if name in header}
 
 
 def own_values(table: RawTable, name: str) -> pl.Series:
-    if name in IMPLIED_COLUMNS:
+    if name in _NUMBERS:
         return parse_numbers(table, name).alias(name)
     text = as_text(table, name).alias(name)
     return text.str.to_lowercase() != "false" if name == FOLLOWS else text.replace("", None)

@@ -16,7 +16,7 @@ import polars as pl
 from volsel.errors import DataError, TryLaterError
 from volsel.ingest.columns import MEASURE, find_columns, is_among, matches, plain
 from volsel.ingest.daily import Part
-from volsel.ingest.ingested import CALENDAR
+from volsel.ingest.ingested import CALENDAR, SINCE_OPEN
 from volsel.ingest.layouts import Layout
 from volsel.ingest.markets import exchanges_of
 from volsel.ingest.numbers import parse_numbers, parse_volumes, positive
@@ -75,6 +75,7 @@ def read_intraday(layouts: Sequence[Layout], config: DataConfig) -> Part:
         pl.col("date").cast(pl.Date),
         *(pl.when(whole & (pl.col(name) > 0)).then(name).alias(MEASURE + plain(name)) for name in measures),
         pl.col("symbol").replace_strict(dict(enumerate(store.exchanges))).alias(CALENDAR),
+        pl.when(whole).then(SINCE_OPEN),
         symbol=pl.col("symbol").replace_strict(dict(enumerate(names))),
         rv=pl.when(whole).then(chosen),
         close=pl.when(whole).then("close"),

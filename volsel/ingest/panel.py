@@ -15,7 +15,7 @@ from volsel.ingest.columns import ESTIMATORS, MEASURE, OTHER, VOLATILITY_NAMES, 
 from volsel.ingest.combine import combine
 from volsel.ingest.daily import Part, read_days
 from volsel.ingest.files import sha256_of
-from volsel.ingest.ingested import CALENDAR, IMPLIED_COLUMNS, REALIZED, SOURCE
+from volsel.ingest.ingested import CALENDAR, FOR_TRADING, IMPLIED_COLUMNS, REALIZED, SOURCE
 from volsel.ingest.intraday import read_intraday
 from volsel.ingest.layouts import INTRADAY, RETURNS, layout_of
 from volsel.ingest.markets import check_symbols, exchange_code, exchanges_of
@@ -47,6 +47,8 @@ class Panel:
     - `SOURCE`: `realized`, or the range estimator;
     - with an implied volatility: `implied` as known at the decision, the date's own `implied_close`,
       which may come after it, and `implied_days`;
+    - with opens, `SINCE_OPEN`: the part of `ret` that came after the open, as the source has that;
+    - with a rate, `CASH_RATE`, as known at the decision;
     - the other columns and series that were asked for, whose names start with `OTHER`.
     """
 
@@ -104,6 +106,7 @@ def read_panel(
     rows, quirks["absent_sessions"] = across_absent_sessions(rows, exchanges)
     measures = {role: name for part in main for role, name in part.measures.items()}
     kept = [name for name in rows.columns if name in IMPLIED_COLUMNS or name.startswith(OTHER)]
+    kept += [name for name in FOR_TRADING if name in rows.columns and rows[name].count()]
     rows = rows.select(
         "date",
         "symbol",

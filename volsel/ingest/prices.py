@@ -5,12 +5,20 @@ import math
 import numpy as np
 import polars as pl
 
+from volsel.ingest.ingested import SINCE_OPEN
+from volsel.ingest.numbers import parse_numbers, positive
 from volsel.ingest.quirks import MAX_GAP_DAYS
+from volsel.ingest.tables import RawTable
 
 _ROUNDING = 1e-6  # adjusted prices are out by about this much
 _SPLITS = np.log([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100])
 _JUMP = math.log(1.4)
 _UNUSUAL = 3.0  # times the symbol's median of the last 22 days
+
+
+def in_range(price: str) -> pl.Expr:
+    log = pl.col(price).log()
+    return (log <= pl.col("high").log() + _ROUNDING) & (log >= pl.col("low").log() - _ROUNDING)
 
 
 def range_variances(prices: pl.DataFrame) -> pl.DataFrame:
@@ -22,14 +30,18 @@ def range_variances(prices: pl.DataFrame) -> pl.DataFrame:
     """
     high, low, close = (pl.col(name).log() - pl.col("open").log() for name in ("high", "low", "close"))
     spread = (pl.col("high") / pl.col("low")).log()
-    within = (pl.max_horizontal(close, 0) <= high + _ROUNDING) & (
-        pl.min_horizontal(close, 0) >= low - _ROUNDING
-    )
+    within = in_range("open") & in_range("close")
     return prices.select(
         parkinson=pl.when(spread >= 0).then(spread**2 / (4 * math.log(2))),
         garman_klass=pl.when(within).then(spread**2 / 2 - (2 * math.log(2) - 1) * close**2),
         rogers_satchell=pl.when(within).then(high * (high - close) + low * (low - close)),
     )
+
+
+def since_open(table: RawTable, opens: str = "open", closes: str = "close") -> pl.Series:
+    """The log return from each row's open to its close. Within a day, no split or dividend distorts it."""
+    first, last = (positive(parse_numbers(table, role, strict=False)) for role in (opens, closes))
+    return (last / first).log().alias(SINCE_OPEN)
 
 
 def why_unusable(variance: pl.Expr) -> pl.Expr:

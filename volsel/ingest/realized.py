@@ -14,7 +14,8 @@ _FEWEST_INTERVALS = 0.5  # of a session's, that must have a price
 
 
 def realized_measures(prices: pl.DataFrame, minutes: int) -> pl.DataFrame:
-    """One row for each symbol and date, with the `MEASURES`, the `close`, and whether it is `whole`.
+    """One row for each symbol and date, with the `MEASURES`, the `close`, the log return to that
+    `since_open`, and whether it is `whole`.
 
     `prices` is in order of symbol, date and `elapsed`, the trading time since the open at which `close`
     was struck. `bar` is the length of its bar, or 0 for a trade, and `length` that of the session.
@@ -60,13 +61,14 @@ def realized_measures(prices: pl.DataFrame, minutes: int) -> pl.DataFrame:
         pl.col("close").last(),
         pl.col("volume").sum(),
         pl.col("row").first(),
+        since_open=(pl.col("price") - pl.col("opening")).last(),
         spans=((elapsed - pl.col("bar")).first() <= _EDGE * length.first())
         & ((length - elapsed).last() <= pl.max_horizontal(_EDGE * length, pl.col("bar") - 1).last()),
         due=length.first() / pl.col("step").first(),
     )
     whole = pl.col("spans") & (pl.col("intervals") >= _FEWEST_INTERVALS * pl.col("due"))
     sessions = sessions.join(plain, on=_SESSION).join(subsampled, on=_SESSION)
-    return sessions.select(*_SESSION, *MEASURES, "close", "volume", "row", whole=whole)
+    return sessions.select(*_SESSION, *MEASURES, "close", "since_open", "volume", "row", whole=whole)
 
 
 def _returns(prices: pl.DataFrame, start: int) -> pl.DataFrame:

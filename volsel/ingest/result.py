@@ -1,7 +1,6 @@
 """`volsel ingest`: a panel to keep, and an account of how it was read. It needs no torch."""
 
 import os
-import uuid
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +13,12 @@ from volsel.config import EMBEDDED, configure
 from volsel.errors import UsageError
 from volsel.ingest.columns import OTHER, plain
 from volsel.ingest.files import PARQUET
-from volsel.ingest.ingested import CALENDAR, FOLLOWS, IMPLIED_COLUMNS, SOURCE
+from volsel.ingest.ingested import CALENDAR, FOLLOWS, FOR_TRADING, IMPLIED_COLUMNS, SOURCE
 from volsel.ingest.panel import Needs, Panel, read_panel
 from volsel.ingest.quirks import DROPPED, DROPPED_BARS, KEPT
 from volsel.ingest.sources import Frame, Source
 from volsel.ingest.units import DAYS_A_YEAR
+from volsel.writing import replacing
 
 PathLike = str | os.PathLike[str]
 
@@ -45,20 +45,8 @@ class IngestResult:
 
     def save(self, out: PathLike) -> None:
         """Write the panel as Parquet. An earlier one there is replaced whole, or not at all."""
-        path = check_output(out)
-        draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with draft.open("wb") as file:
-                    self.table.write_parquet(file)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
-        except (OSError, pl.exceptions.ComputeError) as error:
-            raise UsageError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}.") from None
+        with replacing(check_output(out)) as file:
+            self.table.write_parquet(file)
 
     def __repr__(self) -> str:
         facts, symbols = self.facts, self.summary()
@@ -170,6 +158,7 @@ def _table(panel: Panel) -> pl.DataFrame:
     rows = panel.rows
     own = {name: rows[name] for name in ("date", "symbol", "rv", "ret") if rows[name].count()}
     about = {
+        **{name: rows[name] for name in FOR_TRADING if name in rows.columns},
         SOURCE: rows[SOURCE],
         FOLLOWS: rows["consecutive"],
         CALENDAR: rows["symbol"].replace_strict(panel.exchanges, return_dtype=pl.String),
@@ -177,7 +166,7 @@ def _table(panel: Panel) -> pl.DataFrame:
     implied = {name: name for name in IMPLIED_COLUMNS if name in rows.columns}
     others = {name: name.removeprefix(OTHER) for name in rows.columns if name.startswith(OTHER)}
     # Under a name that ingest gives a meaning, another column would be read back with that meaning.
-    taken = {plain(name) for name in (*own, *about, "ret", *IMPLIED_COLUMNS)}
+    taken = {plain(name) for name in (*own, *about, "ret", *IMPLIED_COLUMNS, *FOR_TRADING)}
     for column, name in {**panel.measures, **implied, **others}.items():
         own[f"{name}_original" if plain(name) in taken and column not in implied else name] = rows[column]
         taken |= {plain(name)} if column in panel.measures else set()

@@ -13,10 +13,11 @@ from volsel.ingest.dates import parse_dates
 from volsel.ingest.layouts import with_date
 from volsel.ingest.markets import exchange_code
 from volsel.ingest.numbers import as_text, holds_numbers, parse_numbers, positive
+from volsel.ingest.prices import since_open
 from volsel.ingest.quirks import MAX_GAP_DAYS, is_daily, refuse_shifted_dates
 from volsel.ingest.sources import Source, sheets_of
 from volsel.ingest.symbols import symbols_of
-from volsel.ingest.tables import RawTable
+from volsel.ingest.tables import RawTable, Sheet
 from volsel.ingest.units import USUAL_IMPLIED_DAYS, implied_volatility, in_percent
 from volsel.ingest.wide import by_header_rows, date_place, stack
 from volsel.sections import IMPLIED, INSTRUMENT, RATE, DataConfig, Days, SeriesConfig, kind_of
@@ -33,7 +34,7 @@ _FRED_RATE = re.compile(r"(DTB|DGS|DFF|DCP|TB|SOFR|EFFR|FEDFUNDS)\w*", re.IGNORE
 
 @dataclass(frozen=True)
 class SideSeries:
-    values: pl.DataFrame  # `symbol` in capitals, `date` and `value`, with none missing
+    values: pl.DataFrame  # `symbol` in capitals, `date` and `value`, with none missing; and any `SINCE_OPEN`
     title: str
     lag: Days
     minutes: int  # after its exchange's close
@@ -43,16 +44,18 @@ class SideSeries:
 
 def read_series(source: Source, name: str, config: SeriesConfig) -> SideSeries:
     kind, key = kind_of(name, config), f"series.{name}"
-    table = _table(source, config, key)
+    table = _table(source, config, kind, key)
     values, column = _in_decimals(table, config, kind, key), table.names["value"]
     table = table.filter(values.is_not_null())
     if not table.cells.height:
         raise table.error(f"{column!r} has no value.")
     dates, symbols = parse_dates(table, config.day_first, key=key), symbols_of(table, "").str.to_uppercase()
     rows = pl.DataFrame({"symbol": symbols, "date": dates, "value": values.drop_nulls()})
+    if "open" in table.names:
+        rows = rows.with_columns(since_open(table))
     clash = rows.select(pl.col("value").n_unique().over("symbol", "date") > 1).to_series()
     table.refuse(clash, "date", "has two different values. Keep one row a day")
-    rows = rows.unique(["symbol", "date"]).sort("symbol", "date")
+    rows = rows.unique(["symbol", "date"], keep="first").sort("symbol", "date")
     if daily := is_daily(rows):
         refuse_shifted_dates(rows.with_columns(symbol=pl.lit(key)), {key: exchange_code(config.exchange)})
     elif config.lag is None:
@@ -77,7 +80,7 @@ def read_series(source: Source, name: str, config: SeriesConfig) -> SideSeries:
     )
 
 
-def _table(source: Source, config: SeriesConfig, key: str) -> RawTable:
+def _table(source: Source, config: SeriesConfig, kind: str | None, key: str) -> RawTable:
     reading = DataConfig()
     sheet, *more = sheets_of(source, reading)
     if more:
@@ -86,12 +89,20 @@ def _table(source: Source, config: SeriesConfig, key: str) -> RawTable:
     if fields := by_header_rows(sheet, reading):
         sheet = stack(sheet, date_place(sheet, reading), fields)
     places = find_columns(sheet.header, reading, sheet.origin, ["date"], ["symbol"])
+    value = _value_place(sheet, places, config, key)
+    found = matches(sheet.header, reading)
+    is_a_close = value in (*found.get("close", ()), *found.get("adjusted_close", ()))
+    if kind == INSTRUMENT and is_a_close and found.keys() >= {"open", "close"}:
+        places |= {role: found[role][0] for role in ("open", "close")}
+    return sheet.whole(places | {"value": value})
+
+
+def _value_place(sheet: Sheet, places: dict[str, int], config: SeriesConfig, key: str) -> int:
     if config.column:
-        return sheet.whole(
-            places | {"value": find_named(sheet.header, config.column, f"{key}.column", sheet.origin)}
-        )
+        return find_named(sheet.header, config.column, f"{key}.column", sheet.origin)
     others = [place for place, name in enumerate(sheet.header) if name and place not in places.values()]
-    found, top = matches(sheet.header, reading), sheet.top({str(place): place for place in others} | places)
+    found = matches(sheet.header, DataConfig())
+    top = sheet.top({str(place): place for place in others} | places)
     numeric = [place for place in others if holds_numbers(top, str(place))]
     settlements = [place for place in numeric if is_among(sheet.header[place], _SETTLEMENTS)]
     usual = settlements or found.get("adjusted_close") or found.get("close") or numeric
@@ -100,7 +111,7 @@ def _table(source: Source, config: SeriesConfig, key: str) -> RawTable:
             f"{sheet.origin}: which column is the series? It has {describe(sheet.header)}. Name it with "
             f"--set {key}.column=COLUMN."
         )
-    return sheet.whole(places | {"value": usual[0]})
+    return usual[0]
 
 
 def _in_decimals(table: RawTable, config: SeriesConfig, kind: str | None, key: str) -> pl.Series:

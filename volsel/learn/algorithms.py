@@ -32,13 +32,14 @@ def soft_abstain(
     """Iterative Soft Abstain: train the predictor f and the selector g in turns."""
     predictor = Predictor(table, settings, own_body=own.predictor)
     selector = Selector(table, settings, own.selector)
-    weights = predictor.equal_weights()
+    weights, errors = predictor.equal_weights(), []
 
     for round_number in range(1, settings.rounds + 1):
         predictor.train_epoch(weights)  # step 1
         logits = predictor.held_out_logits()
         was_right = logits.argmax(-1) == table.label  # step 2
         selector.train_epoch(logits, was_right)  # step 3
+        errors.append(table.means(~was_right))
         if shared and round_number == settings.unweighted_rounds:
             shared.predictor = copy.deepcopy(predictor)
         if settings.unweighted_rounds <= round_number < settings.rounds:  # step 4, for the next round
@@ -46,7 +47,15 @@ def soft_abstain(
             weights = [upweight(*pair, settings.eta, settings.max_weight_ratio) for pair in pairs]
 
     trained = zip(predictor.trainer.networks(), selector.trainer.networks(), strict=True)
-    return [SelectiveClassifier(members, table.classes, settings, selector=g) for members, (g,) in trained]
+    classifiers = []
+    for number, (members, (g,)) in enumerate(trained):
+        curves = {
+            "predictor_loss": predictor.trainer.losses(number),
+            "selector_loss": selector.trainer.losses(number),
+            "error": [means[number] for means in errors],
+        }
+        classifiers.append(SelectiveClassifier(members, table.classes, settings, selector=g, curves=curves))
+    return classifiers
 
 
 def confidence(
@@ -64,6 +73,12 @@ def confidence(
     # An objective on no rows: the one that trained holds labels on the device.
     score = objective(table.problems[0].targets.label[:0].clone(), table.classes, settings).score
     return [
-        SelectiveClassifier(members, table.classes, settings, score=score)
-        for members in predictor.trainer.networks()
+        SelectiveClassifier(
+            members,
+            table.classes,
+            settings,
+            score=score,
+            curves={"predictor_loss": predictor.trainer.losses(number)},
+        )
+        for number, members in enumerate(predictor.trainer.networks())
     ]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -36,6 +36,7 @@ class SelectiveClassifier:
     settings: Settings
     selector: Networks | None = None
     score: Callable[[Tensor], Tensor] = margin
+    curves: dict[str, list[float]] = field(default_factory=dict)  # by name, a value for each round
 
     @torch.no_grad()
     def predict(self, inputs: Inputs, rows: Tensor, device: torch.device = HOST) -> Scores:

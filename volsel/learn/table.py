@@ -48,6 +48,10 @@ class Table:
             features[first : first + len(part), : part.shape[1]] = part.to(self.device)
         return features
 
+    def means(self, values: Tensor) -> list[float]:
+        """Over each problem's labelled rows."""
+        return torch.stack([part.mean() for part in values.float().split(self.labelled)]).to(HOST).tolist()
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Nothing writes to it, so a copy of a predictor shares it."""
         return self

@@ -1,5 +1,6 @@
 """The one training loop, which serves every predictor and selector, on any device."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -25,7 +26,8 @@ class Trainer:
     def __init__(
         self, table: Table, roles: Sequence[Role], networks: Sequence[Networks], settings: Settings
     ) -> None:
-        self.table, self.roles, self.epochs_done = table, roles, 0
+        self.table, self.roles = table, roles
+        self._losses: list[list[float]] = []  # for each epoch and network
         self._outputs = networks[0].weights["head"].shape[1]
         stacks = stack(networks)
         size = len(networks) // len(stacks)
@@ -34,17 +36,26 @@ class Trainer:
             for first, stacked in zip(range(0, len(networks), size), stacks, strict=True)
         ]
 
+    @property
+    def epochs_done(self) -> int:
+        return len(self._losses)
+
     def train_epoch(self, row_loss: RowLoss) -> None:
         """Pass each network once over the rows that it trains on."""
         losses = torch.cat([one.train_epoch(row_loss, self.epochs_done) for one in self._stacks])
-        self.epochs_done += 1
-        for role, finite in zip(self.roles, losses.to(HOST).isfinite().tolist(), strict=True):
-            if not finite:
+        self._losses.append(losses.to(HOST).tolist())
+        for role, loss in zip(self.roles, self._losses[-1], strict=True):
+            if not math.isfinite(loss):
                 raise TrainingError(
                     f"the training loss is not finite in round {self.epochs_done}. "
                     "Lower model.learning_rate.",
                     role.problem,
                 )
+
+    def losses(self, problem: int) -> list[float]:
+        """For each epoch, the mean over that problem's networks."""
+        places = [place for place, role in enumerate(self.roles) if role.problem == problem]
+        return [sum(epoch[place] for place in places) / len(places) for epoch in self._losses]
 
     def outputs(self) -> Tensor:
         """For each labelled row, from the network that judges it. By stretches, so for training only."""
@@ -85,7 +96,7 @@ class _Stack:
         )
 
     def train_epoch(self, row_loss: RowLoss, epoch: int) -> Tensor:
-        """Each network's summed loss. Between the first step and the last, nothing leaves the device."""
+        """Each network's mean loss. Between the first step and the last, nothing leaves the device."""
         device, settings = self.table.device, self.settings
         plans = [training_plan(self._inputs(role), role, settings, epoch) for role in self.roles]
         batches, steps = self._batches(plans), torch.tensor([plan.steps for plan in plans])
@@ -108,7 +119,7 @@ class _Stack:
         graphs = settings.cuda_graphs and self.template.own_body is None
         with random_stream((*self.roles[0].key, 1 + epoch, 1), device), torch.enable_grad():
             repeat(step, len(batches), device, graphs)
-        return total
+        return total / steps.to(device)
 
     @torch.no_grad()
     def judge(self, outputs: Tensor) -> None:

@@ -163,7 +163,7 @@ class Neural:
                 raw, samples.label[rows], samples.change[rows], size_scale, self.scores_are_odds
             )
             model = NeuralModel(case.scaler, classifier, calibration, self.device)
-            fits.append(Fitted(model, calibration(raw, samples.log_level[rows])))
+            fits.append(Fitted(model, calibration(raw, samples.log_level[rows]), classifier.curves))
         return fits
 
 

@@ -1,4 +1,4 @@
-"""What a user brings as Python objects: scikit-learn classifiers, and torch modules."""
+"""What a user brings as Python objects: scikit-learn classifiers, torch modules and strategies."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -16,20 +16,27 @@ from volsel.methods.tabular import SklearnMethod
 class Own:
     methods: Mapping[str, SklearnMethod] = field(default_factory=dict)
     bodies: OwnBodies = BUILT_IN
+    strategies: Mapping[str, Any] = field(default_factory=dict)  # each with a function for its `positions`
 
     def describe(self) -> dict[str, str]:
         """By name, for the run's record. A configuration can hold only the names."""
         bodies = {role: body for role in OWN_NETWORKS if (body := getattr(self.bodies, role)) is not None}
         objects = {name: method.estimator for name, method in self.methods.items()} | bodies
+        objects |= {name: strategy.positions for name, strategy in self.strategies.items()}
         return {name: getattr(thing, "__qualname__", None) or repr(thing) for name, thing in objects.items()}
 
     def check(self, config: Config) -> None:
         """Neither a configuration's object nor a passed one may be left out in silence."""
-        needed = [name for name in config.own if name in (*OWN_NETWORKS, *config.methods)]
+        needed = [
+            name
+            for name in config.own
+            if name in (*OWN_NETWORKS, *config.methods, *config.trading.strategies)
+        ]
         if missing := [name for name in needed if name not in self.describe()]:
             raise ConfigError(
                 f"this configuration was run with your own {missing[0]}, which a file cannot hold. Pass it "
-                "to volsel.backtest again, or delete it from the file's `own` and `methods`."
+                "to volsel.backtest again, or delete it from the file's `own`, and its `methods` or "
+                "`strategies`."
             )
         if self.bodies.predictor is not None and set(config.methods).isdisjoint(NEURAL_METHODS):
             raise UsageError(f"a predictor was given, and only these use one: {', '.join(NEURAL_METHODS)}.")

@@ -1,13 +1,16 @@
 """What the backtester knows of a method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from volsel.tasks.samples import Samples
+
+Curves = dict[str, list[float]]
+"""How training went: by name, a value for each round."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Fitted:
 
     model: Model
     held_out: Forecast
+    curves: Curves = field(default_factory=dict)
 
 
 class Method(Protocol):

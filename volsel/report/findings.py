@@ -2,51 +2,73 @@
 
 from statistics import fmean
 
+from volsel.choices import RULES_OF
 from volsel.config import Config
 from volsel.ingest.columns import ESTIMATORS, is_among
 from volsel.ingest.quirks import QUIRKS
-from volsel.methods.registry import SIMPLE_RULES
-from volsel.report.tables import Metrics, comparisons_of, span
+from volsel.report.tables import Metrics, comparisons_of, within
+from volsel.report.trading_findings import profit_sentence, trading_cautions
+from volsel.report.trading_tables import leading
 from volsel.tasks.fomc import LISTED_UNTIL
-from volsel.trading.ledger import A_DAY_LATE, AT_THE_CLOSE
 
-_SUSPECT_SHARPE = 2.0
+_SIMPLE_RULES = {name for names in RULES_OF.values() for name in names}
 _MANY_ROWS = 0.02
 _UNEVEN = 0.45
 _TOO_GOOD = 0.01
 _STALE = 0.2
-_Z_95 = 1.96
 
 
 def headline(metrics: Metrics) -> list[str]:
-    """How the first method did, beside the best simple rule, and what trading it earned."""
+    """The first method's error on its selected days, whether it beats the simple rules, and its profit."""
     name, method = next(iter(metrics["methods"].items()))
     if not method["labelled_rows"]:
         return ["No test row has a label yet, so there is no risk to report."]
     overall = method["risk_at"]["1.0"]
     if method["risk"] is None:
-        sentences = [f"{name} selected no labelled row. On all rows it was wrong {overall:.1%} of the time."]
+        error = f"{name} selected no labelled row. On all rows it was wrong {overall:.1%} of the time."
     else:
-        sentences = [
+        error = (
             f"{name} selected {method['coverage']:.1%} of {method['labelled_rows']:,} labelled rows, and was "
-            f"wrong on {method['risk']:.1%} of those{_within(method['intervals']['risk'], '.1%')}, against "
+            f"wrong on {method['risk']:.1%} of those{within(method['intervals']['risk'], '.1%')}, against "
             f"{overall:.1%} on all rows."
-        ]
-    if (base := metrics.get("base_risk")) is not None and base < _UNEVEN:
-        sentences.append(
-            f"Always forecasting the commonest class would have been wrong on {base:.1%} of all rows."
         )
-    sentences.append(
-        f"Its AURC is {method['aurc']:.3f}{_within(method['intervals']['aurc'], '.3f')}. Lower is better."
+    if (base := metrics.get("base_risk")) is not None and base < _UNEVEN:
+        error += f" Always forecasting the commonest class would have been wrong on {base:.1%} of all rows."
+    return [error, _rule_sentence(metrics, name), *map(profit_sentence, leading(metrics))]
+
+
+def _aurc_tests(metrics: Metrics, name: str) -> dict[str, Metrics]:
+    """By rival, from the best."""
+    tests = [test for test in comparisons_of(metrics, name) if test["figure"] == "aurc"]
+    return {test["rival"]: test for test in sorted(tests, key=lambda test: -test["difference"])}
+
+
+def _rule_sentence(metrics: Metrics, name: str) -> str:
+    tests, other = _aurc_tests(metrics, name), "other " * (name in _SIMPLE_RULES)
+    if not (rules := [rival for rival in tests if rival in _SIMPLE_RULES]):
+        return f"The run holds no {other}simple rule, so nothing here shows whether it beats one."
+    test, rule = tests[rules[0]], f"the best {other}simple rule, {rules[0]}"
+    outcome = {
+        "better": f"It beats {rule}, by more than chance explains",
+        "worse": f"It loses to {rule}, by more than chance explains",
+        "within chance": f"It does not differ from {rule}, by more than chance explains",
+    }.get(verdict(test), f"There are too few dates to tell whether it beats {rule}")
+    own, its = (metrics["methods"][x]["aurc"] for x in (name, rules[0]))
+    return (
+        f"{outcome}. Its error rate averaged over all coverages (AURC) is {own:.3f} against {its:.3f}, a "
+        f"difference of {test['difference']:+.3f}{within(test['interval'], '+.3f')}."
     )
-    sentences += seed_sentences(metrics)[:1] + _rival_sentences(metrics, name)
-    if "trading" in method and not metrics["data"]["returns_demeaned"]:
-        sentences.append(_trading_sentence(method["trading"], metrics["always_long"]["sharpe"]))
-    return sentences
 
 
-def _within(interval: list[float] | None, spec: str) -> str:
-    return f" (95% interval {span(interval, spec)})" if interval else ""
+def run_sentence(first: str, test: Metrics) -> str:
+    """Of a paired test between two runs."""
+    if "difference" not in test:
+        why = "their questions or labels differ" if test["rows"] else "they share no labelled row"
+        return f"{first} cannot be tested against {test['run']}: {why}."
+    return (
+        f"On the {test['rows']:,} labelled rows that they share, the AURC of {first} less that of "
+        f"{test['run']} is {test['difference']:+.4f}{within(test['interval'], '+.4f')}: {verdict(test)}."
+    )
 
 
 def seed_sentences(metrics: Metrics) -> list[str]:
@@ -71,18 +93,16 @@ def verdict(test: Metrics) -> str:
     return "better" if high < 0 else "worse" if low > 0 else "within chance"
 
 
-def _rival_sentences(metrics: Metrics, name: str) -> list[str]:
-    """Beside the best simple rule, the best other method, and the networks without their selector."""
-    tests = {test["rival"]: test for test in comparisons_of(metrics, name) if test["figure"] == "aurc"}
-    ranked = sorted(tests, key=lambda rival: metrics["methods"][rival]["aurc"])
+def rival_sentences(metrics: Metrics, name: str) -> list[str]:
+    """Beside the networks without their selector, the best method that is no simple rule, and LightGBM."""
+    tests = _aurc_tests(metrics, name)
     roles = {"confidence": "the same networks with no selector"} if name == "soft-abstain" else {}
-    for role, is_rule in (("the best other method", False), ("the best simple rule", True)):
-        rivals = [rival for rival in ranked if (rival in SIMPLE_RULES) == is_rule]
-        roles |= {rival: role for rival in rivals[:1] if rival not in roles}
+    for rival in [rival for rival in tests if rival not in _SIMPLE_RULES][:1]:
+        roles.setdefault(rival, "the best other method")
     roles.setdefault("lightgbm", "gradient boosting on the same features")
     return [
         f"Against {rival}, {role}, its AURC differs by {tests[rival]['difference']:+.4f}"
-        f"{_within(tests[rival]['interval'], '+.4f')}: {verdict(tests[rival])}."
+        f"{within(tests[rival]['interval'], '+.4f')}: {verdict(tests[rival])}."
         for rival, role in roles.items()
         if rival in tests
     ]
@@ -125,20 +145,6 @@ def _threshold_cautions(metrics: Metrics, config: Config) -> list[str]:
                 f"{max(fold['risk'] for fold in over):.1%}."
             )
     return notes
-
-
-def _trading_sentence(trading: Metrics, always_long: float | None) -> str:
-    close, late = trading[AT_THE_CLOSE], trading[A_DAY_LATE]
-    if close["sharpe"] is None or late["sharpe"] is None:
-        return "It made too few trades for a Sharpe ratio."
-    margin = _Z_95 * late["sharpe_error"]
-    outcome = "no profit beyond chance" if late["sharpe"] <= margin else "more than chance explains"
-    if late["sharpe"] > margin and always_long is not None and late["sharpe"] <= always_long + margin:
-        outcome = f"above zero, but not clearly above the {always_long:.2f} of always being long"
-    return (
-        f"Trading the underlying on its selected days gave a net Sharpe ratio of {close['sharpe']:.2f}, an "
-        f"upper bound. Filled a day late it is {late['sharpe']:.2f} ± {margin:.2f}: {outcome}."
-    )
 
 
 def cautions(metrics: Metrics, config: Config) -> list[str]:
@@ -203,13 +209,7 @@ def _variance_cautions(metrics: Metrics, config: Config) -> list[str]:
             "Nothing shows whether the data holds variances or volatilities. The labels are the same "
             "either way, but `level` is in the data’s own unit, and is not scored. Set data.variance_unit."
         )
-    if "always_long" not in metrics:
-        notes.append("The test period has no returns, so there is no P&L.")
-    elif data["returns_demeaned"]:
-        notes.append(
-            "These returns are demeaned: each symbol's mean over the whole sample was taken out. "
-            "Nobody could have earned them, so the P&L is not valid."
-        )
+    notes += trading_cautions(metrics)
     for quirk in ("non_positive", "missing_variance", "ties", "missing_returns"):
         if (share := data["quirks"][quirk] / data["rows_read"]) > _MANY_ROWS:
             notes.append(
@@ -223,10 +223,4 @@ def _variance_cautions(metrics: Metrics, config: Config) -> list[str]:
         notes.append(
             "Most symbols have no known exchange, so they see each other a day late. Set data.exchange."
         )
-    for name, method in metrics["methods"].items():
-        if any((fill["sharpe"] or 0) > _SUSPECT_SHARPE for fill in method.get("trading", {}).values()):
-            notes.append(
-                f"{name} has a Sharpe ratio above {_SUSPECT_SHARPE:g}. Take that for luck or a fault "
-                "until you have checked that each return ends on its row's date."
-            )
     return notes

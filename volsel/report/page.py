@@ -1,28 +1,30 @@
-"""report.html: one file that needs no network."""
+"""The pages: each is one file that needs no network."""
 
 import base64
 import io
+import warnings
 from collections.abc import Callable
-from functools import partial
+from typing import Any
 
-import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from volsel.config import Config
 from volsel.evaluate.level import BENCHMARKS
-from volsel.ingest.quirks import QUIRKS
-from volsel.report import findings, tables
-from volsel.report.plots import plot_equity, plot_risk_coverage
+from volsel.ingest.quirks import DROPPED, DROPPED_BARS, KEPT
+from volsel.report import findings, plots, tables, trading_findings, trading_plots
+from volsel.report.run import Run
+from volsel.report.trading_tables import leading
 from volsel.tasks.targets import class_names, question
+from volsel.trading import variants
+
+_INCHES = 5.2, 4.1  # half a laptop's page, and still legible on a phone
+_LATEST_DAYS = 250
 
 
-def render_page(
-    forecasts: pl.DataFrame, pnl: pl.DataFrame | None, metrics: tables.Metrics, config: Config
-) -> str:
+def render(template: str, **values: Any) -> str:
     environment = Environment(
-        loader=PackageLoader("volsel.report", "."),
+        loader=PackageLoader("volsel.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -34,26 +36,45 @@ def render_page(
         "chance": tables.chance,
         "verdict": findings.verdict,
     }
-    return environment.get_template("report.html.jinja").render(
+    environment.globals["picture"] = _picture
+    return environment.get_template(f"{template}.html.jinja").render(values)
+
+
+def render_page(run: Run) -> str:
+    """Of a completed run."""
+    metrics, config, first = run.metrics, run.config, run.config.methods[0]
+    symbol = run.forecasts["symbol"].value_counts().sort("count", "symbol", descending=[True, False])[0, 0]
+    trained = [name for name, method in metrics["methods"].items() if "training" in method["folds"][0]]
+    return render(
+        "report",
+        run=run,
         metrics=metrics,
         config=config,
         question=question(config.task),
         classes=dict(enumerate(metrics["data"].get("classes", class_names(config.task)))),
-        headline=findings.headline(metrics),
-        cautions=findings.cautions(metrics, config),
-        selection_rule=findings.selection_rule(config),
-        comparisons=tables.comparisons_of(metrics, config.methods[0]),
+        findings=findings,
+        grouped=tables.grouped,
+        comparisons=tables.comparisons_of(metrics, first),
         benchmarks=[name for name in BENCHMARKS if name in config.methods],
         risk_columns=tables.RISK_COLUMNS,
-        trading_rows=tables.trading_rows(metrics),
-        quirks=QUIRKS,
-        risk_plot=_picture(partial(plot_risk_coverage, forecasts, metrics)),
-        equity_plot=None if pnl is None else _picture(partial(plot_equity, pnl, metrics, config.methods[0])),
+        quirks={"What was dropped": DROPPED_BARS | DROPPED, "Kept, and worth knowing": KEPT},
+        strategies=leading(metrics),
+        variants=variants,
+        rules=trading_findings.rules,
+        plots=plots,
+        trading_plots=trading_plots,
+        curves=run.curves(),
+        trained=trained[:1],
+        close_up=(symbol, _LATEST_DAYS),
     )
 
 
-def _picture(draw: Callable[[Axes], Axes]) -> str:
-    figure, buffer = Figure(figsize=(8.5, 4.4), layout="constrained"), io.BytesIO()
-    draw(figure.add_subplot())
-    figure.savefig(buffer, format="png", dpi=180, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+def _picture(plot: Callable[..., Axes], *arguments: Any) -> dict[str, str]:
+    """The image as a data address, and its title."""
+    figure, buffer = Figure(figsize=_INCHES, layout="constrained"), io.BytesIO()
+    ax = plot(*arguments, figure.add_subplot())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the tables spell such a name out
+        figure.savefig(buffer, format="png", dpi=200, metadata={"Software": None})
+    address = "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return {"address": address, "title": ax.get_title("left")}

@@ -8,26 +8,22 @@ import pandas as pd
 from volsel.evaluate.bootstrap import COVERAGES
 from volsel.evaluate.level import BENCHMARKS
 from volsel.evaluate.metrics import BREAKDOWNS
-from volsel.trading.ledger import A_DAY_LATE, AT_THE_CLOSE
-from volsel.trading.performance import ALWAYS_LONG
+from volsel.report.trading_tables import sharpe_columns
 
 Metrics = Mapping[str, Any]
 
 RISK_COLUMNS = {f"risk@{coverage:.0%}": str(coverage) for coverage in COVERAGES}
-FILLS = {AT_THE_CLOSE: "at the close (upper bound)", A_DAY_LATE: "a day late"}
 
 
 def summary(metrics: Metrics) -> pd.DataFrame:
-    """One row for each method. The Sharpe ratios are net of costs, and only of returns that are real."""
+    """One row for each method."""
     rows = {}
     for name, method in metrics["methods"].items():
         rows[name] = {
             **{column: method["risk_at"][key] for column, key in RISK_COLUMNS.items()},
             **{key: method[key] for key in ("aurc", "risk", "coverage")},
         }
-        if (trading := method.get("trading")) and not metrics["data"]["returns_demeaned"]:
-            rows[name] |= {"sharpe_upper_bound": trading[AT_THE_CLOSE]["sharpe"]}
-            rows[name] |= {"sharpe_day_late": trading[A_DAY_LATE]["sharpe"]}
+        rows[name] |= sharpe_columns(metrics, name)
         rows[name] |= {key: method[key] for key in ("augrc", "ece")}
         rows[name] |= {
             **_ends(method["intervals"]["aurc"], "aurc_"),
@@ -92,6 +88,15 @@ def breakdown(metrics: Metrics, by: str, seed: int) -> pd.DataFrame:
     )
 
 
+def grouped(metrics: Metrics, key: str, by: str) -> list[tuple[Any, list[tuple[str, Metrics]]]]:
+    """Each value of `by` in order, with every method's figures for it."""
+    groups: dict[Any, list[tuple[str, Metrics]]] = {}
+    for name, method in metrics["methods"].items():
+        for row in method[key]:
+            groups.setdefault(row[by], []).append((name, row))
+    return sorted(groups.items(), key=lambda pair: pair[0])
+
+
 def level_tests(metrics: Metrics) -> pd.DataFrame:
     """One row for each method that forecasts the level."""
     columns = [f"{key}_{rival}" for rival in BENCHMARKS for key in ("dm", "p_value")]
@@ -104,16 +109,6 @@ def level_tests(metrics: Metrics) -> pd.DataFrame:
     return _frame(rows, ["method"], ["qlike", *columns])
 
 
-def trading_rows(metrics: Metrics) -> list[tuple[str, str, Mapping[str, Any]]]:
-    """Method, fill and statistics, with the yardstick last. Empty where there are no returns."""
-    rows = [
-        (name, FILLS[strategy], statistics)
-        for name, method in metrics["methods"].items()
-        for strategy, statistics in method.get("trading", {}).items()
-    ]
-    return [*rows, (ALWAYS_LONG, "every day, no costs", metrics["always_long"])] if rows else []
-
-
 def number(value: float | None, spec: str = ".3f") -> str:
     """A dash stands for a figure that has no rows to stand on."""
     return "-" if value is None or value != value else format(value, spec)
@@ -121,6 +116,10 @@ def number(value: float | None, spec: str = ".3f") -> str:
 
 def span(interval: Sequence[float] | None, spec: str = ".3f") -> str:
     return "-" if interval is None else f"{interval[0]:{spec}} to {interval[1]:{spec}}"
+
+
+def within(interval: Sequence[float] | None, spec: str) -> str:
+    return f" (95% interval {span(interval, spec)})" if interval else ""
 
 
 def chance(p_value: float | None) -> str:

@@ -1,1 +1,1 @@
-"""Positions, costs and the performance of a portfolio."""
+"""Strategies, the markets that they trade, and what their selection of days was worth."""

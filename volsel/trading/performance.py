@@ -1,59 +1,90 @@
-"""The portfolio of one strategy's rows of pnl.parquet, and its statistics over all days."""
+"""The statistics of positions in a book, over all days, abstained ones included."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-ALWAYS_LONG = "always-long"
+from volsel.blocks import FEWEST_BLOCKS, Floats, block_length, date_counts, t_interval, variance_of
+from volsel.trading.book import Book
+from volsel.trading.market import SWAP
 
-_DAYS_IN_YEAR = 365.25
-
-
-def always_long(pnl: pl.DataFrame) -> pl.DataFrame:
-    """The yardstick: every symbol held on every day, at the same weights and at no cost."""
-    days = pnl.unique(["symbol", "date"], keep="first", maintain_order=True)
-    return days.with_columns(position=1.0, gross="ret", cost=0.0, net="ret")
+Figures = dict[str, Any]
 
 
-def daily_returns(pnl: pl.DataFrame) -> pl.DataFrame:
-    """The portfolio's `gross` and `net` return on each date on which it was earned, flat days included."""
-    return (
-        pnl.select(pl.col("gross", "net") * pl.col("weight"), date=pl.coalesce("earned_on", "date"))
-        .group_by("date", maintain_order=True)
-        .sum()
-        .sort("date")
-    )
+def sharpe_of(excess: Floats, book: Book) -> float | None:
+    """Annualised by the days that the portfolio really has in a year."""
+    spread = excess.std(ddof=1) if len(excess) > 1 else 0
+    return float(excess.mean() / spread * math.sqrt(len(excess) / book.years)) if spread > 0 else None
 
 
-def equity(daily: pl.DataFrame) -> np.ndarray:
-    """What 1 grows to. An account that loses everything stays at zero."""
-    return np.cumprod(np.maximum(1 + daily["net"].to_numpy(), 0))
+@dataclass(frozen=True)
+class Performance:
+    book: Book
+    position: Floats
+    costs: bool = True
 
+    @cached_property
+    def excess(self) -> Floats:
+        return self.book.excess(self.position, self.costs)
 
-def performance(pnl: pl.DataFrame) -> dict[str, Any]:
-    """Annualised by the days that the portfolio really has in a year. Cash earns nothing."""
-    daily = daily_returns(pnl)
-    span = np.datetime64(daily["date"][-1]) - pnl["date"].to_numpy().min()
-    years = max(span.item().days, 1) / _DAYS_IN_YEAR
-    root = math.sqrt(daily.height / years)
-    curve, net = np.r_[1, equity(daily)], daily["net"].to_numpy()
-    sharpe = _sharpe(net, root)
-    return {
-        "sharpe": sharpe,
-        # For independent days (Lo 2002).
-        "sharpe_error": None if sharpe is None else math.sqrt((root**2 + sharpe**2 / 2) / daily.height),
-        "gross_sharpe": _sharpe(daily["gross"].to_numpy(), root),
-        "annual_return": float(curve[-1] ** (1 / years) - 1),
-        "annual_volatility": float(net.std(ddof=1) * root) if len(net) > 1 else None,
-        "max_drawdown": float((1 - curve / np.maximum.accumulate(curve)).max()),
-        "time_in_market": (pnl["position"] != 0).mean(),
-        "unpriced_positions": pnl.filter(pl.col("position") != 0, pl.col("earned_on").is_null()).height,
-        "days": daily.height,
-    }
+    @cached_property
+    def equity(self) -> Floats:
+        return self.book.equity(self.position, self.costs)
 
+    @cached_property
+    def sharpe(self) -> float | None:
+        return sharpe_of(self.excess, self.book)
 
-def _sharpe(returns: np.ndarray, root: float) -> float | None:
-    spread = returns.std(ddof=1) if len(returns) > 1 else 0
-    return float(returns.mean() / spread * root) if spread > 0 else None
+    @cached_property
+    def _draws(self) -> tuple[Floats, float] | None:
+        """The Sharpe ratio in each draw of the block bootstrap, and the blocks in which anything was held."""
+        book, excess, days = self.book, self.excess, len(self.excess)
+        length = block_length(days, book.reach if book.market.terms.kind == SWAP else 1)
+        blocks = min(days / length, len(np.unique(np.flatnonzero(excess) // length)))
+        if self.sharpe is None or blocks < FEWEST_BLOCKS:
+            return None
+        mean, square = np.stack([excess, excess**2]) @ date_counts(days, length).astype(np.float64) / days
+        spread = np.sqrt((square - mean**2).clip(0))
+        ratios = np.divide(mean, spread, out=np.zeros_like(mean), where=spread > 0)
+        return ratios * math.sqrt(days / book.years), blocks
+
+    def figures(self) -> Figures:
+        """One that has nothing to stand on is None."""
+        book, position, curve = self.book, self.position, np.r_[1, self.equity]
+        days, held = len(self.excess), (position != 0) & (book.weight > 0)
+        cost, borrow = book.charges(position)
+        net = position * book.ret - (cost + borrow) * self.costs
+        traded = book.weight * book.traded(position)
+        before_costs = self.excess.sum() + (book.weight * cost).sum() * self.costs
+        units = (traded * book.unit_cost).sum()
+        return {
+            "sharpe": self.sharpe,
+            "sharpe_interval": self._draws and t_interval(self.sharpe or 0, *self._draws),
+            "sharpe_error": self._draws and math.sqrt(variance_of(*self._draws)),
+            "gross_sharpe": sharpe_of(book.excess(position, costs=False), book),
+            "annual_return": float(curve[-1] ** (1 / book.years) - 1),
+            "annual_volatility": float(self.excess.std(ddof=1) * math.sqrt(days / book.years))
+            if days > 1
+            else None,
+            "max_drawdown": float((1 - curve / np.maximum.accumulate(curve)).max()),
+            "hit_rate": float((net[held & book.priced] > 0).mean()) if (held & book.priced).any() else None,
+            "turnover": float(traded.sum() / book.years),
+            "break_even_cost": float(before_costs / units) if units and self.costs else None,
+            "time_in_market": float(held.sum() / max(np.count_nonzero(book.weight), 1)),
+            "trades": int(np.count_nonzero(traded)),
+            "unpriced_positions": int(((position != 0) & ~book.priced).sum()),
+            "days": days,
+        }
+
+    def lead_over(self, other: "Performance") -> Figures | None:
+        """This Sharpe ratio less the other's, on the same draws."""
+        if self.sharpe is None or other.sharpe is None:
+            return None
+        difference, interval = self.sharpe - other.sharpe, None
+        if self._draws and other._draws:
+            blocks = min(self._draws[1], other._draws[1])
+            interval = t_interval(difference, self._draws[0] - other._draws[0], blocks)
+        return {"difference": difference, "interval": interval}

@@ -1,0 +1,196 @@
+"""`volsel report`: a stored run's page again, or one that sets several runs side by side."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from volsel.backtest.folder import REPORT
+from volsel.errors import UsageError
+from volsel.evaluate.metrics import figures_of, paired_test
+from volsel.report import findings, plots, style
+from volsel.report.files import check_page, write_page
+from volsel.report.page import render, render_page
+from volsel.report.trading_plots import equity_of, scale_equity
+from volsel.report.trading_tables import Traded, leading
+from volsel.result import BacktestResult, load_run, new_axes
+from volsel.tasks.targets import question
+from volsel.trading.variants import SELECTED
+
+PathLike = str | os.PathLike[str]
+Runs = Sequence[PathLike | BacktestResult] | Mapping[str, PathLike | BacktestResult]
+
+MOST_RUNS = 18  # as many as the plots have styles of line
+_COMPARISON = "comparison.html"
+_NO_SETTINGS = ("device", "jobs", "gpu_rows")  # they change no result beyond rounding
+
+
+class Comparison:
+    """Runs by name, each led by its first method. The first run is tested against each other one."""
+
+    def __init__(self, results: Mapping[str, BacktestResult]) -> None:
+        self.results = dict(results)
+        self._runs = {name: result.completed for name, result in results.items()}
+
+    def summary(self) -> pd.DataFrame:
+        """Each run's own summary, on its own rows."""
+        return pd.concat({name: result.summary() for name, result in self.results.items()}, names=["run"])
+
+    def settings(self) -> pd.DataFrame:
+        """Those in which the runs differ."""
+        flat = {name: dict(_dotted(run.config.model_dump(mode="json"))) for name, run in self._runs.items()}
+        table = pd.DataFrame(flat, dtype=object).drop(list(_NO_SETTINGS)).fillna("").rename_axis("setting")
+        return table[table.nunique(axis=1) > 1]
+
+    def compare(self) -> pd.DataFrame:
+        """The first run's AURC less each other's, on the labelled rows that they share."""
+        columns = ["run", "rows", "difference", "low", "high", "p_value"]
+        rows = [x | dict(zip(("low", "high"), x.get("interval") or (), strict=False)) for x in self._tests]
+        return pd.DataFrame(rows, columns=columns).set_index("run").astype(float)
+
+    @cached_property
+    def _tests(self) -> list[dict[str, Any]]:
+        """Only where the question and its answers are the same."""
+        (_, first), *others = self._runs.items()
+        tests, key = [], ["symbol", "date"]
+        for name, run in others:
+            one, other = (
+                x.forecasts.filter(method=x.config.methods[0]).drop_nulls("label") for x in (first, run)
+            )
+            one, other = (
+                x.join(y, key, "semi", maintain_order="left") for x, y in ((one, other), (other, one))
+            )
+            is_alike = question(run.config.task) == question(first.config.task) and one["label"].equals(
+                other["label"]
+            )
+            test = (
+                paired_test("aurc", figures_of(one), figures_of(other)) if is_alike and one.height else None
+            )
+            tests.append({"run": name, "rows": one.height, **(test or {})})
+        return tests
+
+    @property
+    def cautions(self) -> list[str]:
+        """What keeps the runs' own figures from being compared."""
+        facts = {
+            "ask different questions": lambda run: question(run.config.task),
+            "read different data": lambda run: (
+                run.metrics["data"]["file_sha256"] or run.metrics["data"]["panel_sha256"]
+            ),
+            "test different periods": lambda run: (
+                run.metrics["folds"][0]["start"],
+                run.metrics["folds"][-1]["end"],
+            ),
+        }
+        differ = [what for what, fact in facts.items() if len(set(map(fact, self._runs.values()))) > 1]
+        notes = [f"These runs {' and '.join(differ)}, so their own figures do not compare."] * bool(differ)
+        return notes + [f"{name}: {note}" for name, x in self.results.items() for note in x.cautions]
+
+    def sentences(self) -> list[str]:
+        first = next(iter(self._runs))
+        return [
+            *(findings.run_sentence(first, test) for test in self._tests),
+            f"The best of {len(self._runs)} runs flatters: no interval here allows for picking it.",
+        ]
+
+    def plot_risk_coverage(self, ax: Axes | None = None) -> Axes:
+        curves = {name: run.curves()[run.config.methods[0]] for name, run in self._runs.items()}
+        return plots.plot_risk_coverage(curves, ax or new_axes())
+
+    def _traded(self) -> list[tuple[str, Traded]]:
+        return [(name, x) for name, run in self._runs.items() for x in leading(run.metrics) if x.is_valid]
+
+    def plot_equity(self, ax: Axes | None = None) -> Axes:
+        """Of each run's first strategy, at the first fill that came after the decision."""
+        ax, title, firsts = (
+            ax or new_axes(),
+            "Equity after costs, filled after the decision",
+            dict(self._traded()[::-1]),
+        )
+        if not firsts:
+            return style.say(ax, title, "No run has a valid P&L.")
+        for place, name in enumerate(self._runs):
+            if traded := firsts.get(name):
+                curve = equity_of(self._runs[name], traded, SELECTED, traded.claimed)
+                look: dict[str, Any] = style.line_style(place)
+                ax.plot(*curve, linewidth=1.2, label=f"{style.literal(name, 16)}: {traded.name}", **look)
+        ax.set_ylabel("From 1, with interest")
+        scale_equity(ax, np.concatenate([np.asarray(line.get_ydata()) for line in ax.lines]))
+        return style.finish(ax, title)
+
+    def save(self, out: PathLike) -> None:
+        """Write the page. An earlier page of volsel's is replaced, and no other file."""
+        check_page(path := Path(out).expanduser())
+        page = render(
+            "comparison",
+            comparison=self,
+            runs=self._runs,
+            traded=self._traded(),
+            findings=findings,
+            question=question,
+        )
+        write_page(path, page)
+
+    def __repr__(self) -> str:
+        return "\n".join([self.summary().round(3).to_string(), *self.sentences(), *self.cautions])
+
+
+def compare_runs(runs: Runs) -> Comparison:
+    """From run folders or results, in a list or by name. A folder is named by the end of its path."""
+    if isinstance(runs, str | os.PathLike | BacktestResult) or not 2 <= len(runs) <= MOST_RUNS:
+        raise UsageError(f"a comparison takes a list of 2 to {MOST_RUNS} runs.")
+    named = (
+        dict(zip(map(str, runs), runs.values(), strict=True)) if isinstance(runs, Mapping) else _named(runs)
+    )
+    return Comparison(
+        {name: x if isinstance(x, BacktestResult) else load_run(x) for name, x in named.items()}
+    )
+
+
+def report(*runs: PathLike, out: PathLike | None = None) -> Path:
+    """Draw one stored run's page again, by default in its folder, or compare several in comparison.html."""
+    return write_report(runs, out)[1]
+
+
+def write_report(runs: Sequence[PathLike], out: PathLike | None) -> tuple[BacktestResult | Comparison, Path]:
+    if not runs or not all(isinstance(run, str | os.PathLike) for run in runs):
+        raise UsageError(
+            "give the folder of each run. For results in memory, use save or volsel.compare_runs."
+        )
+    path = Path(out or (Path(runs[0]) / REPORT if len(runs) == 1 else _COMPARISON)).expanduser()
+    if out:
+        check_page(path)
+    if len(runs) > 1:
+        (comparison := compare_runs(runs)).save(path)
+        return comparison, path
+    result = load_run(runs[0])
+    write_page(path, render_page(result.completed))
+    return result, path
+
+
+def _named(runs: Sequence[PathLike | BacktestResult]) -> dict[str, PathLike | BacktestResult]:
+    """Each by as little of its path as tells them all apart."""
+    paths = [
+        (f"run {place}",) if isinstance(run, BacktestResult) else Path(run).expanduser().resolve().parts
+        for place, run in enumerate(runs, 1)
+    ]
+    for depth in range(1, max(map(len, paths)) + 1):
+        if len(names := dict.fromkeys("/".join(parts[-depth:]) for parts in paths)) == len(runs):
+            return dict(zip(names, runs, strict=True))
+    raise UsageError("the same run was given twice.")
+
+
+def _dotted(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield (
+                prefix + key,
+                ", ".join(value) if isinstance(value, list) else "" if value is None else str(value),
+            )

@@ -1,0 +1,139 @@
+"""The prices of what a user trades in place of the underlying, once they have passed for tradable."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from volsel.errors import ConfigError, DataError
+from volsel.ingest.as_of import who_takes_which
+from volsel.ingest.ingested import SINCE_OPEN
+from volsel.ingest.markets import closes_on, exchange_code, rows_on
+from volsel.ingest.quirks import MAX_GAP_DAYS, is_daily
+from volsel.ingest.series import read_series
+from volsel.sections import INSTRUMENT, SeriesConfig, kind_of
+
+_INDEX = r"VIX(1D|9D|3M|6M|1Y)?|VVIX|VXN|VXO|VXD|VXV|VXST|VXMT|RVX|OVX|GVZ|VSTOXX|V2TX|V2X|VDAX|VNKY|VHSI"
+_SPLICED = r"VX ?C?\d|UX\d|VX F|CHRIS|FRONT MONTH|SECOND MONTH"
+_HOLDABLE = r"ETF|ETN|ETP|FUND|ROLLED|ADJUSTED|TOTAL RETURN"
+_AS_A_VOLATILITY = (5, 220)  # in percent: the range that these indices have kept to
+_REVERTS = -3.9  # Dickey and Fuller's statistic. A random walk falls below it once in 500
+_LARGEST_RISE = 2.8  # times the price, in a day. No volatility fund has come near it
+_NO_CLOSE = np.timedelta64(1439, "m")
+
+NOT_FOR_SALE = (
+    "Nobody can hold a volatility index: it is worked out from a changing set of options, and its futures "
+    "already price in its return to the mean"
+)
+
+
+@dataclass(frozen=True)
+class Instruments:
+    """`prices` has a panel's `date`, `ret`, `after_hole` and `SINCE_OPEN`, each instrument's name as its
+    `symbol`, and the time that each close was struck `at`.
+
+    `takers` has, for each row of the panel, its `instrument` or null, its `sign`, and when it decided: `at`.
+    """
+
+    prices: pl.DataFrame
+    takers: pl.DataFrame
+
+
+def is_volatility_index(symbol: str) -> bool:
+    return bool(re.fullmatch(rf"[.^$]?({_INDEX})(CLS| INDEX|_.*)?", symbol.upper()))
+
+
+def read_instruments(
+    rows: pl.DataFrame, exchanges: Mapping[str, str | None], configs: Mapping[str, SeriesConfig]
+) -> Instruments:
+    prices, names, signs = [], dict[str, str](), dict[str, float]()
+    for name, config in configs.items():
+        if kind_of(name, config) == INSTRUMENT:
+            series = read_series(Path(str(config.file)), name, config)
+            takes = who_takes_which(series, config, exchanges)[0]
+            for own in sorted(set(takes.values())):
+                title = f"{own}, {series.title}" if own else series.title
+                values = series.values.filter(symbol=own).with_columns(symbol=pl.lit(f"{name}: {title}"))
+                _refuse_untradable(values, title, f"series.{name}", config)
+                prices.append(_prices(values, exchange_code(config.exchange)))
+                names |= {symbol: values["symbol"][0] for symbol in takes if takes[symbol] == own}
+            signs |= dict.fromkeys(takes, -1.0 if config.inverse else 1.0)
+    if not prices:
+        raise ConfigError(
+            "a strategy trades an instrument, and there is none. Add --set series.instrument=FILE and --set "
+            "series.instrument.tradable=true. An ingested panel does not hold its days in full."
+        )
+    symbol = pl.col("symbol")
+    takers = rows.select(
+        instrument=symbol.replace_strict(names, default=None),
+        sign=symbol.replace_strict(signs, default=1.0),
+        at=_decided_by(rows, exchanges),
+    )
+    return Instruments(pl.concat(prices), takers)
+
+
+def _refuse_untradable(values: pl.DataFrame, title: str, key: str, config: SeriesConfig) -> None:
+    """A name counts only beside values in a volatility's range, since a fund's file may be named for it."""
+    price, words = values["value"].to_numpy(), re.sub(r"[\W_]+", " ", title.upper())
+    if _AS_A_VOLATILITY[0] < price.min() and price.max() < _AS_A_VOLATILITY[1]:
+        is_plain = not re.search(rf"\b({_HOLDABLE})\b", words)
+        if is_plain and re.search(rf"\b({_SPLICED})\b", words):
+            raise DataError(
+                f"{key}: {title} is named as futures that were spliced with no roll adjustment. Nobody earns "
+                "the step from one contract to the next. Give a roll-adjusted series, or a fund such as VIXY."
+            )
+        if (is_plain and re.search(rf"\b({_INDEX})(CLS)?\b", words)) or _reverts(np.log(price)):
+            raise DataError(
+                f"{key}: {title} is a volatility index, or follows one as futures spliced with no roll "
+                f"adjustment do. {NOT_FOR_SALE}. Give a fund such as VIXY, or a roll-adjusted series."
+            )
+    if not is_daily(values):
+        raise DataError(f"{key}: {title} is not daily, so it has no price at which to fill each day.")
+    if len(rises := np.flatnonzero(price[1:] > _LARGEST_RISE * price[:-1])):
+        at = int(rises[0])
+        raise DataError(
+            f"{key}: {title} goes from {price[at]:g} to {price[at + 1]:g} on {values['date'][at + 1]}, as "
+            "in a reverse split or after a wrong price. Give prices that are adjusted for splits."
+        )
+    if not config.tradable:
+        raise ConfigError(
+            f"{key} is not declared tradable. If holding it really earns each change of {title}, add --set "
+            f"{key}.tradable=true. An index does not, nor do futures spliced with no roll adjustment."
+        )
+
+
+def _reverts(log_price: np.ndarray) -> bool:
+    """Whether it swings as widely as a volatility, and comes back as no traded price could."""
+    moves = np.diff(log_price)
+    if len(moves) < 20 or moves.std() < 0.03:
+        return False
+    return bool(np.corrcoef(log_price[:-1], moves)[0, 1] * math.sqrt(len(moves)) < _REVERTS)
+
+
+def _prices(values: pl.DataFrame, exchange: str) -> pl.DataFrame:
+    """A close whose time is not known is taken at its earliest, so that no fill comes before its decision."""
+    days = values["date"].to_numpy()
+    closes = closes_on(exchange, days).earliest
+    after_hole = (pl.col("date").diff().dt.total_days() > MAX_GAP_DAYS).fill_null(True)
+    return values.select(
+        "symbol",
+        "date",
+        values.get_column(SINCE_OPEN, default=values["value"].clear(values.height)).alias(SINCE_OPEN),
+        after_hole=after_hole,
+        ret=pl.when(~after_hole).then(pl.col("value").log().diff()),
+        at=np.where(np.isnat(closes), days, closes).astype("datetime64[us]"),
+    )
+
+
+def _decided_by(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> np.ndarray:
+    """The latest that each row's close can have been. With no known exchange, New York's."""
+    days, day = np.unique(rows["date"].to_numpy(), return_inverse=True)
+    times = days[day] + _NO_CLOSE
+    for code in set(exchanges.values()):
+        closes = closes_on(code or "XNYS", days).latest[day]
+        times = np.where(rows_on(code, rows, exchanges) & ~np.isnat(closes), closes, times)
+    return np.asarray(times, "datetime64[us]")

@@ -1,0 +1,69 @@
+"""What the plots share. Each draws on the axes that it is given, and none sets a global style."""
+
+from collections.abc import Iterable
+
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import PercentFormatter
+
+# Okabe and Ito's, which the colour-blind can tell apart.
+BLUE, ORANGE, GREEN, PINK, RED, SKY = COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#D55E00",
+    "#56B4E9",
+)
+GREY, PALE = "#7b8491", "#d3d9e0"
+_DASHES = ("solid", "dashed", "dotted")  # for each further round of the colours
+
+
+def line_style(place: int) -> dict[str, str]:
+    return {
+        "color": COLOURS[place % len(COLOURS)],
+        "linestyle": _DASHES[place // len(COLOURS) % len(_DASHES)],
+    }
+
+
+def literal(text: str, longest: int = 32) -> str:
+    """A user's text, which matplotlib must not take for a formula, nor hide for a leading underscore."""
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return (" " * text.startswith("_") + text).replace("$", r"\$")
+
+
+def in_percent(ax: Axes, axes: Iterable[str] = "y") -> None:
+    for name in axes:
+        getattr(ax, f"{name}axis").set_major_formatter(PercentFormatter(1))
+
+
+def with_dates(ax: Axes) -> None:
+    ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    ax.margins(x=0.01)
+
+
+def finish(ax: Axes, title: str, columns: int = 2, below: float | None = None) -> Axes:
+    """The legend goes below, where it hides no data."""
+    ax.set_title(title, loc="left", fontsize=11, fontweight="bold")
+    ax.grid(alpha=0.25)
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right"]].set_visible(False)
+    if ax.get_legend_handles_labels()[0]:
+        below = below or (0.2 if ax.get_xlabel() else 0.11)
+        ax.legend(
+            loc="upper center",
+            bbox_to_anchor=(0.45, -below),
+            ncols=columns,
+            frameon=False,
+            fontsize=9,
+            columnspacing=1,
+        )
+    return ax
+
+
+def say(ax: Axes, title: str, statement: str) -> Axes:
+    """In place of a plot that has nothing to show."""
+    ax.text(0.5, 0.5, statement, ha="center", va="center", color=GREY, transform=ax.transAxes, wrap=True)
+    ax.set(xticks=[], yticks=[])
+    return finish(ax, title)

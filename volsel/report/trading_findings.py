@@ -1,0 +1,130 @@
+"""Plain sentences about what a run's strategies earned, and what to know before believing it."""
+
+from volsel.config import Config
+from volsel.ingest.instrument import NOT_FOR_SALE
+from volsel.report.tables import within
+from volsel.report.trading_tables import Metrics, Traded, every_traded, leading
+from volsel.tasks.targets import class_names
+from volsel.trading import variants as v
+from volsel.trading.market import INSTRUMENT, SWAP
+
+_SUSPECT_SHARPE = 2.0
+
+
+def profit_sentence(traded: Traded) -> str:
+    """Whether anything is left after costs, at a fill that came after the decision."""
+    figures, fills = traded.figures(fill=traded.claimed), traded.fills
+    who = f"the {traded.name} strategy"
+    who += f" of {traded.method}" * (traded.method != next(iter(traded.metrics["methods"])))
+    who += ", a model and not a quote," * (traded.terms["market"] == SWAP)
+    if not traded.is_valid:
+        return f"No profit of {who} can be judged, because the returns are demeaned."
+    if not traded.figures()["trades"]:
+        return f"There is no profit or loss: {who} made no trades."
+    if not figures["sharpe_interval"]:
+        return f"No profit can be judged: {who} traded too seldom for an interval."
+    other = v.LATE if not traded.claimed else ""
+    beside = traded.figures(fill=other)["sharpe"]
+    sentence = (
+        f"{_outcome(traded)}. Filled {fills[traded.claimed]}, {who} has a Sharpe ratio of "
+        f"{figures['sharpe']:.2f}{within(figures['sharpe_interval'], '.2f')}"
+        + (f", and {beside:.2f} {fills[other]}." if beside is not None else ".")
+    )
+    if random := traded.figures(v.RANDOM, traded.claimed):
+        sentence += f" Random days did as well in {random['better']:.0%} of {len(random['draws'])} draws."
+    return sentence
+
+
+def _outcome(traded: Traded) -> str:
+    figures = traded.figures(fill=traded.claimed)
+    if figures["max_drawdown"] >= 1:
+        return "All the capital was lost"
+    if figures["sharpe"] <= 0 or figures["annual_return"] <= traded.terms["cash_rate"]:
+        return "No profit is left after costs"
+    if figures["sharpe_interval"][0] <= 0:
+        return "No profit beyond chance is left after costs"
+    passive = {days: x for days in v.PASSIVE if (x := traded.figures(days, traded.claimed)).get("lead")}
+    for days, its in sorted(passive.items(), key=lambda pair: -pair[1]["sharpe"]):
+        if not its["lead"]["interval"] or its["lead"]["interval"][0] <= 0:
+            return (
+                f"A profit is left after costs, but it is not clearly above that of {v.DAYS[days]} "
+                f"({its['sharpe']:.2f})"
+            )
+    return "A profit is left after costs, and it is more than chance explains"
+
+
+def rules(traded: Traded, config: Config) -> str:
+    """What the strategy holds, and what that costs."""
+    trading, terms = config.trading, traded.terms
+    lower, higher = class_names(config.task)
+    instruments = "; ".join(
+        x.partition(": ")[2] for x in traded.metrics["trading"].get("instruments", ())[:3]
+    )
+    holds = {
+        "direction": f"Long the underlying where variance is forecast {lower}, and short where {higher}.",
+        "vol-target": f"Long the underlying, sized by the forecast variance for a volatility of "
+        f"{100 * trading.target_volatility:g}% in each symbol, up to {trading.max_leverage:g} times its "
+        "share.",
+        "instrument": f"Long volatility where variance is forecast {higher}, and short where {lower}.",
+        "variance-swap": f"Buys variance where it is forecast {higher}, and sells where {lower}.",
+    }.get(traded.name, "Your own strategy.")
+    idle = {
+        "flat": "takes no position",
+        "last": "keeps its last position",
+        "trailing": "is sized by the mean variance of the last 22 days",
+    }[terms["abstained"]]
+    costs = f"Each change of position costs {terms['cost']:g} bp of its size."
+    if terms["market"] == INSTRUMENT:
+        costs = (
+            f"It trades {instruments}. {costs} A short pays {100 * terms['borrow_rate']:g}% a year to borrow."
+        )
+    if terms["market"] == SWAP:
+        costs = (
+            "This is a model of a swap, not a quote: each is struck at the implied index, pays squared "
+            "close-to-close returns over the target’s horizon, and is marked to the index daily. Each costs "
+            f"{terms['cost']:g} volatility points. Together, those that overlap stake up to "
+            f"{trading.swap_vega:g}% of the capital on a point."
+        )
+    cash = (
+        f"Cash earns {terms['cash_rate']:.2%} a year on average."
+        if terms["cash_rate"]
+        else "Cash earns nothing."
+    )
+    return f"{holds} On an abstained day it {idle}. {costs} {cash}"
+
+
+def trading_cautions(metrics: Metrics) -> list[str]:
+    if "strategies" not in metrics:
+        return ["The test period has no returns that could be traded, so there is no P&L."]
+    notes, facts, every = [], metrics["trading"], every_traded(metrics)
+    if any(not traded.is_valid for traded in every):
+        notes.append(
+            "These returns are demeaned: each symbol's mean over the whole sample was taken out. "
+            "Nobody could have earned them, so the P&L of the underlying is not valid."
+        )
+    if facts.get("untradable"):
+        notes.append(f"{', '.join(facts['untradable'])} is forecast, and not traded. {NOT_FOR_SALE}.")
+    if count := facts.get("rows_without_rate"):
+        notes.append(f"On {count:,} test rows the rate is not known, and cash earns nothing.")
+    if moves := facts.get("large_moves"):
+        listed = ", ".join(f"{move:+.0%} on {date}" for date, move in list(moves.items())[:3])
+        notes.append(f"The instrument moves {listed}. Check that no split is taken for a return.")
+    for name in metrics["strategies"]:
+        has = [traded.method for traded in every if traded.name == name]
+        if lack := [method for method in metrics["methods"] if method not in has]:
+            notes.append(f"{name} needs a forecast of the level, so it has no P&L for {', '.join(lack)}.")
+    for method in metrics["methods"]:
+        its = [x.figures(fill=fill)["sharpe"] or 0 for x in every if x.method == method for fill in x.fills]
+        if max(its, default=0) > _SUSPECT_SHARPE:
+            notes.append(
+                f"{method} has a Sharpe ratio above {_SUSPECT_SHARPE:g}. Take that for luck or a fault "
+                "until you have checked that each return ends on its row's date."
+            )
+    for traded in leading(metrics):
+        held = traded.figures()
+        if held["unpriced_positions"] > max(5, held["trades"] / 10):
+            notes.append(
+                f"{held['unpriced_positions']:,} positions of {traded.name} earned nothing, for want of a "
+                "price."
+            )
+    return notes

@@ -1,0 +1,144 @@
+"""The tables of a run's trading, from metrics.json."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from volsel.trading import variants as v
+from volsel.trading.fills import CLOSE, NEXT_OPEN
+from volsel.trading.market import SWAP, UNDERLYING
+
+Metrics = Mapping[str, Any]
+
+UPPER_BOUND, A_DAY_LATE = "at the close (upper bound)", "a day late"
+_STATISTICS = (
+    *("annual_return", "annual_volatility", "sharpe", "sharpe_low", "sharpe_high", "gross_sharpe"),
+    *("max_drawdown", "hit_rate", "turnover", "break_even_cost", "time_in_market", "trades"),
+)
+
+
+@dataclass(frozen=True)
+class Traded:
+    """One strategy of one method."""
+
+    metrics: Metrics
+    name: str
+    method: str
+
+    @property
+    def terms(self) -> Metrics:
+        return dict(self.metrics["strategies"][self.name])
+
+    @property
+    def is_valid(self) -> bool:
+        return not (self.metrics["data"]["returns_demeaned"] and self.terms["market"] == UNDERLYING)
+
+    @property
+    def claimed(self) -> str:
+        """The first fill that always came after its decision. Only from that is a profit claimed."""
+        return v.LATE if self.terms["upper_bound"] else ""
+
+    @property
+    def fills(self) -> dict[str, str]:
+        """Each one's title, from the earliest."""
+        shares = self.terms["fills"]
+        own = "at the next open" if NEXT_OPEN in shares else "at the next close"
+        if self.terms["upper_bound"]:
+            later = 1 - shares.get(CLOSE, 1)
+            own = f"{own} on {later:.0%} of days, else {UPPER_BOUND}" if later else UPPER_BOUND
+        earlier = {v.AT_THE_CLOSE: UPPER_BOUND} if self.figures(fill=v.AT_THE_CLOSE) else {}
+        return earlier | {"": own, v.LATE: A_DAY_LATE}
+
+    def figures(self, days: str = v.SELECTED, fill: str = "") -> Metrics:
+        """Empty where the run has no such variant."""
+        found = self.metrics["methods"][self.method]["trading"].get(v.variant(self.name, days, fill), {})
+        if days == v.BUY_AND_HOLD and self.terms["market"] == SWAP:
+            found = {} if self.metrics["data"]["returns_demeaned"] else self.metrics["always_long"]
+        return {**found, "lead": found["late_lead"]} if fill and "late_lead" in found else dict(found)
+
+    def rows(self, fill: str) -> dict[str, Metrics]:
+        """The selected days and each baseline, by title."""
+        kinds = [v.SELECTED] if fill == v.AT_THE_CLOSE else list(v.DAYS)
+        return {v.DAYS[days]: figures for days in kinds if (figures := self.figures(days, fill))}
+
+    def by_coverage(self) -> list[Metrics]:
+        return list(self.metrics["methods"][self.method].get("pnl_by_coverage", {}).get(self.name, ()))
+
+    def of_each_method(self) -> list["Traded"]:
+        return [x for x in every_traded(self.metrics) if x.name == self.name]
+
+
+def every_traded(metrics: Metrics) -> list[Traded]:
+    """By strategy and method. A method with no level has no strategy that needs one."""
+    return [
+        Traded(metrics, name, method)
+        for name in metrics.get("strategies", ())
+        for method, figures in metrics["methods"].items()
+        if name in figures["trading"]
+    ]
+
+
+def leading(metrics: Metrics) -> list[Traded]:
+    """Each strategy, of the first method that trades it."""
+    every = every_traded(metrics)
+    return [one for one in every if one is next(other for other in every if other.name == one.name)]
+
+
+def sharpe_columns(metrics: Metrics, method: str) -> dict[str, float | None]:
+    """For the summary: of the first strategy, net of costs, and only of returns that are real."""
+    if (
+        "strategies" not in metrics
+        or not (traded := Traded(metrics, next(iter(metrics["strategies"])), method)).is_valid
+    ):
+        return {}
+    columns = {"sharpe_upper_bound": "", "sharpe_day_late": v.LATE}
+    if traded.figures(fill=v.AT_THE_CLOSE):
+        columns |= {"sharpe_upper_bound": v.AT_THE_CLOSE} | (
+            {} if traded.claimed else {"sharpe_next_open": ""}
+        )
+    return {column: traded.figures(fill=fill).get("sharpe") for column, fill in columns.items()}
+
+
+def _flat(figures: Metrics) -> dict[str, Any]:
+    lead = figures.get("lead") or {}
+    return {
+        **figures,
+        **dict(zip(("sharpe_low", "sharpe_high"), figures["sharpe_interval"] or (), strict=False)),
+        **dict(zip(("lead_low", "lead_high"), lead.get("interval") or (), strict=False)),
+        "lead": lead.get("difference"),
+    }
+
+
+def _frame(rows: list[Metrics], index: list[str], columns: list[str]) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=["method", "strategy", "fill", *index, *columns, "valid"])
+    return table.astype(dict.fromkeys(columns, float)).set_index(["method", "strategy", "fill", *index])
+
+
+def _names(traded: Traded, fill: str) -> dict[str, Any]:
+    return {
+        "method": traded.method,
+        "strategy": traded.name,
+        "fill": traded.fills[fill],
+        "valid": traded.is_valid,
+    }
+
+
+def trading(metrics: Metrics) -> pd.DataFrame:
+    rows: list[Metrics] = [
+        _flat(figures) | _names(traded, fill) | {"days": days}
+        for traded in every_traded(metrics)
+        for fill in traded.fills
+        for days, figures in traded.rows(fill).items()
+    ]
+    return _frame(rows, ["days"], [*_STATISTICS, "lead", "lead_low", "lead_high", "better"])
+
+
+def by_coverage(metrics: Metrics) -> pd.DataFrame:
+    rows: list[Metrics] = [
+        _flat(point) | _names(traded, v.LATE * point["late"])
+        for traded in every_traded(metrics)
+        for point in sorted(traded.by_coverage(), key=lambda point: point["late"])
+    ]
+    return _frame(rows, ["target"], ["coverage", *_STATISTICS])

@@ -1,0 +1,119 @@
+"""The accounts of any positions in one market: row by row, and for the portfolio day by day.
+
+A position is a multiple of its symbol's share of the capital, as that stood on the day of its fill.
+"""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.linalg.lapack import dtbtrs
+from scipy.sparse import csr_array
+
+from volsel.blocks import Floats
+from volsel.trading.market import SWAP, Market
+
+_DAYS_IN_YEAR = 365.25
+
+
+class Book:
+    """`dates` are those on which the portfolio has a return. `years` runs from its first fill."""
+
+    def __init__(self, market: Market) -> None:
+        rows, terms = market.rows, market.terms
+        self.market, self.weight = market, rows["weight"].to_numpy()
+        self.offered, self.ret = rows["offered"].to_numpy(), rows["ret"].to_numpy()
+        self.priced = rows["earned_on"].is_not_null().to_numpy()
+        self._first = rows["symbol"].ne_missing(rows["symbol"].shift()).to_numpy()
+        self.restarts = self._first | rows["after_hole"].to_numpy()
+        self._cash = rows["cash"].to_numpy()
+        self._financing = self._cash * (terms.kind != SWAP)
+        self._borrow = rows["years"].to_numpy() * terms.borrow_rate
+        self.unit_cost = rows["size"].to_numpy() * terms.cost_unit[1]
+
+        live = rows.filter(pl.col("weight") > 0) if self.weight.any() else rows
+        self._mark_row, self._mark = market.marks["row"].to_numpy(), market.marks["ret"].to_numpy()
+        marked_on = market.marks["date"].to_numpy()
+        grid = np.unique(
+            np.r_[
+                live["filled_on"], live["settled_on"].drop_nulls(), marked_on[self.weight[self._mark_row] > 0]
+            ]
+        )
+        self.dates = grid[1:] if len(grid) > 1 else grid
+        self.years = max((grid[-1] - grid[0]).item().days, 1) / _DAYS_IN_YEAR
+
+        def day_of(dates: NDArray[np.datetime64]) -> NDArray[np.intp]:
+            return np.searchsorted(grid, dates).clip(max=len(grid) - 1)
+
+        # What is settled on the day of its own fill counts for the next, or at the very end for the last.
+        self._sized = day_of(rows["filled_on"].to_numpy())
+        settled_on = rows["settled_on"].fill_null(rows["filled_on"]).to_numpy()
+        self._settled = np.maximum(day_of(settled_on), self._sized + 1)
+        self._marked = np.maximum(day_of(marked_on), self._sized[self._mark_row] + 1)
+        self._slots = len(grid) + 1
+        self.reach = int((self._marked - self._sized[self._mark_row]).max(initial=1))
+        self._earns = self._by_day(self._mark, self._mark_row, self._marked)
+        self._settles = self._by_day(np.ones(rows.height), np.arange(rows.height), self._settled)
+
+    def _by_day(self, values: Floats, row: NDArray[np.intp], day: NDArray[np.intp]) -> csr_array:
+        places = day.clip(max=len(self.dates)) - 1, row
+        return csr_array((values * self.weight[row], places), shape=(len(self.dates), len(self.weight)))
+
+    def late(self, position: Floats) -> Floats:
+        """The same trades, each one row later. A signal from before a hole has lapsed."""
+        return np.where(self.restarts | ~self.offered, 0.0, np.roll(position, 1))
+
+    def traded(self, position: Floats) -> Floats:
+        """Each swap is a trade of its own, and needs none to end."""
+        if self.market.terms.kind == SWAP:
+            return np.abs(position)
+        return np.asarray(np.abs(position - np.where(self._first, 0.0, np.roll(position, 1))))
+
+    def charges(self, position: Floats) -> tuple[Floats, Floats]:
+        """The cost of each row's trade, and its fee for borrowing."""
+        cost = self.traded(position) * self.unit_cost * self.market.terms.cost
+        return cost, np.maximum(-position, 0.0) * self._borrow
+
+    def interest(self, position: Floats) -> Floats:
+        """On the cash that each row leaves over. Negative where it borrows."""
+        return np.asarray(self._cash - position * self._financing)
+
+    def excess(self, position: Floats, costs: bool = True) -> Floats:
+        """The portfolio's return on each date, less what cash would have earned."""
+        paid = position * self._financing + (sum(self.charges(position)) if costs else 0.0)
+        return np.asarray(self._earns @ position - self._settles @ paid)
+
+    def equity(self, position: Floats, costs: bool = True) -> Floats:
+        """What 1 has grown to on each date, with interest. An account that loses everything stays at zero.
+
+        Each day's equity is the day before's, plus each return times the equity that its position was sized
+        on: a banded system of equations.
+        """
+        row = np.r_[self._mark_row, np.arange(len(position))]
+        settled = self.interest(position) - (sum(self.charges(position)) if costs else 0.0)
+        returns = np.r_[self._mark * position[self._mark_row], settled] * self.weight[row]
+        lag, slots = np.r_[self._marked, self._settled] - self._sized[row], self._slots
+        bands = -np.bincount(lag * slots + self._sized[row], returns, (lag.max() + 1) * slots).reshape(
+            -1, slots
+        )
+        bands[0], bands[1] = 1.0, bands[1] - 1
+        path = dtbtrs(bands, np.eye(slots, 1), uplo="L")[0][1:, 0]
+        path = np.r_[path[: len(self.dates) - 1], path[-1]]
+        return np.where(np.minimum.accumulate(path) > 0, path, 0.0)
+
+    def ledger(self, position: Floats) -> pl.DataFrame:
+        """The rows of pnl.parquet, less the names of the method and the strategy."""
+        (cost, borrow), gross = self.charges(position), position * self.ret + 0.0
+        return self.market.rows.select(
+            "symbol",
+            "date",
+            position=position + 0.0,
+            ret="ret",
+            gross=gross,
+            cost=cost,
+            net=gross - cost - borrow,
+            weight="weight",
+            earned_on="earned_on",
+            fill="fill",
+            borrow=borrow,
+            interest=self.interest(position),
+        )

@@ -1,0 +1,102 @@
+"""What can be traded on each test row, on what terms, and with what share of the capital."""
+
+import datetime as dt
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from volsel.ingest.ingested import CASH_RATE
+from volsel.ingest.quirks import MAX_GAP_DAYS
+from volsel.trading.fills import CLOSE
+
+UNDERLYING, INSTRUMENT, SWAP = MARKETS = ("underlying", "instrument", "variance-swap")
+_CALENDAR_DAYS = 365
+
+
+@dataclass(frozen=True)
+class Terms:
+    kind: str
+    cost: float  # for each unit traded, in `cost_unit`
+    borrow_rate: float = 0.0  # a year, on a short position
+
+    @property
+    def cost_unit(self) -> tuple[str, float]:
+        return ("volatility points", 0.01) if self.kind == SWAP else ("bp", 1e-4)
+
+
+@dataclass(frozen=True)
+class Market:
+    """`rows` are the test rows in order of symbol and date, with the columns of `fills.py` and:
+
+    - `offered`: whether a position can be taken; `after_hole`; and `weight`, its share of the capital;
+    - `size`, the amount that a position of 1 trades; and `years`, for which interest and fees accrue;
+    - `cash`, what a unit of cash earns in that time.
+
+    `marks` splits each `row`'s `ret` by the `date` on which it came.
+    """
+
+    rows: pl.DataFrame
+    marks: pl.DataFrame
+    terms: Terms
+
+    @classmethod
+    def of(
+        cls, filled: pl.DataFrame, tested: pl.Expr, terms: Terms, marks: pl.DataFrame | None = None
+    ) -> "Market":
+        """From all of a panel's rows, since the weights look back. `marks` number those."""
+        rows = filled.with_columns(
+            row=pl.int_range(pl.len(), dtype=pl.UInt32),
+            weight=_weights(filled),
+            size=pl.col("size") if terms.kind == SWAP else 1.0,
+        )
+        # A swap takes no cash, so each row answers for its share's interest up to the next row.
+        following = pl.when(~pl.col("after_hole")).then("date").shift(-1).over("symbol")
+        rows = rows.with_columns(settled_on=following if terms.kind == SWAP else "earned_on").filter(tested)
+        years = (pl.col("settled_on") - pl.col("filled_on")).dt.total_days().fill_null(0) / _CALENDAR_DAYS
+        if marks is None:
+            marks = rows.select("row", "ret", date="earned_on").drop_nulls()
+        marks = marks.with_columns(row=rows["row"].search_sorted(marks["row"]))
+        rows = rows.select(
+            *("symbol", "date", "after_hole", "offered", "weight", "size", "fill"),
+            *("filled_on", "settled_on", "earned_on"),
+            ret=pl.col("ret").fill_null(0.0),
+            years=years,
+            cash=years * pl.col(CASH_RATE),
+        )
+        return cls(rows, marks, terms)
+
+    def describe(self) -> dict[str, Any]:
+        """For metrics.json. A single fill at the decision's close makes the P&L an upper bound."""
+        rows = self.rows.filter(pl.col("weight") > 0, pl.col("earned_on").is_not_null())
+        fills = dict(rows["fill"].value_counts(normalize=True).sort("fill").rows())
+        years = rows["years"].sum()
+        return {
+            "market": self.terms.kind,
+            "fills": fills,
+            "upper_bound": CLOSE in fills or not fills,
+            "cost": self.terms.cost,
+            "cost_unit": self.terms.cost_unit[0],
+            "borrow_rate": self.terms.borrow_rate,
+            "cash_rate": float(rows["cash"].sum()) / float(years) if years else 0.0,
+        }
+
+
+def _weights(rows: pl.DataFrame) -> pl.Series:
+    """Equal shares among the symbols that are live on the date, on holiday or not, selected or not."""
+    dates, day = np.unique(rows["date"].to_numpy(), return_inverse=True)
+    latest_price = pl.when("has_price").then(pl.col("date")).forward_fill().over("symbol")
+    spans = rows.select(
+        "date",
+        until=latest_price + dt.timedelta(MAX_GAP_DAYS + 1),  # by then the gap is known to be a hole
+        next_row=pl.col("date").shift(-1).over("symbol"),
+    )
+    live = (spans["until"] > spans["date"]).fill_null(False).to_numpy()
+    # Each live row stands for its symbol from its own date until the next row, or until it lapses.
+    ends = np.searchsorted(
+        dates, spans.select(pl.min_horizontal("until", "next_row")).to_series().to_numpy()[live]
+    )
+    size = len(dates) + 1
+    count = (np.bincount(day[live], minlength=size) - np.bincount(ends, minlength=size)).cumsum()
+    return pl.Series(live / np.maximum(count[day], 1))

@@ -1,0 +1,106 @@
+"""A model of variance swaps: one starts at each close, struck at the implied index, and is held to its end.
+
+For a strike K, a term of T years and squared close-to-close log returns r², a unit of vega is worth
+
+    (Σ r² / T + share of the term that is left × today's implied² − K²) / 2K
+
+on each day. Booking it only at the end would smooth the losses, and multiply the Sharpe ratio.
+"""
+
+import numpy as np
+import polars as pl
+
+from volsel.errors import ConfigError, DataError
+from volsel.ingest.units import DAYS_A_YEAR
+from volsel.sections import TaskConfig
+from volsel.trading.fills import CLOSE
+
+_CALENDAR_DAYS = 365
+_MISMATCH = 1.5  # times, between the target's horizon and the term of the implied index
+_MOST_MARKS = 30_000_000
+
+
+def _check(rows: pl.DataFrame, task: TaskConfig) -> None:
+    if "implied_close" not in rows.columns or not rows["implied_close"].count():
+        raise DataError(
+            "a variance swap is struck at a symbol's own implied volatility. Give it with --set "
+            "series.implied=FILE, and with several symbols say whose it is, as in --set "
+            "series.implied.symbols=.SPX."
+        )
+    for term in rows["implied_days"].drop_nulls().unique() if task.target != "above-implied" else ():
+        fitting = term * DAYS_A_YEAR / _CALENDAR_DAYS
+        if not 1 / _MISMATCH <= task.days / fitting <= _MISMATCH:
+            raise ConfigError(
+                f"a variance swap runs over the target's horizon, which is {task.days} in trading days, and "
+                f"the implied index is a price for {term:g} calendar days. Nobody would deal one at the "
+                f"other's price. Set task.target=above-implied, or task.horizon={max(1, round(fitting))}."
+            )
+
+
+def swaps(
+    rows: pl.DataFrame, tested: pl.Expr, task: TaskConfig, vega: float
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A panel's rows with the columns of a fill, and the daily marks of the `tested` ones.
+
+    Each swap's `size` is its share of `vega`, so that those which overlap add up to that. One that meets a
+    hole, a missing return or the end of the data is closed at its last mark.
+    """
+    _check(rows, task)
+    by_calendar, ret = task.target == "above-implied", pl.col("ret")
+    # Two zeros in a row mark missing returns, and would pass for calm.
+    unknown = ret.is_null() | ((ret == 0) & (ret.shift() == 0)).fill_null(False)
+    term = pl.col("implied_days").fill_null(1) if by_calendar else pl.lit(float(task.days))
+    a_year = _CALENDAR_DAYS if by_calendar else DAYS_A_YEAR
+    rows = rows.with_columns(
+        offered=pl.col("implied_close").is_not_null(),
+        has_price=pl.col("implied_close").is_not_null(),
+        size=vega / (term * DAYS_A_YEAR / a_year).clip(1),
+        term=term.cast(pl.Int64),
+        clock=pl.col("date").cast(pl.Int64) if by_calendar else pl.int_range(pl.len()),
+        stretch=(unknown | pl.col("after_hole")).cum_sum().cast(pl.Int64),
+        mark=pl.col("implied_close").forward_fill().over("symbol"),
+    ).with_row_index("row")
+    key = rows.select(pl.col("stretch") * 2**32 + pl.col("clock")).to_series().to_numpy()
+    last = np.searchsorted(key, key + rows["term"].to_numpy(), "right") - 1
+    # Over a weekend or a holiday, a swap ends with the session before. The row after shows that it has.
+    after = np.searchsorted(key, key + rows["term"].to_numpy()).clip(max=len(key) - 1)
+    ends = key[after] >> 32 == key >> 32
+    ends &= key[after] >= key + rows["term"].to_numpy()
+    opened = rows.with_columns(last=last, ends=ends).filter(tested, "offered", pl.col("last") > pl.col("row"))
+    if (count := (opened["last"] - opened["row"]).sum()) > _MOST_MARKS:
+        raise DataError(
+            f"these swaps need {count:,} daily marks, and the limit is {_MOST_MARKS:,}. Test fewer symbols "
+            "or a shorter period."
+        )
+    marks = _marks(opened, rows, a_year)
+    whole = marks.group_by("row").agg(pl.sum("ret"), earned_on=pl.max("date"))
+    rows = rows.drop("ret").join(whole, on="row", how="left", maintain_order="left")
+    return rows.with_columns(fill=pl.lit(CLOSE), filled_on="date"), marks
+
+
+def _marks(opened: pl.DataFrame, rows: pl.DataFrame, a_year: float) -> pl.DataFrame:
+    """For each swap's `row` and each later `date`, the change in its worth."""
+    day, strike, term = pl.col("day"), pl.col("implied_close"), pl.col("term")
+    days = opened.select(
+        "row",
+        "last",
+        "ends",
+        "term",
+        "size",
+        "clock",
+        strike,
+        day=pl.int_ranges(pl.col("row") + 1, pl.col("last") + 1),
+    ).explode("day")
+    today = rows.select("date", "ret", "mark", now="clock")[days["day"]]
+    left = (
+        pl.when((day == pl.col("last")) & pl.col("ends"))
+        .then(0.0)
+        .otherwise(1 - (pl.col("now") - pl.col("clock")) / term)
+    )
+    realized = (pl.col("ret") ** 2).cum_sum().over("row") * a_year / term
+    worth = pl.col("size") * (realized + left * pl.col("mark") ** 2 - strike**2) / (2 * strike)
+    return (
+        days.hstack(today)
+        .with_columns(worth=worth)
+        .select("row", "date", ret=pl.col("worth") - pl.col("worth").shift(fill_value=0.0).over("row"))
+    )

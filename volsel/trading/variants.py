@@ -1,0 +1,28 @@
+"""The names under which a strategy's other fills and its baselines are kept."""
+
+LATE, AT_THE_CLOSE = "late", "close"
+SELECTED, ALONE, ALL_DAYS, ABSTAINED = "", "selected-only", "all-days", "abstained-days"
+NO_DAY, RANDOM, HAR_DAYS = "no-day", "random-days", "har-days"
+BUY_AND_HOLD, ALWAYS_SHORT = PASSIVE = ("buy-and-hold", "always-short")
+
+DAYS = {
+    SELECTED: "selected days",
+    ALONE: "selected days, flat on others",
+    ALL_DAYS: "all days",
+    ABSTAINED: "abstained days",
+    NO_DAY: "no day: trailing variance alone",
+    RANDOM: "random days, the middle draw",
+    HAR_DAYS: "the days that HAR selects",
+    BUY_AND_HOLD: "buy and hold",
+    ALWAYS_SHORT: "always short",
+}
+"""On which days the strategy follows its forecast, or what is held instead."""
+
+
+def variant(strategy: str, days: str = SELECTED, fill: str = "") -> str:
+    """What is simply held has no fill to be late for."""
+    return "-".join(filter(None, (strategy, days, "" if days in PASSIVE else fill)))
+
+
+def is_variant(name: str) -> bool:
+    return name.endswith(tuple(f"-{end}" for end in (LATE, AT_THE_CLOSE, *filter(None, DAYS))))
