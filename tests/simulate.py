@@ -4,14 +4,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from scipy.signal import lfilter
 from scipy.special import ndtr
 
 from volsel import choices
 from volsel.backtest.prepare import load_data
 from volsel.config import build_config
+from volsel.ingest.instrument import read_instruments
+from volsel.ingest.panel import Needs, read_panel
 from volsel.methods.held_out import HeldOut
 from volsel.methods.thresholds import threshold_for_risk
+from volsel.trading.desk import Desk
+from volsel.trading.strategies import built_in
 
 METHODS = [*choices.NEURAL_METHODS, "lightgbm", *choices.NEXT_DAY_RULES]
 SAMPLES = Path(__file__).parent.parent / "data"
@@ -29,6 +34,40 @@ def panel(symbols=("A", "B"), days=700, seed=0, persistence=0.95, start="2010-01
         ret = np.sqrt(rv) * rng.normal(size=days) - rv / 2
         frames.append(pd.DataFrame({"date": dates, "symbol": symbol, "rv": rv, "ret": ret}))
     return pd.concat(frames, ignore_index=True)
+
+
+def with_prices(frame, seed=0):
+    """Opens and closes that agree with the returns. A night's move says nothing of the day's."""
+    other = np.sqrt(frame.rv.abs()) * np.random.default_rng(seed).normal(size=len(frame))
+    close = 100 * np.exp(frame.groupby("symbol").ret.cumsum())
+    return frame.assign(open=close * np.exp(-(frame.ret + other) / 2), close=close)
+
+
+def desk_of(source, settings=None, start="1900-01-01", strategies=None):
+    """On all of a panel's rows from `start`, however few."""
+    config = build_config(settings or {})
+    found = read_panel(source, config.data, Needs(series=config.series))
+    strategies = strategies or {name: built_in(config.trading)[name] for name in config.trading.strategies}
+    trades_one = any(strategy.trades == "instrument" for strategy in strategies.values())
+    instruments = read_instruments(found.rows, found.exchanges, config.series) if trades_one else None
+    tested = pl.col("date") >= pd.Timestamp(start).date()
+    return Desk.open(found.rows, tested, strategies, instruments, config)
+
+
+def trade(desk, signals, level=None):
+    """Each signal is 1 for a forecast of higher variance, -1 for lower, and 0 for an abstention."""
+    rows, signals = desk.books["underlying"].market.rows, np.asarray(signals)
+    forecasts = rows.select(
+        "symbol",
+        "date",
+        method=pl.lit("m"),
+        prediction=(signals >= 0).astype(int),
+        probability=0.6,
+        score=0.6,
+        selected=signals != 0,
+        level=pl.lit(level, pl.Float64) if np.ndim(level) == 0 else np.asarray(level),
+    )
+    return desk.trade(forecasts, {}, seed=0)
 
 
 def samples_of(source, settings=None, **data):

@@ -32,6 +32,30 @@ def test_unpredictable_prices_give_no_edge(on_noise, method, strategy):
     assert figures["sharpe"] < figures["gross_sharpe"] < 3 * figures["sharpe_error"]
 
 
+def test_an_edge_that_lies_in_the_night_is_gone_at_the_open_and_one_in_the_day_is_claimed():
+    frame = panel("AB", days=2000)
+    rng, lower = (
+        np.random.default_rng(5),
+        frame.rv > frame.groupby("symbol").rv.transform(lambda x: x.rolling(22).mean()),
+    )
+    edge = 0.004 * (2 * lower - 1).groupby(frame.symbol).shift(fill_value=0)
+    noise = 0.006 * rng.normal(size=(2, len(frame)))
+
+    def run(night, day):
+        close = 100 * np.exp((night + day).groupby(frame.symbol).cumsum())
+        prices = frame.drop(columns="ret").assign(open=close * np.exp(-day), close=close)
+        return volsel.backtest(prices, methods="mean-reversion", refit="never")
+
+    # The night after takes half back, and a position from open to open meets only that.
+    at_night = run(noise[0] + 2 * edge - edge.shift(fill_value=0), noise[1] + 0 * edge)
+    assert at_night.summary().sharpe_upper_bound.item() > 1 > 0 > at_night.summary().sharpe_next_open.item()
+    assert at_night.findings[-1].startswith("No profit is left after costs. Filled at the next open")
+    assert (
+        "more than chance explains. Filled at the next open"
+        in run(noise[0] + 0 * edge, noise[1] + edge).findings[-1]
+    )
+
+
 def planted(days=1800):
     """Log variance is a random walk, but after a large return it moves against that return for certain."""
     rng, frames = np.random.default_rng(3), []
@@ -65,5 +89,7 @@ def test_a_real_edge_shows_at_the_close_and_is_gone_a_day_late():
     run = volsel.backtest(frame, test_start="2015-01-01", refit="never", methods="soft-abstain")
     trading = run.metrics["methods"]["soft-abstain"]["trading"]
     assert trading["direction"]["sharpe"] > 2
+    assert trading["direction-random-days"]["better"] == 0
+    assert run.findings[-1].startswith("No profit")
     assert trading["direction-late"]["gross_sharpe"] < 3 * trading["direction-late"]["sharpe_error"]
     assert any("Sharpe ratio above 2" in caution for caution in run.cautions)

@@ -7,7 +7,7 @@ from sklearn.ensemble import RandomForestClassifier
 from torch import nn
 
 import volsel
-from tests.simulate import METHODS, SAMPLES, TINY, panel, samples_of, trades
+from tests.simulate import METHODS, SAMPLES, TINY, panel, samples_of, trades, with_prices
 from volsel import choices
 from volsel.backtest import prepare
 from volsel.tasks import volatility
@@ -184,6 +184,69 @@ def test_no_target_rule_own_column_or_side_series_sees_the_future(target, tmp_pa
     plain = run_with(whole, "2099-01-01")
     assert_same_until(date, plain, run_with(scramble(whole, date), date))
     assert_same_until(date, plain, run_with(cut(whole, date), date, last=date))
+
+
+def momentum(rows):
+    return np.sign(rows.ret.rolling(3).sum()).fillna(0) * rows.score
+
+
+@pytest.mark.parametrize("abstained", ["trailing", "last"])
+@pytest.mark.parametrize("change", [cut, scramble])
+def test_no_strategy_baseline_fill_or_rate_sees_the_future(change, abstained, tmp_path):
+    date, frame = "2011-09-15", with_prices(awkward_panel())
+
+    def run_with(frame, after, last="2012-03-01"):
+        days = pd.Series(pd.bdate_range("2010-01-01", last))
+        fund = (
+            500
+            * np.exp(np.random.default_rng(0).normal(0, 0.02, len(days)).cumsum())
+            * (1 + (days > after) / 4)
+        )
+        pd.DataFrame({"date": days, "close": fund}).to_csv(tmp_path / "fund.csv")
+        pd.DataFrame({"date": days, "close": 16 + np.sin(days.index) + 9 * (days > after)}).to_csv(
+            tmp_path / "side.csv"
+        )
+        series = {
+            "instrument": {"file": tmp_path / "fund.csv", "tradable": True},
+            "rate": tmp_path / "side.csv",
+        }
+        series["implied"] = {"file": tmp_path / "side.csv", "symbols": ".SPX,OTHER"}
+        settings = {
+            "series": series,
+            "task.horizon": 5,
+            "data.implied_days": 9,
+            "trading.abstained": abstained,
+        }
+        options = {
+            "test_start": "2011-07-01",
+            "test_end": "2011-10-31",
+            "refit": "2mo",
+            "methods": "har-leverage",
+        }
+        return volsel.backtest(
+            frame, strategies=[*choices.STRATEGIES, momentum], settings=settings, **options
+        )
+
+    plain = run_with(frame, "2099-01-01")
+    other = run_with(change(frame, date), date, date if change is cut else "2012-03-01")
+    assert {"next open", "next close", "close"} == set(plain.pnl.fill)
+    assert plain.pnl.groupby("strategy").position.any().all()
+    assert_same_until(date, plain, other)
+    # An open fill's return ends two rows later. Only random days and hindsight's middle draw may differ.
+    one, two = (
+        cut(x.equity, "2011-09-13").query("~strategy.str.contains('random')").reset_index(drop=True)
+        for x in (plain, other)
+    )
+    pd.testing.assert_frame_equal(one, two)
+
+
+def test_each_coverage_of_the_pnl_curve_is_a_run_with_thresholds_fixed_for_it(whole):
+    alone = volsel.backtest(
+        awkward_panel(), test_start="2011-07-01", refit="2q", methods="har", coverage=0.35
+    )
+    point = whole.pnl_by_coverage().loc["har", "direction", "a day late", 0.35]
+    assert point.sharpe == alone.summary().sharpe_day_late.item()
+    assert point.coverage == pytest.approx(alone.forecasts.selected.mean())
 
 
 @pytest.mark.parametrize("timing", [{"task.known_at": "closed"}, {"task.horizon": 4}])

@@ -171,7 +171,8 @@ def run_backtest(
     folds = walk_forward(data.samples, config)
     fold_facts = [check_history(fold, data.samples) for fold in folds]
     desk = open_desk(data, folds, config, own.strategies)
-    har = har_forecasts(data.samples, folds, config) if desk else None
+    needs_har = desk and (own.strategies or "har" not in methods)
+    har = har_forecasts(data.samples, folds, config) if needs_har else None
     if desk and har is not None:
         for name in own.strategies:  # a faulty one fails here, before the wait
             desk.wishes(name, har)
@@ -211,9 +212,8 @@ def run_backtest(
         variance=None if variance is None else variance.select("symbol", "date", "rv"),
     )
     if desk:
-        har_days = None if har is None else har["selected"].to_numpy()
         selections = selections_of(outcomes, config.seed, forecasts)
-        run = run.with_trades(desk.trade(forecasts, har_days, selections, config.seed))
+        run = run.with_trades(desk.trade(forecasts, selections, config.seed, har))
     result = BacktestResult(run)
     if out is not None:
         result.save(out)

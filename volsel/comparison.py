@@ -75,7 +75,7 @@ class Comparison:
         return tests
 
     @property
-    def cautions(self) -> list[str]:
+    def mismatches(self) -> list[str]:
         """What keeps the runs' own figures from being compared."""
         facts = {
             "ask different questions": lambda run: question(run.config.task),
@@ -88,8 +88,14 @@ class Comparison:
             ),
         }
         differ = [what for what, fact in facts.items() if len(set(map(fact, self._runs.values()))) > 1]
-        notes = [f"These runs {' and '.join(differ)}, so their own figures do not compare."] * bool(differ)
-        return notes + [f"{name}: {note}" for name, x in self.results.items() for note in x.cautions]
+        return [f"These runs {', and '.join(differ)}, so their own figures do not compare."] * bool(differ)
+
+    @property
+    def cautions(self) -> list[str]:
+        """The mismatches, and each run's own."""
+        return self.mismatches + [
+            f"{name}: {note}" for name, x in self.results.items() for note in x.cautions
+        ]
 
     def sentences(self) -> list[str]:
         first = next(iter(self._runs))

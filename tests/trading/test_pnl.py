@@ -1,27 +1,26 @@
 import math
 import statistics
 
-import polars as pl
+import numpy as np
 import pytest
 
-from tests.simulate import table
-from volsel.ingest.panel import read_panel
-from volsel.trading.ledger import ledger
-from volsel.trading.performance import always_long, daily_returns, performance
+from tests.simulate import desk_of, panel, table, trade
 
-LONG, SHORT, FLAT = (0, True), (1, True), (1, False)  # prediction, selected
+LONG, SHORT, FLAT = -1, 1, 0  # what variance is forecast to do
 
 
-def trade(*days, strategy="direction"):
+def traded(*days, **settings):
     """Each day is a date, a symbol, the simple return that ended on it, and the forecast at its close."""
-    rows = read_panel(
-        table(*((date, symbol, 1 + n, math.log1p(ret)) for n, (date, symbol, ret, _) in enumerate(days)))
-    ).rows
-    prediction, selected = zip(*(day[3] for day in days), strict=True)
-    forecasts = rows.select(
-        "symbol", "date", method=pl.lit("m"), prediction=pl.Series(prediction), selected=pl.Series(selected)
-    )
-    return ledger(forecasts, rows, cost_bps=10).filter(strategy=strategy)
+    frame = table(*((date, symbol, 1 + n, math.log1p(ret)) for n, (date, symbol, ret, _) in enumerate(days)))
+    return trade(desk_of(frame, {"trading": {"cost_bps": 10} | settings}), [day[3] for day in days])
+
+
+def rows(trades, strategy="direction"):
+    return trades.pnl.filter(strategy=strategy)
+
+
+def figures(trades, strategy="direction"):
+    return trades.methods["m"]["trading"][strategy]
 
 
 WEEK = (
@@ -35,7 +34,7 @@ WEEK = (
 
 
 def test_a_position_earns_the_next_days_return_and_pays_on_entry_reversal_and_exit():
-    pnl = trade(*WEEK)
+    pnl = rows(traded(*WEEK))
     assert pnl["position"].to_list() == [0, 1, 1, -1, 0, 0]
     assert pnl["ret"].to_list() == pytest.approx([0.01, 0.02, -0.03, -0.04, 0.05, 0])
     assert pnl["gross"].to_list() == pytest.approx([0, 0.02, -0.03, 0.04, 0, 0])
@@ -44,37 +43,68 @@ def test_a_position_earns_the_next_days_return_and_pays_on_entry_reversal_and_ex
 
 
 def test_a_day_late_the_same_trades_earn_the_return_after():
-    pnl = trade(*WEEK, strategy="direction-late")
+    pnl = rows(traded(*WEEK), "direction-late")
     assert pnl["position"].to_list() == [0, 0, 1, 1, -1, 0]
     assert pnl["net"].to_list() == pytest.approx([0, 0, -0.031, -0.04, -0.052, -0.001])
 
 
 def test_statistics_are_annualised_over_all_days_flat_ones_included():
-    figures, daily = performance(trade(*WEEK)), [0, 0.019, -0.03, 0.038, -0.001]
-    years = 7 / 365.25
-    assert figures["sharpe"] == pytest.approx(
-        statistics.mean(daily) / statistics.stdev(daily) * (5 / years) ** 0.5
-    )
-    assert figures["annual_return"] == pytest.approx((1.019 * 0.97 * 1.038 * 0.999) ** (1 / years) - 1)
-    assert (figures["max_drawdown"], figures["time_in_market"]) == pytest.approx((0.03, 0.5))
+    found, daily, years = figures(traded(*WEEK)), [0, 0.019, -0.03, 0.038, -0.001], 7 / 365.25
+    assert found["annual_volatility"] == pytest.approx(statistics.stdev(daily) * (5 / years) ** 0.5)
+    assert found["sharpe"] == pytest.approx(sum(daily) / years / found["annual_volatility"])
+    assert found["annual_return"] == pytest.approx((1.019 * 0.97 * 1.038 * 0.999) ** (1 / years) - 1)
+    assert (found["max_drawdown"], found["time_in_market"]) == pytest.approx((0.03, 0.5))
+    assert (found["hit_rate"], found["turnover"], found["trades"]) == pytest.approx((2 / 3, 4 / years, 3))
+
+
+def test_at_the_break_even_cost_nothing_is_left():
+    cost = figures(traded(*WEEK, cash_rate=0.2))["break_even_cost"]
+    assert cost == pytest.approx((0.03 - 0.2 / 365) / 4 * 10_000)
+    assert figures(traded(*WEEK, cash_rate=0.2, cost_bps=cost))["sharpe"] == pytest.approx(0, abs=1e-9)
+
+
+def test_interest_on_cash_is_kept_apart_and_earns_no_sharpe_ratio():
+    with_rate, day = traded(*WEEK, cash_rate=0.0365), 1e-4
+    assert rows(with_rate)["interest"].to_list() == pytest.approx([day, 0, 0, 2 * day, 3 * day, 0])
+    assert rows(with_rate)["net"].to_list() == rows(traded(*WEEK))["net"].to_list()
+    idle = figures(traded(*((*day[:3], FLAT) for day in WEEK), cash_rate=0.0365))
+    assert (idle["sharpe"], idle["trades"], idle["hit_rate"]) == (None, 0, None)
+    assert idle["annual_return"] == pytest.approx(math.expm1(0.0365), abs=1e-4)
 
 
 def test_a_hole_earns_nothing_and_a_late_signal_lapses_in_it():
     days = [("2010-01-04", "A", 0.01, FLAT), ("2010-01-05", "A", 0.02, LONG), ("2010-03-01", "A", 0.5, FLAT)]
-    assert trade(*days)["net"].to_list() == pytest.approx([0, -0.001, -0.001])
-    assert performance(trade(*days))["unpriced_positions"] == 1
-    assert trade(*days, strategy="direction-late")["position"].to_list() == [0, 0, 0]
+    trades = traded(*days)
+    assert rows(trades)["net"].to_list() == pytest.approx([0, -0.001, -0.001])
+    assert figures(trades)["unpriced_positions"] == 1
+    assert rows(trades, "direction-late")["position"].to_list() == [0, 0, 0]
 
 
 def test_a_symbol_on_holiday_keeps_its_share_of_the_capital_and_one_long_gone_does_not():
     dates = ["2010-01-04", "2010-01-05", "2010-01-06", "2010-01-07", "2010-01-20", "2010-01-22"]
     both = [(date, "A", 0.02, LONG) for date in dates] + [(dates[n], "B", 0.04, SHORT) for n in (0, 1, 3)]
-    pnl = trade(*both)
-    assert pnl["weight"].to_list() == [1 / 2, 1 / 2, 1 / 2, 1 / 2, 1 / 2, 1, 1 / 2, 1 / 2, 1 / 2]
-    assert daily_returns(pnl)["gross"].to_list() == pytest.approx([-0.01, 0.01, -0.01, 0.01, 0.01])
-    assert daily_returns(always_long(pnl))["net"].to_list() == pytest.approx([0.03, 0.01, 0.03, 0.01, 0.01])
+    trades = traded(*both, cost_bps=0)
+    assert rows(trades)["weight"].to_list() == [1 / 2, 1 / 2, 1 / 2, 1 / 2, 1 / 2, 1, 1 / 2, 1 / 2, 1 / 2]
+    daily = {name: trades.portfolio.filter(strategy=name)["excess"] for name in trades.portfolio["strategy"]}
+    assert daily["direction"].to_list() == pytest.approx([-0.01, 0.01, -0.01, 0.01, 0.01])
+    assert daily["direction-buy-and-hold"].to_list() == pytest.approx([0.03, 0.01, 0.03, 0.01, 0.01])
 
 
-def test_no_trades_give_no_sharpe_ratio():
-    figures = performance(trade(*((*day[:3], FLAT) for day in WEEK)))
-    assert (figures["sharpe"], figures["annual_return"], figures["time_in_market"]) == (None, 0, 0)
+def test_an_account_that_loses_everything_stays_at_zero():
+    days = [(date, "A", 1.5 if n == 2 else -0.2, SHORT) for n, (date, *_) in enumerate(WEEK)]
+    trades = traded(*days)
+    assert trades.portfolio.filter(strategy="direction")["equity"].to_list()[1:] == [0] * 4
+    assert (figures(trades)["annual_return"], figures(trades)["max_drawdown"]) == (-1, 1)
+
+
+def test_the_selected_and_the_abstained_days_add_up_to_all_days():
+    signals = np.random.default_rng(0).integers(-1, 2, 1400)
+    trades = trade(desk_of(panel()), signals)
+    selected, abstained, every = (
+        rows(trades, f"direction{end}")["gross"] for end in ("", "-abstained-days", "-all-days")
+    )
+    assert not abstained.to_numpy()[signals != 0].any()
+    assert (selected + abstained).to_list() == every.to_list()
+    lead = figures(trades, "direction-all-days")["lead"]
+    assert lead["difference"] == figures(trades)["sharpe"] - figures(trades, "direction-all-days")["sharpe"]
+    assert lead["interval"][0] < lead["difference"] < lead["interval"][1]

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from volsel.tuning.search import TuneResult
 
 _SHARPE_TITLES = {
-    "sharpe_upper_bound": "net Sharpe (upper bound)",
-    "sharpe_next_open": "at the next open",
-    "sharpe_day_late": "a day late",
+    "sharpe_upper_bound": "net Sharpe\n(upper bound)",
+    "sharpe_next_open": "at the\nnext open",
+    "sharpe_day_late": "a day\nlate",
 }
 
 
@@ -126,7 +126,8 @@ def _console() -> Console:
 
 
 def _empty_table(first: str, *titles: str) -> Table:
-    table = Table(first, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=len(titles) > 6)
+    table.add_column(first, overflow="fold")
     for title in titles:
         table.add_column(title, justify="right")
     return table

@@ -56,7 +56,7 @@ def _rule_sentence(metrics: Metrics, name: str) -> str:
     own, its = (metrics["methods"][x]["aurc"] for x in (name, rules[0]))
     return (
         f"{outcome}. Its error rate averaged over all coverages (AURC) is {own:.3f} against {its:.3f}, a "
-        f"difference of {test['difference']:+.3f}{within(test['interval'], '+.3f')}."
+        f"difference of {test['difference']:+.4f}{within(test['interval'], '+.4f')}."
     )
 
 
@@ -209,7 +209,6 @@ def _variance_cautions(metrics: Metrics, config: Config) -> list[str]:
             "Nothing shows whether the data holds variances or volatilities. The labels are the same "
             "either way, but `level` is in the data’s own unit, and is not scored. Set data.variance_unit."
         )
-    notes += trading_cautions(metrics)
     for quirk in ("non_positive", "missing_variance", "ties", "missing_returns"):
         if (share := data["quirks"][quirk] / data["rows_read"]) > _MANY_ROWS:
             notes.append(
@@ -223,4 +222,4 @@ def _variance_cautions(metrics: Metrics, config: Config) -> list[str]:
         notes.append(
             "Most symbols have no known exchange, so they see each other a day late. Set data.exchange."
         )
-    return notes
+    return notes + trading_cautions(metrics)

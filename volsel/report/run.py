@@ -38,10 +38,8 @@ class Run:
                 figures |= {key: value for key, value in metrics["methods"][name].items() if key != "folds"}
             run = replace(run, metrics=metrics | worked_out)
         if self.pnl is not None and self.portfolio is None:
-            har = self.forecasts.filter(method="har")["selected"]
             desk = Desk.from_ledger(self.pnl, self.config)
-            har_days = har.to_numpy() if len(har) else None
-            run = run.with_trades(desk.trade(self.forecasts, har_days, {}, self.config.seed))
+            run = run.with_trades(desk.trade(self.forecasts, {}, self.config.seed))
         return run
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter
 
 # Okabe and Ito's, which the colour-blind can tell apart.
 BLUE, ORANGE, GREEN, PINK, RED, SKY = COLOURS = (
@@ -34,7 +34,9 @@ def literal(text: str, longest: int = 32) -> str:
 
 def in_percent(ax: Axes, axes: Iterable[str] = "y") -> None:
     for name in axes:
-        getattr(ax, f"{name}axis").set_major_formatter(PercentFormatter(1))
+        getattr(ax, f"{name}axis").set_major_formatter(
+            FuncFormatter(lambda x, _: f"{round(100 * x, 9) + 0:g}%")
+        )
 
 
 def with_dates(ax: Axes) -> None:

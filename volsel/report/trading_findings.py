@@ -90,6 +90,8 @@ def rules(traded: Traded, config: Config) -> str:
         if terms["cash_rate"]
         else "Cash earns nothing."
     )
+    if len(terms["fills"]) > 1:
+        costs += f" Fills: {', '.join(f'{x:.1%} at the {fill}' for fill, x in terms['fills'].items())}."
     return f"{holds} On an abstained day it {idle}. {costs} {cash}"
 
 
@@ -109,10 +111,6 @@ def trading_cautions(metrics: Metrics) -> list[str]:
     if moves := facts.get("large_moves"):
         listed = ", ".join(f"{move:+.0%} on {date}" for date, move in list(moves.items())[:3])
         notes.append(f"The instrument moves {listed}. Check that no split is taken for a return.")
-    for name in metrics["strategies"]:
-        has = [traded.method for traded in every if traded.name == name]
-        if lack := [method for method in metrics["methods"] if method not in has]:
-            notes.append(f"{name} needs a forecast of the level, so it has no P&L for {', '.join(lack)}.")
     for method in metrics["methods"]:
         its = [x.figures(fill=fill)["sharpe"] or 0 for x in every if x.method == method for fill in x.fills]
         if max(its, default=0) > _SUSPECT_SHARPE:

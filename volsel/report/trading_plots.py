@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from volsel.report.run import Run
 from volsel.report.style import BLUE, GREY, ORANGE, PALE, RED, SKY, finish, in_percent, say, with_dates
@@ -94,6 +94,7 @@ def plot_random_days(traded: Traded, ax: Axes) -> Axes:
     ax.axvline(
         traded.figures(fill=traded.claimed)["sharpe"] or 0, color=BLUE, linewidth=2, label="selected days"
     )
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel=f"Sharpe ratio after costs, {_short(traded, traded.claimed)}", ylabel="Draws")
     return _finish(ax, traded, title)
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from volsel.trading import variants as v
-from volsel.trading.fills import CLOSE, NEXT_OPEN
+from volsel.trading.fills import NEXT_OPEN
 from volsel.trading.market import SWAP, UNDERLYING
 
 Metrics = Mapping[str, Any]
@@ -46,8 +46,7 @@ class Traded:
         shares = self.terms["fills"]
         own = "at the next open" if NEXT_OPEN in shares else "at the next close"
         if self.terms["upper_bound"]:
-            later = 1 - shares.get(CLOSE, 1)
-            own = f"{own} on {later:.0%} of days, else {UPPER_BOUND}" if later else UPPER_BOUND
+            own = "partly " * (len(shares) > 1) + UPPER_BOUND
         earlier = {v.AT_THE_CLOSE: UPPER_BOUND} if self.figures(fill=v.AT_THE_CLOSE) else {}
         return earlier | {"": own, v.LATE: A_DAY_LATE}
 

@@ -51,8 +51,12 @@ class Book:
         self._marked = np.maximum(day_of(marked_on), self._sized[self._mark_row] + 1)
         self._slots = len(grid) + 1
         self.reach = int((self._marked - self._sized[self._mark_row]).max(initial=1))
+        # A day's return is linear in the positions, the trades and the shorts.
+        every = np.arange(rows.height), self._settled
         self._earns = self._by_day(self._mark, self._mark_row, self._marked)
-        self._settles = self._by_day(np.ones(rows.height), np.arange(rows.height), self._settled)
+        self._earns -= self._by_day(self._financing, *every)
+        self._costs = self._by_day(self.unit_cost * terms.cost, *every)
+        self._fees = self._by_day(self._borrow, *every) if terms.borrow_rate else None
 
     def _by_day(self, values: Floats, row: NDArray[np.intp], day: NDArray[np.intp]) -> csr_array:
         places = day.clip(max=len(self.dates)) - 1, row
@@ -60,13 +64,17 @@ class Book:
 
     def late(self, position: Floats) -> Floats:
         """The same trades, each one row later. A signal from before a hole has lapsed."""
-        return np.where(self.restarts | ~self.offered, 0.0, np.roll(position, 1))
+        late = np.roll(position, 1)
+        late[self.restarts | ~self.offered] = 0.0
+        return late
 
     def traded(self, position: Floats) -> Floats:
         """Each swap is a trade of its own, and needs none to end."""
         if self.market.terms.kind == SWAP:
             return np.abs(position)
-        return np.asarray(np.abs(position - np.where(self._first, 0.0, np.roll(position, 1))))
+        change = np.diff(position, prepend=0.0)
+        change[self._first] = position[self._first]
+        return np.asarray(np.abs(change, out=change))
 
     def charges(self, position: Floats) -> tuple[Floats, Floats]:
         """The cost of each row's trade, and its fee for borrowing."""
@@ -79,8 +87,11 @@ class Book:
 
     def excess(self, position: Floats, costs: bool = True) -> Floats:
         """The portfolio's return on each date, less what cash would have earned."""
-        paid = position * self._financing + (sum(self.charges(position)) if costs else 0.0)
-        return np.asarray(self._earns @ position - self._settles @ paid)
+        excess = self._earns @ position
+        if costs:
+            excess -= self._costs @ self.traded(position)
+            excess += 0.0 if self._fees is None else self._fees @ np.minimum(position, 0.0)
+        return np.asarray(excess)
 
     def equity(self, position: Floats, costs: bool = True) -> Floats:
         """What 1 has grown to on each date, with interest. An account that loses everything stays at zero.

@@ -128,11 +128,16 @@ class Desk:
     def trade(
         self,
         forecasts: pl.DataFrame,
-        har_days: Days | None,
         selections: Mapping[str, Mapping[float, Days]],
         seed: int,
+        har: pl.DataFrame | None = None,
     ) -> Trades:
-        """`selections` holds each method's rows at other coverages, where those are known."""
+        """`selections` holds each method's rows at other coverages, where those are known.
+
+        `har` has that method's forecasts, for a run that does not hold it.
+        """
+        har = forecasts.filter(method="har") if har is None else har
+        har_days = har["selected"].to_numpy() if har.height else None
         random, pnl, portfolio = RandomDays(self.books[UNDERLYING].market.rows, seed), [], []
         methods: dict[str, dict[str, Any]] = {}
         for method in forecasts["method"].unique(maintain_order=True):

@@ -105,7 +105,7 @@ class Study:
             elif days not in (v.SELECTED, v.ALONE):
                 its["lead"] = self._runs[v.SELECTED, fill].lead_over(run)
             if days in v.PASSIVE:
-                its["late_lead"] = self._runs[v.SELECTED, v.LATE].lead_over(run)
+                its |= {"late_lead": self._runs[v.SELECTED, v.LATE].lead_over(run), "break_even_cost": None}
         return figures
 
     def by_coverage(self, selections: Mapping[float, Days]) -> list[Figures]:
