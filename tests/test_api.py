@@ -182,6 +182,22 @@ def test_returns_that_begin_after_the_test_period_give_no_pnl():
     assert volsel.backtest(frame, test_start="2011-07-01", test_end="2011-12-31", methods="har").pnl is None
 
 
+def test_a_run_of_format_2_opens_whole(tmp_path):
+    run = volsel.load_run(STORED / "run-format-2")
+    stored = json.loads((STORED / "run-format-2" / "metrics.json").read_text())
+    assert run.metrics == stored
+    trading = stored["methods"]["soft-abstain"]["trading"]
+    assert run.summary().sharpe_next_open.item() == trading["direction"]["sharpe"]
+    assert (
+        run.trading().sharpe["soft-abstain", "vol-target", "a day late", "all days"]
+        == trading["vol-target-all-days-late"]["sharpe"]
+    )
+    assert set(run.equity.strategy) == set(trading)
+    assert set(run.pnl.fill) == {"close", "next open"}
+    page = volsel.report(STORED / "run-format-2", out=tmp_path / "page.html").read_text(encoding="utf-8")
+    assert all(f'alt="{title}' in page for title in ("Training", "When it abstained: A", "Net P&amp;L"))
+
+
 def test_a_stored_run_with_a_risk_limit_and_an_own_method_still_opens(tmp_path):
     folder = STORED / "run-format-1-risk-limit"
     run, stored = volsel.load_run(folder), json.loads((folder / "metrics.json").read_text())

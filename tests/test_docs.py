@@ -43,6 +43,23 @@ def test_the_other_examples_run(name, tmp_path, monkeypatch):
     assert names["result"].summary().aurc.count() == 3
 
 
+def test_the_trading_and_report_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    panel().to_csv("rv.csv", index=False)
+    exec(snippet("trading.md", "python"), names := {})
+    assert list(names["result"].metrics["strategies"]) == ["long-only", "held", "direction"]
+    exec(snippet("report.md", "python"), names)
+    plt.close("all")
+    assert list(names["comparison"].settings().index) == ["refit", "methods"]
+    assert build_config(tomllib.loads(snippet("trading.md", "toml"))).series["instrument"].tradable
+
+
+def test_every_plot_and_exported_table_is_documented(result, tmp_path):
+    plots = [name for name in dir(result) if name.startswith("plot_")]
+    names = [*plots, *(path.stem for path in result.to_csv(tmp_path))]
+    assert [name for name in names if f"`{name}`" not in page("report.md")] == []
+
+
 def test_the_ingest_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     panel().to_csv("rv.csv", index=False)

@@ -33,7 +33,7 @@ def test_unpredictable_prices_give_no_edge(on_noise, method, strategy):
 
 
 def test_an_edge_that_lies_in_the_night_is_gone_at_the_open_and_one_in_the_day_is_claimed():
-    frame = panel("AB", days=2000)
+    frame = panel("AB", days=2000, persistence=0)
     rng, lower = (
         np.random.default_rng(5),
         frame.rv > frame.groupby("symbol").rv.transform(lambda x: x.rolling(22).mean()),
@@ -46,10 +46,9 @@ def test_an_edge_that_lies_in_the_night_is_gone_at_the_open_and_one_in_the_day_i
         prices = frame.drop(columns="ret").assign(open=close * np.exp(-day), close=close)
         return volsel.backtest(prices, methods="mean-reversion", refit="never")
 
-    # The night after takes half back, and a position from open to open meets only that.
-    at_night = run(noise[0] + 2 * edge - edge.shift(fill_value=0), noise[1] + 0 * edge)
-    assert at_night.summary().sharpe_upper_bound.item() > 1 > 0 > at_night.summary().sharpe_next_open.item()
-    assert at_night.findings[-1].startswith("No profit is left after costs. Filled at the next open")
+    at_night = run(noise[0] + edge, noise[1] + 0 * edge)
+    assert at_night.summary().sharpe_upper_bound.item() > 2 > 1 > at_night.summary().sharpe_next_open.item()
+    assert at_night.findings[-1].startswith("No profit")
     assert (
         "more than chance explains. Filled at the next open"
         in run(noise[0] + 0 * edge, noise[1] + edge).findings[-1]

@@ -14,7 +14,7 @@ import polars as pl
 
 from volsel.backtest.fit import Fit, Outcome
 from volsel.backtest.folder import FORMAT_VERSION, check_writable
-from volsel.backtest.folds import check_history, walk_forward
+from volsel.backtest.folds import Fold, check_history, walk_forward
 from volsel.backtest.forecasts import Thresholds, forecasts_of, har_forecasts, selections_of
 from volsel.backtest.prepare import Data, cache_of, device_of, load_data, make_methods, open_runner
 from volsel.choices import TUNING_FOLDS, TUNING_TRIALS
@@ -32,6 +32,7 @@ from volsel.report.progress import progress_bar
 from volsel.report.run import Run
 from volsel.result import BacktestResult, load_run
 from volsel.trades import name_strategies, open_desk, tested_rows
+from volsel.trading.desk import Desk
 from volsel.trading.strategies import Strategy
 
 if TYPE_CHECKING:
@@ -171,11 +172,7 @@ def run_backtest(
     folds = walk_forward(data.samples, config)
     fold_facts = [check_history(fold, data.samples) for fold in folds]
     desk = open_desk(data, folds, config, own.strategies)
-    needs_har = desk and (own.strategies or "har" not in methods)
-    har = har_forecasts(data.samples, folds, config) if needs_har else None
-    if desk and har is not None:
-        for name in own.strategies:  # a faulty one fails here, before the wait
-            desk.wishes(name, har)
+    har = _rehearse(desk, data, folds, config, own) if desk else None
 
     with open_runner(data.samples, folds, config, device, cache) as runner, progress_bar(progress) as advance:
         outcomes = runner.run(methods, advance)
@@ -218,6 +215,16 @@ def run_backtest(
     if out is not None:
         result.save(out)
     return result
+
+
+def _rehearse(desk: Desk, data: Data, folds: Sequence[Fold], config: Config, own: Own) -> pl.DataFrame | None:
+    """HAR's forecasts, where the run needs them beside its own. A user's faulty strategy fails on these."""
+    if "har" in config.methods and not own.strategies:
+        return None
+    if (har := har_forecasts(data.samples, folds, config)) is not None:
+        for name in own.strategies:
+            desk.wishes(name, har)
+    return har
 
 
 def _forecasts(

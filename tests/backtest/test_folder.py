@@ -10,10 +10,10 @@ from filelock import FileLock
 
 from volsel import ConfigError, TryLaterError, UsageError
 from volsel.backtest import folder
-from volsel.backtest.folder import FILES, METRICS, PNL, read_run, write_run
+from volsel.backtest.folder import FILES, FORMAT_VERSION, METRICS, PNL, read_run, write_run
 
 
-def files(tag, without=None, version=1):
+def files(tag, without=None, version=FORMAT_VERSION):
     return {
         name: json.dumps({"format_version": version, "tag": tag}).encode()
         for name in FILES
@@ -33,7 +33,7 @@ def test_a_new_run_replaces_the_whole_of_an_earlier_one_and_no_other_file(tmp_pa
 
 
 @pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
-@pytest.mark.parametrize(("call", "steps"), [("fsync", 6), ("replace", 10)])
+@pytest.mark.parametrize(("call", "steps"), [("fsync", 8), ("replace", 14)])
 def test_a_failure_at_any_step_leaves_the_earlier_run(tmp_path, monkeypatch, call, steps, error):
     write_run(tmp_path, files("old", without=PNL))
     real = getattr(os, call)
@@ -60,7 +60,7 @@ write_run(pathlib.Path(sys.argv[1]), {files})
 """
 
 
-@pytest.mark.parametrize("step", range(11))
+@pytest.mark.parametrize("step", range(15))
 def test_a_kill_at_any_step_leaves_one_whole_run(tmp_path, step):
     old, new = files("old", without=PNL), files("new")
     write_run(tmp_path, old)
@@ -71,7 +71,7 @@ def test_a_kill_at_any_step_leaves_one_whole_run(tmp_path, step):
             old,
             new,
         )
-    assert read_run(tmp_path) == (new if step == 10 else old)
+    assert read_run(tmp_path) == (new if step == 14 else old)
     write_run(tmp_path, files("next"))
     assert visible(tmp_path) == files("next")
 
@@ -91,9 +91,9 @@ def test_a_file_is_no_run_folder(tmp_path):
 
 
 def test_a_run_of_a_newer_format_is_neither_read_nor_replaced(tmp_path):
-    write_run(tmp_path, files("future", version=2))
+    write_run(tmp_path, files("future", version=FORMAT_VERSION + 1))
     for act in (lambda: read_run(tmp_path), lambda: write_run(tmp_path, files("new"))):
-        with pytest.raises(ConfigError, match="format 2"):
+        with pytest.raises(ConfigError, match="from a newer volsel"):
             act()
 
 

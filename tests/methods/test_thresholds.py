@@ -71,7 +71,7 @@ def test_a_risk_that_no_threshold_meets_selects_nothing_and_says_why(tmp_path):
     volsel.backtest(panel(), methods="har,mean-reversion", max_risk=0.01, out=tmp_path)
     run = volsel.load_run(tmp_path)
     assert not run.forecasts.selected.any()
-    assert (run.pnl.position == 0).all()
+    assert not run.pnl.query("strategy == 'direction'").position.any()
     assert "No threshold meets this risk for har in 1 of 1 folds" in run.cautions[0]
     fold = json.loads((tmp_path / "metrics.json").read_text())["methods"]["har"]["folds"][0]
     assert fold["threshold"] is None

@@ -60,7 +60,12 @@ def test_the_sharpe_interval_holds_the_truth_19_times_in_20(coverage):
 
 def test_hars_selection_stands_beside_a_strategy_whether_or_not_the_run_holds_har():
     alone, both = (volsel.backtest(panel(), methods=x) for x in ("mean-reversion", "mean-reversion,har"))
-    pd.testing.assert_frame_equal(alone.trading(), both.trading().loc[["mean-reversion"]])
+    pd.testing.assert_frame_equal(
+        alone.trading(),
+        both.trading().loc[["mean-reversion"]],
+        check_categorical=False,
+        check_index_type=False,
+    )
     days = both.forecasts.query("method == 'har'").selected.to_numpy()
     every = both.pnl.query("method == 'mean-reversion' and strategy == 'direction-all-days'")
     daily = both.equity.query("method == 'mean-reversion' and strategy == 'direction-har-days'")

@@ -110,9 +110,20 @@ def _flat(figures: Metrics) -> dict[str, Any]:
     }
 
 
-def _frame(rows: list[Metrics], index: list[str], columns: list[str]) -> pd.DataFrame:
-    table = pd.DataFrame(rows, columns=["method", "strategy", "fill", *index, *columns, "valid"])
-    return table.astype(dict.fromkeys(columns, float)).set_index(["method", "strategy", "fill", *index])
+def _frame(rows: list[Metrics], last: str, columns: list[str]) -> pd.DataFrame:
+    """Its index is sorted, as pandas needs for a partial key, but in the run's own order."""
+    index = ["method", "strategy", "fill", last]
+    table = pd.DataFrame(rows, columns=[*index, *columns, "valid"]).astype(dict.fromkeys(columns, float))
+    orders = {name: list(table[name].unique()) for name in index[:2]}
+    orders["fill"] = sorted(
+        table["fill"].unique(), key=lambda fill: (fill != UPPER_BOUND, fill == A_DAY_LATE)
+    )
+    orders |= {last: list(v.DAYS.values())} if last == "days" else {}
+    return (
+        table.astype({name: pd.CategoricalDtype(x) for name, x in orders.items()})
+        .set_index(index)
+        .sort_index()
+    )
 
 
 def _names(traded: Traded, fill: str) -> dict[str, Any]:
@@ -131,13 +142,13 @@ def trading(metrics: Metrics) -> pd.DataFrame:
         for fill in traded.fills
         for days, figures in traded.rows(fill).items()
     ]
-    return _frame(rows, ["days"], [*_STATISTICS, "lead", "lead_low", "lead_high", "better"])
+    return _frame(rows, "days", [*_STATISTICS, "lead", "lead_low", "lead_high", "better"])
 
 
 def by_coverage(metrics: Metrics) -> pd.DataFrame:
     rows: list[Metrics] = [
         _flat(point) | _names(traded, v.LATE * point["late"])
         for traded in every_traded(metrics)
-        for point in sorted(traded.by_coverage(), key=lambda point: point["late"])
+        for point in traded.by_coverage()
     ]
-    return _frame(rows, ["target"], ["coverage", *_STATISTICS])
+    return _frame(rows, "target", ["coverage", *_STATISTICS])
