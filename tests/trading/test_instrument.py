@@ -78,6 +78,7 @@ CHEAP = FUND.assign(Close=FUND.Close / 20)
         ("^vix.csv", CHEAP, "Nobody can hold"),
         ("fred.csv", CHEAP.rename(columns={"Close": "VIXCLS"}), "Nobody can hold"),
         ("renamed.csv", volatility(), "Nobody can hold"),
+        ("fund.csv", FUND.assign(Open=["about 300", *FUND.Close[1:]]), "'about 300' is not a number"),
         ("CHRIS-CBOE_VX2.csv", CHEAP, "no roll adjustment"),
         ("fund.csv", FUND.assign(Close=FUND.Close * np.where(FUND.index > 3, 4, 1)), "adjusted for splits"),
     ],

@@ -101,7 +101,7 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool) -> Part
         *(own_column(table, role, strict=others is not None).alias(role) for role in extra),
         *(own_values(table, name) for name in own),
         *(_implied(table, config) if config.implied else ()),
-        *[since_open(table, *session)] if session else (),
+        *[since_open(table, "session_open", "session_close", strict=False)] if session else (),
     )
     prices = {places[role] for role in _PRICES if role in places}
     days = days.with_columns(

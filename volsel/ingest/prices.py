@@ -38,9 +38,9 @@ def range_variances(prices: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def since_open(table: RawTable, opens: str = "open", closes: str = "close") -> pl.Series:
+def since_open(table: RawTable, opens: str, closes: str, strict: bool) -> pl.Series:
     """The log return from each row's open to its close. Within a day, no split or dividend distorts it."""
-    first, last = (positive(parse_numbers(table, role, strict=False)) for role in (opens, closes))
+    first, last = (positive(parse_numbers(table, role, strict)) for role in (opens, closes))
     return (last / first).log().alias(SINCE_OPEN)
 
 

@@ -44,7 +44,7 @@ class SideSeries:
 
 def read_series(source: Source, name: str, config: SeriesConfig) -> SideSeries:
     kind, key = kind_of(name, config), f"series.{name}"
-    table = _table(source, config, kind, key)
+    table = _table(source, config, key)
     values, column = _in_decimals(table, config, kind, key), table.names["value"]
     table = table.filter(values.is_not_null())
     if not table.cells.height:
@@ -52,7 +52,7 @@ def read_series(source: Source, name: str, config: SeriesConfig) -> SideSeries:
     dates, symbols = parse_dates(table, config.day_first, key=key), symbols_of(table, "").str.to_uppercase()
     rows = pl.DataFrame({"symbol": symbols, "date": dates, "value": values.drop_nulls()})
     if "open" in table.names:
-        rows = rows.with_columns(since_open(table))
+        rows = rows.with_columns(since_open(table, "open", "close", strict=True))
     clash = rows.select(pl.col("value").n_unique().over("symbol", "date") > 1).to_series()
     table.refuse(clash, "date", "has two different values. Keep one row a day")
     rows = rows.unique(["symbol", "date"], keep="first").sort("symbol", "date")
@@ -80,7 +80,7 @@ def read_series(source: Source, name: str, config: SeriesConfig) -> SideSeries:
     )
 
 
-def _table(source: Source, config: SeriesConfig, kind: str | None, key: str) -> RawTable:
+def _table(source: Source, config: SeriesConfig, key: str) -> RawTable:
     reading = DataConfig()
     sheet, *more = sheets_of(source, reading)
     if more:
@@ -92,7 +92,7 @@ def _table(source: Source, config: SeriesConfig, kind: str | None, key: str) -> 
     value = _value_place(sheet, places, config, key)
     found = matches(sheet.header, reading)
     is_a_close = value in (*found.get("close", ()), *found.get("adjusted_close", ()))
-    if kind == INSTRUMENT and is_a_close and found.keys() >= {"open", "close"}:
+    if config.tradable and is_a_close and found.keys() >= {"open", "close"}:
         places |= {role: found[role][0] for role in ("open", "close")}
     return sheet.whole(places | {"value": value})
 
