@@ -16,6 +16,7 @@ from volsel.ingest.panel import Needs, read_panel
 from volsel.methods.held_out import HeldOut
 from volsel.methods.thresholds import threshold_for_risk
 from volsel.trading.desk import Desk
+from volsel.trading.opening import Opening
 from volsel.trading.strategies import built_in
 
 METHODS = [*choices.NEURAL_METHODS, "lightgbm", *choices.NEXT_DAY_RULES]
@@ -51,12 +52,14 @@ def desk_of(source, settings=None, start="1900-01-01", strategies=None):
     trades_one = any(strategy.trades == "instrument" for strategy in strategies.values())
     instruments = read_instruments(found.rows, found.exchanges, config.series) if trades_one else None
     tested = pl.col("date") >= pd.Timestamp(start).date()
-    return Desk.open(found.rows, tested, strategies, instruments, config)
+    return Desk.open(
+        Opening(found.rows, found.facts | {"untradable": []}, tested, instruments, config), strategies
+    )
 
 
 def trade(desk, signals, level=None):
     """Each signal is 1 for a forecast of higher variance, -1 for lower, and 0 for an abstention."""
-    rows, signals = desk.books["underlying"].market.rows, np.asarray(signals)
+    rows, signals = desk.books["underlying"].traded.market.rows, np.asarray(signals)
     forecasts = rows.select(
         "symbol",
         "date",

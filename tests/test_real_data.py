@@ -36,7 +36,7 @@ def test_algorithm_1_beats_lightgbm_and_the_simple_rules_on_31_indices(oxford_ma
     assert 0.17 < summary.coverage["soft-abstain"] < 0.23
     test_rows = pd.to_datetime(pd.read_parquet(path).date).between("2014-01-01", "2015-12-31").sum()
     assert (run.forecasts.groupby("method").size() == test_rows).all()
-    assert "Not valid: these returns are demeaned" in (tmp_path / "report.html").read_text()
+    assert "Not valid: the returns are demeaned" in (tmp_path / "report.html").read_text()
 
 
 def test_a_file_with_no_returns_gives_risk_and_no_pnl(oxford_man):

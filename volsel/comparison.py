@@ -79,6 +79,7 @@ class Comparison:
         """What keeps the runs' own figures from being compared."""
         facts = {
             "ask different questions": lambda run: question(run.config.task),
+            "take different variances": lambda run: run.metrics["data"]["columns"].get("variance"),
             "read different data": lambda run: (
                 run.metrics["data"]["file_sha256"] or run.metrics["data"]["panel_sha256"]
             ),
@@ -88,6 +89,8 @@ class Comparison:
             ),
         }
         differ = [what for what, fact in facts.items() if len(set(map(fact, self._runs.values()))) > 1]
+        if not differ and any(test["rows"] and "difference" not in test for test in self._tests):
+            differ = ["have different labels"]
         return [f"These runs {', and '.join(differ)}, so their own figures do not compare."] * bool(differ)
 
     @property
@@ -108,7 +111,8 @@ class Comparison:
         curves = {name: run.curves()[run.config.methods[0]] for name, run in self._runs.items()}
         return plots.plot_risk_coverage(curves, ax or new_axes())
 
-    def _traded(self) -> list[tuple[str, Traded]]:
+    def traded(self) -> list[tuple[str, Traded]]:
+        """Each run's valid strategies, of the first method that trades each."""
         return [(name, x) for name, run in self._runs.items() for x in leading(run.metrics) if x.is_valid]
 
     def plot_equity(self, ax: Axes | None = None) -> Axes:
@@ -116,7 +120,7 @@ class Comparison:
         ax, title, firsts = (
             ax or new_axes(),
             "Equity after costs, filled after the decision",
-            dict(self._traded()[::-1]),
+            dict(self.traded()[::-1]),
         )
         if not firsts:
             return style.say(ax, title, "No run has a valid P&L.")
@@ -124,7 +128,7 @@ class Comparison:
             if traded := firsts.get(name):
                 curve = equity_of(self._runs[name], traded, SELECTED, traded.claimed)
                 look: dict[str, Any] = style.line_style(place)
-                ax.plot(*curve, linewidth=1.2, label=f"{style.literal(name, 16)}: {traded.name}", **look)
+                ax.plot(*curve, linewidth=1.2, label=f"{style.literal(name, 36)}: {traded.name}", **look)
         ax.set_ylabel("From 1, with interest")
         scale_equity(ax, np.concatenate([np.asarray(line.get_ydata()) for line in ax.lines]))
         return style.finish(ax, title)
@@ -136,7 +140,7 @@ class Comparison:
             "comparison",
             comparison=self,
             runs=self._runs,
-            traded=self._traded(),
+            traded=self.traded(),
             findings=findings,
             question=question,
         )

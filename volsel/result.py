@@ -196,14 +196,11 @@ class BacktestResult:
     def to_csv(self, out: str | os.PathLike[str]) -> list[Path]:
         """Write the tables to a folder, for a spreadsheet. A name such as `=1+1` stays text there."""
         run = self.completed
-        exports: dict[str, pl.DataFrame | pd.DataFrame] = {
-            "forecasts": run.forecasts,
-            "summary": self.summary(),
-        }
+        exports: dict[str, Any] = {"forecasts": run.forecasts, "summary": self.summary()}
         exports |= {f"by_{key}": self.breakdown(key) for key in ("year", "symbol")}
-        if run.pnl is not None and run.portfolio is not None:
-            exports |= {"pnl": run.pnl, "equity": run.portfolio, "trading": self.trading()}
-            exports["pnl_by_coverage"] = self.pnl_by_coverage()
+        exports |= {"pnl": run.pnl, "equity": run.portfolio}
+        for table in (self.trading, self.pnl_by_coverage):
+            exports[table.__name__] = None if run.pnl is None else table()
         return write_tables(Path(out).expanduser(), exports)
 
     def __repr__(self) -> str:
@@ -222,11 +219,25 @@ def load_run(path: str | os.PathLike[str]) -> BacktestResult:
                 config.task.target != "label"
             )
         found = {_TABLES[name]: pl.read_parquet(files[name]) for name in held}
-        return BacktestResult(Run(metrics=metrics, config=config, **found))
+        run = Run(metrics=metrics, config=config, **found)
+        _check_is_one_run(run)
+        return BacktestResult(run)
     except KeyError as error:
         raise ConfigError(f"{path}: the run has lost its {error.args[0]}.") from None
     except (ValueError, pl.exceptions.PolarsError) as error:
         raise ConfigError(f"{path}: a file of the run is damaged: {error}") from None
+
+
+def _check_is_one_run(run: Run) -> None:
+    methods, rows = list(run.metrics["methods"]), sum(fold["test_rows"] for fold in run.metrics["folds"])
+    if run.config.methods != methods:
+        raise ValueError(f"{folder.CONFIG} does not name the methods that were run: {', '.join(methods)}.")
+    if dict(run.forecasts["method"].value_counts().rows()) != dict.fromkeys(methods, rows):
+        raise ValueError(f"{folder.FORECASTS} and {folder.METRICS} are of different runs.")
+    if run.portfolio is not None and set(run.portfolio.select("method", "strategy").unique().rows()) != {
+        (method, name) for method in methods for name in run.metrics["methods"][method]["trading"]
+    }:
+        raise ValueError(f"{folder.PORTFOLIO} and {folder.METRICS} are of different runs.")
 
 
 def _parquet(table: pl.DataFrame) -> bytes:

@@ -1,6 +1,7 @@
 """From a configuration and its data to the desk that trades a run's forecasts."""
 
 import re
+import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,10 +13,12 @@ from volsel.backtest.prepare import Data, check_has_nights
 from volsel.choices import METHODS, NEURAL_METHODS, STRATEGIES
 from volsel.config import OWN_NETWORKS, Config
 from volsel.errors import ConfigError, DataError, UsageError
-from volsel.ingest.instrument import NOT_FOR_SALE, is_volatility_index, read_instruments
-from volsel.sections import TradingConfig
+from volsel.ingest.instrument import read_instruments
+from volsel.ingest.untradable import NOT_FOR_SALE
+from volsel.sections import IMPLIED, TradingConfig, kind_of
 from volsel.trading.desk import Desk
 from volsel.trading.market import INSTRUMENT, SWAP, UNDERLYING
+from volsel.trading.opening import Opening
 from volsel.trading.strategies import Strategy, built_in
 from volsel.trading.variants import is_variant
 
@@ -64,7 +67,7 @@ def open_desk(data: Data, folds: Sequence[Fold], config: Config, own: Mapping[st
     strategies = {name: every[name] for name in config.trading.strategies}
     kinds, tested = {strategy.trades for strategy in strategies.values()}, tested_rows(data, folds)
     priced = data.rows.filter(tested).drop_nulls("ret")["symbol"].unique().to_list()
-    if kinds & {UNDERLYING, SWAP} and all(map(is_volatility_index, priced)):
+    if kinds & {UNDERLYING, SWAP} and set(priced) <= set(data.facts["untradable"]):
         if config.trading.strategies == TradingConfig().strategies:
             return None
         name = next(name for name, strategy in strategies.items() if strategy.trades != INSTRUMENT)
@@ -72,10 +75,23 @@ def open_desk(data: Data, folds: Sequence[Fold], config: Config, own: Mapping[st
         raise DataError(f"the strategy {name} needs the underlying's returns, and {why}.")
     if SWAP in kinds:
         check_has_nights(data.facts, "a variance swap")
+        _check_whose_implied(data, config)
     if "vol-target" in strategies:
         _check_levels(data, config)
     instruments = read_instruments(data.rows, data.exchanges, config.series) if INSTRUMENT in kinds else None
-    return Desk.open(data.rows, tested, strategies, instruments, config)
+    return Desk.open(Opening(data.rows, data.facts, tested, instruments, config), strategies)
+
+
+def _check_whose_implied(data: Data, config: Config) -> None:
+    """A lone symbol takes any index for its own. That will do for a forecast, and not for a price."""
+    symbol, *others = data.exchanges
+    for name, series in config.series.items():
+        if kind_of(name, series) == IMPLIED and not (series.symbols or others):
+            raise ConfigError(
+                f"a variance swap is struck at the symbol's own implied volatility, and the VIX is only the "
+                f"S&P 500's. If series.{name} is that of {symbol}, add --set "
+                f"{shlex.quote(f'series.{name}.symbols={symbol}')}."
+            )
 
 
 def _check_levels(data: Data, config: Config) -> None:

@@ -58,19 +58,40 @@ def test_runs_that_ask_different_questions_are_not_tested_against_each_other(run
     comparison = volsel.compare_runs([runs[0], other])
     assert comparison.compare().difference.isna().all()
     assert "cannot be tested against run 2" in comparison.sentences()[0]
+    assert "ask different questions" in comparison.cautions[0]
 
 
 def test_no_file_of_the_users_is_overwritten(runs, tmp_path):
     for name in ("page.html", "pnl.csv"):
-        (tmp_path / name).write_text("mine")
+        (tmp_path / name).write_text("<title>volsel notes</title>")
     assert command(runs[0], "--out", tmp_path / "page.html").exit_code == 2
     assert command(*runs, "--out", runs[0] / "metrics.json").exit_code == 2
     with pytest.raises(volsel.UsageError, match="would be overwritten"):
         volsel.load_run(runs[0]).to_csv(tmp_path)
-    assert {path.read_text() for path in tmp_path.iterdir()} == {"mine"}
+    assert {path.read_text() for path in tmp_path.iterdir()} == {"<title>volsel notes</title>"}
     assert volsel.load_run(runs[0]).to_csv(tmp_path / "new") == volsel.load_run(runs[1]).to_csv(
         tmp_path / "new"
     )
+
+
+def test_an_export_never_mixes_two_runs(runs, tmp_path):
+    volsel.load_run(runs[0]).to_csv(tmp_path)
+    written = volsel.backtest(panel().drop(columns="ret"), methods="har").to_csv(tmp_path)
+    assert sorted(tmp_path.iterdir()) == sorted(written)
+
+
+@pytest.mark.parametrize(
+    "name", ["config.toml", "forecasts.parquet", "metrics.json", "portfolio_equity.parquet"]
+)
+def test_a_folder_that_mixes_two_runs_is_refused(runs, tmp_path, name):
+    shutil.copy(runs[1] / name, shutil.copytree(runs[0], tmp_path / "run"))
+    assert command(tmp_path / "run").exit_code == 78
+
+
+def test_a_stored_run_that_traded_a_volatility_index_is_marked_as_not_valid():
+    run = volsel.load_run(STORED / "run-format-1")
+    run.metrics["data"]["symbols"][0]["symbol"] = "^VIX"
+    assert run.findings[-1].endswith("because it trades a volatility index.")
 
 
 def test_wrong_usage_and_missing_runs_get_their_exit_codes(runs, tmp_path):

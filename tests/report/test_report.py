@@ -142,7 +142,12 @@ def test_a_plot_of_what_the_run_lacks_is_refused(result, call, message):
     [
         ({"sharpe": -0.1, "sharpe_interval": [-0.7, 0.5]}, 0.1, "No profit is left"),
         ({"sharpe": 0.5, "sharpe_interval": [-0.1, 1.1]}, 0.1, "No profit beyond chance"),
-        ({}, -0.1, "A profit is left after costs, but it is not clearly above that of buy and hold"),
+        (
+            {},
+            -0.1,
+            "A profit is left after costs, but its Sharpe ratio is not clearly above that of buy and hold",
+        ),
+        ({}, -0.9, "A profit is left after costs, but its Sharpe ratio is below that of buy and hold"),
         ({}, 0.1, "A profit is left after costs, and it is more than chance"),
         ({"annual_return": -0.01}, 0.1, "No profit is left"),
         ({"max_drawdown": 1.0}, 0.1, "All the capital was lost"),
@@ -154,7 +159,10 @@ def test_a_profit_is_claimed_only_from_a_fill_after_the_decision(result, late, l
     trading = metrics["methods"]["soft-abstain"]["trading"]
     trading["direction"] |= {"sharpe": 1.9, "sharpe_interval": [1.3, 2.5], "annual_return": 0.3}
     trading["direction-late"] |= {"sharpe": 0.7, "sharpe_interval": [0.1, 1.3], "annual_return": 0.1} | late
-    trading["direction-buy-and-hold"]["late_lead"]["interval"] = [lead, 1]
+    trading["direction-buy-and-hold"]["late_lead"] = {
+        "difference": lead + 0.3,
+        "interval": [lead, lead + 0.6],
+    }
     assert headline(metrics)[-1].startswith(verdict)
 
 

@@ -45,7 +45,7 @@ def test_random_days_do_as_well_as_a_worthless_selection_and_never_as_one_that_k
 @pytest.mark.parametrize("coverage", [0.05, 1])
 def test_the_sharpe_interval_holds_the_truth_19_times_in_20(coverage):
     book, rng = (
-        desk_of(panel("A", days=8000), {"trading.cost_bps": 0}).books["underlying"],
+        desk_of(panel("A", days=8000), {"trading.cost_bps": 0}).books["underlying"].traded,
         np.random.default_rng(0),
     )
     positions = (

@@ -79,7 +79,7 @@ def cash_ledger(all_orders, cost, rate, borrow=0.0):
 def test_the_underlying_earns_what_a_cash_ledger_says(seed, symbols, holes, at_open, cost_bps, rate):
     days = markets(seed, symbols, holes)
     trading = {"fill": "open" if at_open else "close", "cost_bps": cost_bps, "cash_rate": rate}
-    book = desk_of(frame_of(days), {"trading": trading}).books["underlying"]
+    book = desk_of(frame_of(days), {"trading": trading}).books["underlying"].traded
     position = np.array([day[3] for its in days.values() for day in its])
     expected = cash_ledger(list(orders(days, at_open)), cost_bps / 1e4, rate)
     assert book.equity(position).tolist() == pytest.approx(expected, rel=1e-10)
@@ -105,6 +105,8 @@ def test_an_instrument_earns_what_a_cash_ledger_says(seed, at_open, borrow):
             "series.instrument": {"file": str(path), "tradable": True},
         }
         settings |= {"series.instrument.exchange": "24/7", "data.exchange": "24/7"}
-        book = desk_of(prices[["symbol", "date", "rv"]], settings, start=fund[0][0]).books["instrument"]
+        book = (
+            desk_of(prices[["symbol", "date", "rv"]], settings, start=fund[0][0]).books["instrument"].traded
+        )
     expected = cash_ledger(list(orders({"A": fund}, at_open)), 5e-4, 0.04, borrow)
     assert book.equity(np.array([day[3] for day in fund])).tolist() == pytest.approx(expected, rel=1e-10)

@@ -10,7 +10,7 @@ PRICES = with_prices(panel("A", days=400))
 
 
 def rows_of(source, start="2011-01-03", **settings):
-    return desk_of(source, settings, start).books["underlying"].market.rows.to_pandas()
+    return desk_of(source, settings, start).books["underlying"].traded.market.rows.to_pandas()
 
 
 def open_to_open(prices):
@@ -72,9 +72,9 @@ STALE = {
 @pytest.mark.parametrize("kind", STALE)
 def test_opens_that_nobody_could_trade_are_not_filled_at(kind):
     desk = desk_of(STALE[kind], start="2011-01-03")
-    assert desk.books["underlying"].market.describe()["upper_bound"]
+    assert desk.books["underlying"].traded.market.describe()["upper_bound"]
     closes = (PRICES.close.shift(-1) / PRICES.close - 1)[PRICES.date >= "2011-01-03"].fillna(0)
-    assert desk.books["underlying"].ret == pytest.approx(closes)
+    assert desk.books["underlying"].traded.ret == pytest.approx(closes)
 
 
 def test_the_user_can_state_the_fill():
@@ -108,12 +108,32 @@ def test_a_rate_is_taken_as_known_at_the_decision_and_survives_ingest(tmp_path):
     assert not rows_of(volsel.ingest(frame.assign(rate=5.0)).table).cash.any()
 
 
+def test_a_rate_that_has_ended_is_not_carried_on(tmp_path):
+    pd.DataFrame({"date": pd.bdate_range("2009-12-01", "2012-03-30"), "DTB3": 5.0}).to_csv(tmp_path / "r.csv")
+    run = volsel.backtest(panel([".SPX"]), methods="har", settings={"series.rate": tmp_path / "r.csv"})
+    rows = run.pnl.query("strategy == 'direction' and position == 0")
+    assert str(rows.date[rows.interest > 0].max())[:7] == "2012-04"
+    assert any("the rate is not known" in note for note in run.cautions)
+
+
+def test_returns_from_open_to_close_pay_to_enter_and_to_leave_on_each_day():
+    settings = {"data.returns": "open_to_close", "data.return_unit": "log"}
+    pnl = volsel.backtest(
+        panel("A").rename(columns={"ret": "open_to_close"}), methods="har", settings=settings
+    ).pnl
+    assert pnl.cost.tolist() == pytest.approx((4e-4 * pnl.position.abs()).tolist())
+
+
 def test_a_volatility_index_among_the_symbols_is_forecast_and_not_traded():
     run = volsel.backtest(panel(["A", "^VIX"]), methods="har")
     by_symbol = pl.from_pandas(run.pnl).group_by("symbol").agg(pl.col("position", "weight").abs().max())
     assert sorted(by_symbol.rows()) == [("A", 1, 1), ("^VIX", 0, 0)]
-    assert any("^VIX is forecast, and not traded" in note for note in run.cautions)
-    assert volsel.backtest(panel(["VIX"]), methods="har").pnl is None
+    assert any("^VIX can be forecast, and not traded" in note for note in run.cautions)
+    alone = volsel.backtest(
+        panel(["vix-daily"]).assign(ret=lambda x: 6 * x.ret, rv=lambda x: 36 * x.rv), methods="har"
+    )
+    assert (alone.pnl, "Nobody can hold" in alone.cautions[0]) == (None, True)
+    assert volsel.backtest(panel(["spx_with_vix"]), methods="har").pnl is not None
     with pytest.raises(volsel.DataError, match="Nobody can hold a volatility index"):
         volsel.backtest(panel(["VIX"]), methods="har", strategies="vol-target")
 

@@ -52,6 +52,13 @@ def test_a_fund_with_opens_is_filled_at_the_next(tmp_path):
     assert rows.ret[:6].tolist() == pytest.approx(opens.pct_change()[3:].tolist())
 
 
+def test_a_funds_open_outside_its_range_is_not_filled_at(tmp_path):
+    fund = FUND.assign(Open=FUND.Close * 0.99, High=FUND.Close * 1.02, Low=FUND.Close * 0.98)
+    fund.loc[3, "Open"] *= 0.7
+    rows = ledger(desk(tmp_path, fund=fund, trading={"fill": "open"}))
+    assert (rows.fill[1], rows.ret[1]) == ("next close", pytest.approx(fund.Open[4] / fund.Close[3] - 1))
+
+
 def test_only_its_own_symbols_trade_it_and_only_while_it_has_prices(tmp_path):
     late = FUND[2:]
     rows = ledger(desk(tmp_path, [".FTSE", ".SPX"], late, days=40, symbols=".SPX"))
@@ -75,6 +82,9 @@ CHEAP = FUND.assign(Close=FUND.Close / 20)
     ("name", "fund", "message"),
     [
         ("VIX_History.csv", CHEAP, "Nobody can hold a volatility index"),
+        ("vix2019.csv", CHEAP.rename(columns={"Close": "adjusted_close"}), "Nobody can hold"),
+        ("decimals.csv", volatility().assign(Close=lambda x: x.Close / 100), "Nobody can hold"),
+        ("VIX.csv", volatility().assign(Close=lambda x: x.Close.mask(x.index == 9, 4)), "Nobody can hold"),
         ("^vix.csv", CHEAP, "Nobody can hold"),
         ("fred.csv", CHEAP.rename(columns={"Close": "VIXCLS"}), "Nobody can hold"),
         ("renamed.csv", volatility(), "Nobody can hold"),

@@ -95,6 +95,7 @@ def test_an_account_that_loses_everything_stays_at_zero():
     trades = traded(*days)
     assert trades.portfolio.filter(strategy="direction")["equity"].to_list()[1:] == [0] * 4
     assert (figures(trades)["annual_return"], figures(trades)["max_drawdown"]) == (-1, 1)
+    assert (figures(trades)["sharpe"], figures(trades)["gross_sharpe"]) == (None, None)
 
 
 def test_the_selected_and_the_abstained_days_add_up_to_all_days():

@@ -68,6 +68,8 @@ def test_a_function_of_the_users_own_is_traded_on_selected_days_stored_and_asked
     ("function", "message"),
     [
         (lambda rows: np.sign(rows.ret.shift(-1)).fillna(0), "sees the future"),
+        (lambda rows: np.where(rows.ret.shift(-2) < -0.025, 0, 1), "sees the future"),
+        (lambda rows: (1 - 2 * rows.prediction) * ~(rows.ret.shift(-1) > 0.025), "sees the future"),
         (lambda rows: rows.score / rows.score.mean(), "sees the future"),
         (lambda rows: rows["label"], "KeyError: 'label'. Its rows have the columns symbol, date"),
         (lambda rows: rows.ret.rolling(5).mean(), "position nan for A on 2012-01-02"),

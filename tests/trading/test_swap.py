@@ -67,12 +67,26 @@ def test_overlapping_swaps_earn_what_a_ledger_that_marks_each_daily_says(task):
     assert found["equity"].to_list() == pytest.approx(history[1:], rel=1e-10)
 
 
-def test_a_swap_that_meets_a_missing_return_or_the_end_keeps_its_loss():
+def test_a_swap_outlives_a_missing_return_and_keeps_its_loss_at_the_end_of_the_data():
     frame = frame_of().assign(iv=20.0)
-    frame.loc[[20, 59], "ret"], frame.loc[21, "ret"] = -0.1, np.nan
-    pnl = rows(swaps(frame, BY_ROWS, -1, swap_vega=1))
+    frame.loc[20:24, "ret"], frame.loc[59, "ret"] = [np.nan] * 4 + [-0.1], -0.1
+    pnl = rows(trades := swaps(frame, BY_ROWS, -1, swap_vega=1))
+    assert trades.facts["trading"]["swap_gaps"][1:] == frame.date[20:24].astype(str).tolist()
     loss = (0.01 * 252 / 5 + 0.8 * 0.04 - 0.04) / 0.4 / 5
     assert pnl.gross[[19, 20, 58]].tolist() == pytest.approx([-loss, 0, -loss])
+
+
+def test_a_swap_needs_the_symbols_own_index_and_stands_beside_holding_just_that_symbol(tmp_path):
+    frame, options = panel("AB"), {"methods": "har", "strategies": "variance-swap"}
+    frame.query("symbol == 'A'").assign(close=9)[["date", "close"]].to_csv(tmp_path / "iv.csv", index=False)
+    settings = {"series.implied": tmp_path / "iv.csv", "task.horizon": 5, "data.implied_days": 7}
+    with pytest.raises(volsel.ConfigError, match=r"series\.implied\.symbols=A"):
+        volsel.backtest(frame.query("symbol == 'A'"), settings=settings, **options)
+    run = volsel.backtest(frame, settings=settings | {"series.implied.symbols": "A"}, **options)
+    assert any("Check that the index is its own" in note for note in run.cautions)
+    assert run.trading().sharpe["har", "variance-swap", "a day late", "always long"] > 3
+    held = run.equity.query("strategy == 'variance-swap-buy-and-hold'")
+    assert held.excess.tolist() == pytest.approx(np.expm1(frame.ret[700 - len(held) : 700]).tolist())
 
 
 def test_fairly_priced_swaps_show_no_profit_however_much_they_overlap():
@@ -80,7 +94,7 @@ def test_fairly_priced_swaps_show_no_profit_however_much_they_overlap():
     for seed in range(20):
         frame = frame_of(750).assign(ret=0.01 * np.random.default_rng(seed).normal(size=750), iv=252**0.5)
         settings = {"data.implied": "iv", "task.horizon": 21, "trading.strategies": "variance-swap"}
-        book = desk_of(frame, settings).books["variance-swap"]
+        book = desk_of(frame, settings).books["variance-swap"].traded
         excess = book.excess(-np.ones(750), costs=False)
         ratios.append(excess.mean() / excess.std() * 750**0.5)
     assert 0.6 < np.std(ratios) < 1.4  # booked at the end, it would be √21

@@ -79,8 +79,13 @@ def read_run(folder: Path) -> dict[str, bytes]:
     if (version := _format_of(folder)) is None:
         raise ConfigError(f"{folder} holds no run: it has no {METRICS} that volsel wrote.")
     _check_readable(folder, version)
-    metrics = (folder / METRICS).read_bytes()
-    files = {name: (folder / name).read_bytes() for name in _files_of(version) if (folder / name).exists()}
+    try:
+        metrics = (folder / METRICS).read_bytes()
+        files = {
+            name: (folder / name).read_bytes() for name in _files_of(version) if (folder / name).exists()
+        }
+    except OSError as error:
+        raise ConfigError(f"{error.filename}: cannot be read: {error.strerror}.") from None
     if files.get(METRICS) != metrics:
         raise TryLaterError(f"{folder}: another run is being written to it. Try again.")
     return files

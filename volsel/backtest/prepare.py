@@ -19,11 +19,12 @@ from volsel.backtest.runner import Runner
 from volsel.choices import NEURAL_METHODS
 from volsel.config import EMBEDDED, Config
 from volsel.errors import DataError, UsageError
-from volsel.ingest.columns import OTHER, plain
+from volsel.ingest.columns import OTHER, misses_nights
 from volsel.ingest.embedded import embedded_panel
 from volsel.ingest.labelled import read_labelled
 from volsel.ingest.panel import Needs, read_panel
 from volsel.ingest.sources import Frame
+from volsel.ingest.untradable import untradable_symbols
 from volsel.learn.device import resolve_device
 from volsel.methods.own import NOTHING, Own
 from volsel.methods.protocol import Method
@@ -70,13 +71,12 @@ def load_data(config: Config, frame: Frame | None) -> Data:
     samples = volatility_samples(panel.rows, panel.exchanges, config.features, task, series)
     rows = panel.rows.filter(pl.col("symbol").is_in(np.unique(samples.symbol).tolist()))
     features = list(dict.fromkeys([*series, *config.features.extra]))
-    return Data(
-        rows, samples, panel.facts | {"features": features, "classes": class_names(task)}, panel.exchanges
-    )
+    facts = {"features": features, "classes": class_names(task), "untradable": untradable_symbols(rows)}
+    return Data(rows, samples, panel.facts | facts, panel.exchanges)
 
 
 def check_has_nights(facts: Mapping[str, Any], what: str) -> None:
-    if "opentoclose" in plain(facts["columns"].get("returns", "")):
+    if misses_nights(facts["columns"]):
         raise DataError(f"{what} needs close-to-close returns: those from the open miss the nights.")
 
 

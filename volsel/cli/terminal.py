@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _SHARPE_TITLES = {
     "sharpe_upper_bound": "net Sharpe\n(upper bound)",
     "sharpe_next_open": "at the\nnext open",
+    "sharpe_next_close": "net Sharpe at\nthe next close",
     "sharpe_day_late": "a day\nlate",
 }
 
@@ -92,9 +93,17 @@ def print_comparison(comparison: Comparison, page: Path) -> None:
     console = _console()
     summary = pd.DataFrame({name: x.summary().iloc[0] for name, x in comparison.results.items()}).T
     columns = {"aurc": ("AURC", ".4f"), "coverage": ("coverage", ".1%"), "risk": ("risk", ".3f")}
-    columns |= {column: (title, ".2f") for column, title in _SHARPE_TITLES.items() if column in summary}
-    console.print("The first method and strategy of each run")
+    console.print("The first method of each run")
     console.print(_table(summary, columns, "run"))
+    if traded := comparison.traded():
+        console.print("\nP&L after costs, filled after the decision")
+        table = _empty_table("run", "method", "strategy", "Sharpe", "95% interval")
+        for name, its in traded:
+            row = its.figures(fill=its.claimed)
+            table.add_row(
+                name, its.method, its.name, number(row["sharpe"], ".2f"), span(row["sharpe_interval"], ".2f")
+            )
+        console.print(table)
     for sentence in comparison.sentences():
         console.print(f"\n{sentence}")
     for caution in comparison.cautions:

@@ -1,7 +1,7 @@
 """Which column of a table plays which role."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from volsel.errors import DataError
 from volsel.sections import DataConfig
@@ -94,6 +94,11 @@ def holds_returns(name: str) -> bool:
 def names_log_returns(name: str) -> bool:
     """`ret` is a log return by this package's convention. A `return` is as often a simple one."""
     return plain(name) == "ret" or any(re.fullmatch(r"log(r|ret\w*)?", word) for word in _words(name))
+
+
+def misses_nights(columns: Mapping[str, str]) -> bool:
+    """Whether, by their name, the returns of a panel with these columns run from the open."""
+    return "opentoclose" in plain(columns.get("returns", ""))
 
 
 def places_of(name: str, header: Sequence[str]) -> list[int]:

@@ -23,7 +23,7 @@ from volsel.ingest.dates import parse_dates
 from volsel.ingest.ingested import IMPLIED_COLUMNS, SINCE_OPEN, SOURCE, own_places, own_values
 from volsel.ingest.layouts import HEADER_ROWS, LONG, PRICES, RETURNS, Layout
 from volsel.ingest.numbers import holds_numbers, own_column, parse_numbers, parse_volumes, positive
-from volsel.ingest.prices import in_range, range_variances, since_open, why_unusable
+from volsel.ingest.prices import range_variances, session_places, since_open, why_unusable
 from volsel.ingest.quirks import is_daily
 from volsel.ingest.symbols import LONE_SERIES, lone_symbol, symbols_of
 from volsel.ingest.tables import RawTable, Sheet
@@ -101,7 +101,7 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool) -> Part
         *(own_column(table, role, strict=others is not None).alias(role) for role in extra),
         *(own_values(table, name) for name in own),
         *(_implied(table, config) if config.implied else ()),
-        *[since_open(table, "session_open", "session_close", strict=False)] if session else (),
+        *[since_open(table, strict=False)] if session else (),
     )
     prices = {places[role] for role in _PRICES if role in places}
     days = days.with_columns(
@@ -163,9 +163,7 @@ def _session_places(layout: Layout) -> dict[str, int]:
     header, found = layout.sheet.header, matches(layout.sheet.header, layout.config)
     if layout.config.open and layout.kind != RETURNS:
         find_columns(header, layout.config, layout.sheet.origin, ["open", "close"])
-    if len(found.get("open", ())) != 1 or len(found.get("close", ())) != 1:
-        return {}
-    return {"session_open": found["open"][0], "session_close": found["close"][0]}
+    return session_places(found)
 
 
 def _other_places(sheet: Sheet, others: Sequence[str] | None, spent: Collection[int]) -> dict[str, int]:
@@ -250,6 +248,4 @@ def _with_range_variance(days: pl.DataFrame, config: DataConfig) -> tuple[pl.Dat
         pl.lit(chosen).alias(SOURCE),
         rv=variances[chosen],
     )
-    if SINCE_OPEN in days.columns:
-        days = days.with_columns(pl.when(in_range("open") & in_range("close")).then(SINCE_OPEN))
     return days.with_columns(why=why_unusable(pl.col("rv"))).drop("high", "low"), names, chosen

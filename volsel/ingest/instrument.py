@@ -1,7 +1,5 @@
 """The prices of what a user trades in place of the underlying, once they have passed for tradable."""
 
-import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,20 +13,11 @@ from volsel.ingest.ingested import SINCE_OPEN
 from volsel.ingest.markets import closes_on, exchange_code, rows_on
 from volsel.ingest.quirks import MAX_GAP_DAYS, is_daily
 from volsel.ingest.series import read_series
+from volsel.ingest.untradable import NOT_FOR_SALE, is_untradable
 from volsel.sections import INSTRUMENT, SeriesConfig, kind_of
 
-_INDEX = r"VIX(1D|9D|3M|6M|1Y)?|VVIX|VXN|VXO|VXD|VXV|VXST|VXMT|RVX|OVX|GVZ|VSTOXX|V2TX|V2X|VDAX|VNKY|VHSI"
-_SPLICED = r"VX ?C?\d|UX\d|VX F|CHRIS|FRONT MONTH|SECOND MONTH"
-_HOLDABLE = r"ETF|ETN|ETP|FUND|ROLLED|ADJUSTED|TOTAL RETURN"
-_AS_A_VOLATILITY = (5, 220)  # in percent: the range that these indices have kept to
-_REVERTS = -3.9  # Dickey and Fuller's statistic. A random walk falls below it once in 500
 _LARGEST_RISE = 2.8  # times the price, in a day. No volatility fund has come near it
 _NO_CLOSE = np.timedelta64(1439, "m")
-
-NOT_FOR_SALE = (
-    "Nobody can hold a volatility index: it is worked out from a changing set of options, and its futures "
-    "already price in its return to the mean"
-)
 
 
 @dataclass(frozen=True)
@@ -41,10 +30,6 @@ class Instruments:
 
     prices: pl.DataFrame
     takers: pl.DataFrame
-
-
-def is_volatility_index(symbol: str) -> bool:
-    return bool(re.fullmatch(rf"[.^$]?({_INDEX})(CLS| INDEX|_.*)?", symbol.upper()))
 
 
 def read_instruments(
@@ -77,20 +62,12 @@ def read_instruments(
 
 
 def _refuse_untradable(values: pl.DataFrame, title: str, key: str, config: SeriesConfig) -> None:
-    """A name counts only beside values in a volatility's range, since a fund's file may be named for it."""
-    price, words = values["value"].to_numpy(), re.sub(r"[\W_]+", " ", title.upper())
-    if _AS_A_VOLATILITY[0] < price.min() and price.max() < _AS_A_VOLATILITY[1]:
-        is_plain = not re.search(rf"\b({_HOLDABLE})\b", words)
-        if is_plain and re.search(rf"\b({_SPLICED})\b", words):
-            raise DataError(
-                f"{key}: {title} is named as futures that were spliced with no roll adjustment. Nobody earns "
-                "the step from one contract to the next. Give a roll-adjusted series, or a fund such as VIXY."
-            )
-        if (is_plain and re.search(rf"\b({_INDEX})(CLS)?\b", words)) or _reverts(np.log(price)):
-            raise DataError(
-                f"{key}: {title} is a volatility index, or follows one as futures spliced with no roll "
-                f"adjustment do. {NOT_FOR_SALE}. Give a fund such as VIXY, or a roll-adjusted series."
-            )
+    price = values["value"].to_numpy()
+    if is_untradable(title, price):
+        raise DataError(
+            f"{key}: by its name or its moves, {title} is a volatility index, or its futures spliced with no "
+            f"roll adjustment. {NOT_FOR_SALE}. Give a fund such as VIXY, or a roll-adjusted series."
+        )
     if not is_daily(values):
         raise DataError(f"{key}: {title} is not daily, so it has no price at which to fill each day.")
     if len(rises := np.flatnonzero(price[1:] > _LARGEST_RISE * price[:-1])):
@@ -104,14 +81,6 @@ def _refuse_untradable(values: pl.DataFrame, title: str, key: str, config: Serie
             f"{key} is not declared tradable. If holding it really earns each change of {title}, add --set "
             f"{key}.tradable=true. An index does not, nor do futures spliced with no roll adjustment."
         )
-
-
-def _reverts(log_price: np.ndarray) -> bool:
-    """Whether it swings as widely as a volatility, and comes back as no traded price could."""
-    moves = np.diff(log_price)
-    if len(moves) < 20 or moves.std() < 0.03:
-        return False
-    return bool(np.corrcoef(log_price[:-1], moves)[0, 1] * math.sqrt(len(moves)) < _REVERTS)
 
 
 def _prices(values: pl.DataFrame, exchange: str) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """What daily prices give: range variances, and returns across dividends and splits."""
 
 import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -10,13 +11,14 @@ from volsel.ingest.numbers import parse_numbers, positive
 from volsel.ingest.quirks import MAX_GAP_DAYS
 from volsel.ingest.tables import RawTable
 
+_BAR, _SESSION = ("open", "high", "low", "close"), "session_"
 _ROUNDING = 1e-6  # adjusted prices are out by about this much
 _SPLITS = np.log([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100])
 _JUMP = math.log(1.4)
 _UNUSUAL = 3.0  # times the symbol's median of the last 22 days
 
 
-def in_range(price: str) -> pl.Expr:
+def _in_range(price: str) -> pl.Expr:
     log = pl.col(price).log()
     return (log <= pl.col("high").log() + _ROUNDING) & (log >= pl.col("low").log() - _ROUNDING)
 
@@ -30,7 +32,7 @@ def range_variances(prices: pl.DataFrame) -> pl.DataFrame:
     """
     high, low, close = (pl.col(name).log() - pl.col("open").log() for name in ("high", "low", "close"))
     spread = (pl.col("high") / pl.col("low")).log()
-    within = in_range("open") & in_range("close")
+    within = _in_range("open") & _in_range("close")
     return prices.select(
         parkinson=pl.when(spread >= 0).then(spread**2 / (4 * math.log(2))),
         garman_klass=pl.when(within).then(spread**2 / 2 - (2 * math.log(2) - 1) * close**2),
@@ -38,10 +40,23 @@ def range_variances(prices: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def since_open(table: RawTable, opens: str, closes: str, strict: bool) -> pl.Series:
-    """The log return from each row's open to its close. Within a day, no split or dividend distorts it."""
-    first, last = (positive(parse_numbers(table, role, strict)) for role in (opens, closes))
-    return (last / first).log().alias(SINCE_OPEN)
+def session_places(found: Mapping[str, Sequence[int]]) -> dict[str, int]:
+    """From the `matches` of a header, the roles that `since_open` reads. Empty with no open and close."""
+    places = {_SESSION + role: found[role][0] for role in _BAR if len(found.get(role, ())) == 1}
+    return places if places.keys() >= {_SESSION + "open", _SESSION + "close"} else {}
+
+
+def since_open(table: RawTable, strict: bool) -> pl.Series:
+    """The log return from each row's open to its close, where no high or low belies either.
+
+    Within a day, no split or dividend distorts it.
+    """
+    roles = [role for role in _BAR if _SESSION + role in table.names]
+    bars = pl.DataFrame({role: positive(parse_numbers(table, _SESSION + role, strict)) for role in roles})
+    is_sound = (_in_range("open") & _in_range("close")).fill_null(True) if len(roles) == len(_BAR) else True
+    return bars.select(
+        pl.when(is_sound).then((pl.col("close") / pl.col("open")).log()).alias(SINCE_OPEN)
+    ).to_series()
 
 
 def why_unusable(variance: pl.Expr) -> pl.Expr:

@@ -13,7 +13,7 @@ from volsel.ingest.dates import parse_dates
 from volsel.ingest.layouts import with_date
 from volsel.ingest.markets import exchange_code
 from volsel.ingest.numbers import as_text, holds_numbers, parse_numbers, positive
-from volsel.ingest.prices import since_open
+from volsel.ingest.prices import session_places, since_open
 from volsel.ingest.quirks import MAX_GAP_DAYS, is_daily, refuse_shifted_dates
 from volsel.ingest.sources import Source, sheets_of
 from volsel.ingest.symbols import symbols_of
@@ -51,8 +51,8 @@ def read_series(source: Source, name: str, config: SeriesConfig) -> SideSeries:
         raise table.error(f"{column!r} has no value.")
     dates, symbols = parse_dates(table, config.day_first, key=key), symbols_of(table, "").str.to_uppercase()
     rows = pl.DataFrame({"symbol": symbols, "date": dates, "value": values.drop_nulls()})
-    if "open" in table.names:
-        rows = rows.with_columns(since_open(table, "open", "close", strict=True))
+    if "session_open" in table.names:
+        rows = rows.with_columns(since_open(table, strict=True))
     clash = rows.select(pl.col("value").n_unique().over("symbol", "date") > 1).to_series()
     table.refuse(clash, "date", "has two different values. Keep one row a day")
     rows = rows.unique(["symbol", "date"], keep="first").sort("symbol", "date")
@@ -92,8 +92,8 @@ def _table(source: Source, config: SeriesConfig, key: str) -> RawTable:
     value = _value_place(sheet, places, config, key)
     found = matches(sheet.header, reading)
     is_a_close = value in (*found.get("close", ()), *found.get("adjusted_close", ()))
-    if config.tradable and is_a_close and found.keys() >= {"open", "close"}:
-        places |= {role: found[role][0] for role in ("open", "close")}
+    if config.tradable and is_a_close:
+        places |= session_places(found)
     return sheet.whole(places | {"value": value})
 
 

@@ -1,6 +1,7 @@
 """The files that a user asks for beside a run. Each replaces only an earlier one of its kind, and whole."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,8 +12,11 @@ from volsel.errors import UsageError
 from volsel.writing import replacing
 
 _FORMULA = r"^[\s\x00-\x1f]*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r\n]"
-_CSV_START = '\ufeff"method",'.encode()
-_PAGE_MARK = b"<title>volsel "
+_CSV_START = '^\ufeff"method",'.encode()
+# The pages of format 1 have no generator, and a title that nobody would type.
+_PAGE_MARK = (
+    rb'<meta name="generator" content="volsel">|<title>volsel backtest, [\d-]{10} to [\d-]{10}</title>'
+)
 
 
 def check_page(path: Path) -> None:
@@ -24,18 +28,23 @@ def write_page(path: Path, page: str) -> None:
         file.write(page.encode())
 
 
-def write_tables(folder: Path, tables: Mapping[str, pl.DataFrame | pd.DataFrame]) -> list[Path]:
-    """Each starts with `method`. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    paths = [folder / f"{name}.csv" for name in tables]
+def write_tables(folder: Path, tables: Mapping[str, pl.DataFrame | pd.DataFrame | None]) -> list[Path]:
+    """Each starts with `method`. Text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    Where one is None, an earlier export of it goes, so that the folder never mixes two runs.
+    """
+    paths = {folder / f"{name}.csv": table for name, table in tables.items()}
     for path in paths:
         _check(path, _CSV_START, "export")
-    text = pl.col(pl.String)
-    for path, table in zip(paths, tables.values(), strict=True):
-        rows = pl.from_pandas(table.reset_index()) if isinstance(table, pd.DataFrame) else table
-        rows = rows.with_columns(text.str.replace(_FORMULA, "'$0"))
-        with replacing(path) as file:
-            rows.write_csv(file, include_bom=True, quote_style="non_numeric")
-    return paths
+    for path, table in paths.items():
+        if table is not None:
+            rows = pl.from_pandas(table.reset_index()) if isinstance(table, pd.DataFrame) else table
+            with replacing(path) as file:
+                rows = rows.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$0"))
+                rows.write_csv(file, include_bom=True, quote_style="non_numeric")
+    for path in (path for path, table in paths.items() if table is None):
+        path.unlink(missing_ok=True)
+    return [path for path, table in paths.items() if table is not None]
 
 
 def _check(path: Path, mark: bytes, what: str) -> None:
@@ -46,7 +55,7 @@ def _check(path: Path, mark: bytes, what: str) -> None:
             start = file.read(400)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}.") from None
-    if start and mark not in start:
+    if start and not re.search(mark, start):
         raise UsageError(
             f"{path} is no {what} that volsel wrote, and it would be overwritten. Choose another."
         )

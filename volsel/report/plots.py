@@ -46,7 +46,7 @@ def plot_risk_coverage(curves: Mapping[str, tuple[pl.DataFrame, Metrics]], ax: A
         if (curve := risk_coverage(forecasts)) is None:
             continue
         style: dict[str, Any] = line_style(place)
-        colour, label = style["color"], f"{literal(name, 28)} ({figures['aurc']:.3f})"
+        colour, label = style["color"], f"{literal(name, 44)} ({figures['aurc']:.3f})"
         ax.plot(_CURVE, [curve.risk_at(x) for x in _CURVE], label=label, linewidth=1.1 + (not place), **style)
         if all(band := list(figures_of(forecasts, _BAND)[0]["intervals"]["risk_at"].values())):
             low, high = np.transpose(band)

@@ -16,6 +16,7 @@ BLUE, ORANGE, GREEN, PINK, RED, SKY = COLOURS = (
     "#56B4E9",
 )
 GREY, PALE = "#7b8491", "#d3d9e0"
+_LEGEND_LETTERS = 58  # that fit side by side
 _DASHES = ("solid", "dashed", "dotted")  # for each further round of the colours
 
 
@@ -28,7 +29,7 @@ def line_style(place: int) -> dict[str, str]:
 
 def literal(text: str, longest: int = 32) -> str:
     """A user's text, which matplotlib must not take for a formula, nor hide for a leading underscore."""
-    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    text = text if len(text) <= longest else f"{text[: longest // 3]}…{text[longest // 3 + 1 - longest :]}"
     return (" " * text.startswith("_") + text).replace("$", r"\$")
 
 
@@ -51,7 +52,8 @@ def finish(ax: Axes, title: str, columns: int = 2, below: float | None = None) -
     ax.grid(alpha=0.25)
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
-    if ax.get_legend_handles_labels()[0]:
+    if labels := ax.get_legend_handles_labels()[1]:
+        columns = 1 if sum(sorted(map(len, labels))[-2:]) > _LEGEND_LETTERS else columns
         below = below or (0.2 if ax.get_xlabel() else 0.11)
         ax.legend(
             loc="upper center",

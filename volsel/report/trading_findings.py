@@ -1,14 +1,16 @@
 """Plain sentences about what a run's strategies earned, and what to know before believing it."""
 
 from volsel.config import Config
-from volsel.ingest.instrument import NOT_FOR_SALE
+from volsel.ingest.untradable import NOT_FOR_SALE
 from volsel.report.tables import within
-from volsel.report.trading_tables import Metrics, Traded, every_traded, leading
+from volsel.report.trading_tables import Metrics, Traded, every_traded, leading, untradable
 from volsel.tasks.targets import class_names
 from volsel.trading import variants as v
 from volsel.trading.market import INSTRUMENT, SWAP
 
 _SUSPECT_SHARPE = 2.0
+_FAIR = (0.4, 1.15)  # realized over implied variance. The S&P 500’s is about 0.8
+_FEWEST_DAYS = 60
 
 
 def profit_sentence(traded: Traded) -> str:
@@ -18,9 +20,11 @@ def profit_sentence(traded: Traded) -> str:
     who += f" of {traded.method}" * (traded.method != next(iter(traded.metrics["methods"])))
     who += ", a model and not a quote," * (traded.terms["market"] == SWAP)
     if not traded.is_valid:
-        return f"No profit of {who} can be judged, because the returns are demeaned."
+        return f"No profit of {who} can be judged, because {traded.invalid_because}."
     if not traded.figures()["trades"]:
         return f"There is no profit or loss: {who} made no trades."
+    if figures["max_drawdown"] >= 1:
+        return f"All the capital was lost by {who.removesuffix(',')}, filled {fills[traded.claimed]}."
     if not figures["sharpe_interval"]:
         return f"No profit can be judged: {who} traded too seldom for an interval."
     other = v.LATE if not traded.claimed else ""
@@ -32,13 +36,13 @@ def profit_sentence(traded: Traded) -> str:
     )
     if random := traded.figures(v.RANDOM, traded.claimed):
         sentence += f" Random days did as well in {random['better']:.0%} of {len(random['draws'])} draws."
+    if not traded.metrics["methods"][traded.method]["selected_rows"]:
+        sentence += " It selected no day, so none of that comes from a forecast."
     return sentence
 
 
 def _outcome(traded: Traded) -> str:
     figures = traded.figures(fill=traded.claimed)
-    if figures["max_drawdown"] >= 1:
-        return "All the capital was lost"
     if figures["sharpe"] <= 0 or figures["annual_return"] <= traded.terms["cash_rate"]:
         return "No profit is left after costs"
     if figures["sharpe_interval"][0] <= 0:
@@ -46,10 +50,9 @@ def _outcome(traded: Traded) -> str:
     passive = {days: x for days in v.PASSIVE if (x := traded.figures(days, traded.claimed)).get("lead")}
     for days, its in sorted(passive.items(), key=lambda pair: -pair[1]["sharpe"]):
         if not its["lead"]["interval"] or its["lead"]["interval"][0] <= 0:
-            return (
-                f"A profit is left after costs, but it is not clearly above that of {v.DAYS[days]} "
-                f"({its['sharpe']:.2f})"
-            )
+            stands = "below" if its["lead"]["difference"] < 0 else "not clearly above"
+            rival = f"{v.DAYS[days]} ({its['sharpe']:.2f})"
+            return f"A profit is left after costs, but its Sharpe ratio is {stands} that of {rival}"
     return "A profit is left after costs, and it is more than chance explains"
 
 
@@ -74,6 +77,8 @@ def rules(traded: Traded, config: Config) -> str:
         "trailing": "is sized by the mean variance of the last 22 days",
     }[terms["abstained"]]
     costs = f"Each change of position costs {terms['cost']:g} bp of its size."
+    if terms["trades_a_row"]:
+        costs = f"Returns run from open to close, so each day pays {terms['cost']:g} bp in and out."
     if terms["market"] == INSTRUMENT:
         costs = (
             f"It trades {instruments}. {costs} A short pays {100 * terms['borrow_rate']:g}% a year to borrow."
@@ -96,21 +101,17 @@ def rules(traded: Traded, config: Config) -> str:
 
 
 def trading_cautions(metrics: Metrics) -> list[str]:
-    if "strategies" not in metrics:
-        return ["The test period has no returns that could be traded, so there is no P&L."]
-    notes, facts, every = [], metrics["trading"], every_traded(metrics)
-    if any(not traded.is_valid for traded in every):
+    notes, every = [], every_traded(metrics)
+    if names := untradable(metrics):
+        notes.append(f"{', '.join(names)} can be forecast, and not traded. {NOT_FOR_SALE}.")
+    if not every:
+        return notes or ["The test period has no returns, so there is no P&L."]
+    if metrics["data"]["returns_demeaned"]:
         notes.append(
             "These returns are demeaned: each symbol's mean over the whole sample was taken out. "
             "Nobody could have earned them, so the P&L of the underlying is not valid."
         )
-    if facts.get("untradable"):
-        notes.append(f"{', '.join(facts['untradable'])} is forecast, and not traded. {NOT_FOR_SALE}.")
-    if count := facts.get("rows_without_rate"):
-        notes.append(f"On {count:,} test rows the rate is not known, and cash earns nothing.")
-    if moves := facts.get("large_moves"):
-        listed = ", ".join(f"{move:+.0%} on {date}" for date, move in list(moves.items())[:3])
-        notes.append(f"The instrument moves {listed}. Check that no split is taken for a return.")
+    notes += _market_cautions(metrics["trading"])
     for method in metrics["methods"]:
         its = [x.figures(fill=fill)["sharpe"] or 0 for x in every if x.method == method for fill in x.fills]
         if max(its, default=0) > _SUSPECT_SHARPE:
@@ -120,9 +121,38 @@ def trading_cautions(metrics: Metrics) -> list[str]:
             )
     for traded in leading(metrics):
         held = traded.figures()
+        if held["days"] < _FEWEST_DAYS:
+            notes.append(
+                f"The yearly figures of {traded.name} mean little: its days number only {held['days']}."
+            )
         if held["unpriced_positions"] > max(5, held["trades"] / 10):
             notes.append(
                 f"{held['unpriced_positions']:,} positions of {traded.name} earned nothing, for want of a "
                 "price."
             )
+    return notes
+
+
+def _market_cautions(facts: Metrics) -> list[str]:
+    notes = []
+    if count := facts.get("rows_without_rate"):
+        notes.append(
+            f"On {count:,} test rows the rate is not known, and counts as zero. That flatters the Sharpe "
+            "ratio of a long position: give a series that covers them."
+        )
+    if moves := facts.get("large_moves"):
+        listed = ", ".join(f"{move:+.0%} on {date}" for date, move in list(moves.items())[:3])
+        notes.append(f"The instrument moves {listed}. Check that no split is taken for a return.")
+    if gaps := facts.get("swap_gaps"):
+        notes.append(
+            f"The swaps miss any large move on or just before {', '.join(gaps[:3])}"
+            f"{f' and {len(gaps) - 3:,} more dates' * (len(gaps) > 3)}, where the data lacks a day or its "
+            "return."
+        )
+    ratios = facts.get("realized_over_implied", {})
+    if odd := [symbol for symbol, ratio in ratios.items() if not _FAIR[0] < ratio < _FAIR[1]]:
+        notes.append(
+            f"The realized variance of {odd[0]} was {ratios[odd[0]]:.2f} times the implied one. Check that "
+            "the index is its own: if it is another’s, nobody would have dealt these swaps."
+        )
     return notes

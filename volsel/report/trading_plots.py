@@ -10,6 +10,7 @@ from volsel.report.style import BLUE, GREY, ORANGE, PALE, RED, SKY, finish, in_p
 from volsel.report.trading_tables import UPPER_BOUND, Traded
 from volsel.trading import variants as v
 
+_TOO_SHORT = "There are too few days to draw."
 _WIDE = 20  # times, from the lowest equity to the highest, for a log scale
 
 
@@ -26,7 +27,7 @@ def _short(traded: Traded, fill: str) -> str:
 def _curves(run: Run, traded: Traded) -> list[tuple[pl.Series, np.ndarray, str, str]]:
     """The best of what could simply be held, and the strategy. What it claims is drawn last, on top."""
     other, claimed = "" if traded.claimed else v.LATE, traded.claimed
-    held = [days for days in v.PASSIVE if len(equity_of(run, traded, days, "")[0])]
+    held = [days for days in v.PASSIVE if traded.figures(days)]
     best = max(held, key=lambda days: traded.figures(days)["sharpe"] or 0)
     lines = [
         (best, "", v.DAYS[best], GREY),
@@ -38,6 +39,8 @@ def _curves(run: Run, traded: Traded) -> list[tuple[pl.Series, np.ndarray, str, 
 
 
 def plot_equity(run: Run, traded: Traded, ax: Axes) -> Axes:
+    if traded.figures()["days"] < 2:
+        return say(ax, "Equity after costs", _TOO_SHORT)
     curves = _curves(run, traded)
     for dates, equity, label, colour in curves:
         ax.plot(dates, equity, color=colour, linewidth=1.7 if colour == BLUE else 1, label=label)
@@ -56,6 +59,8 @@ def scale_equity(ax: Axes, equity: np.ndarray) -> None:
 
 
 def plot_drawdown(run: Run, traded: Traded, ax: Axes) -> Axes:
+    if traded.figures()["days"] < 2:
+        return say(ax, "Drawdown", _TOO_SHORT)
     for dates, equity, label, colour in _curves(run, traded):
         fall = equity / np.maximum.accumulate(np.maximum(equity, 1)) - 1
         ax.plot(dates, fall, color=colour, linewidth=1.7 if colour == BLUE else 0.8, label=label)
@@ -70,6 +75,8 @@ def plot_pnl_coverage(traded: Traded, ax: Axes) -> Axes:
     title = "Net P&L against coverage"
     if not traded.by_coverage():
         return say(ax, title, "This run was stored without it.")
+    if all(point["sharpe"] is None for point in traded.by_coverage()):
+        return say(ax, title, "No coverage has a Sharpe ratio.")
     ax.axhline(0, color=GREY, linewidth=0.8)
     for fill in ("", v.LATE):
         points = [x for x in traded.by_coverage() if x["late"] == bool(fill)]
@@ -89,7 +96,7 @@ def plot_pnl_coverage(traded: Traded, ax: Axes) -> Axes:
 def plot_random_days(traded: Traded, ax: Axes) -> Axes:
     title, random = "Against random days", traded.figures(v.RANDOM, traded.claimed)
     if not random:
-        return say(ax, title, "It selected every day, or none.")
+        return say(ax, title, "It has no Sharpe ratio, or selected every day or none.")
     ax.hist(random["draws"], bins=24, color=PALE, label=f"random: {random['better']:.0%} did as well")
     ax.axvline(
         traded.figures(fill=traded.claimed)["sharpe"] or 0, color=BLUE, linewidth=2, label="selected days"
@@ -102,5 +109,5 @@ def plot_random_days(traded: Traded, ax: Axes) -> Axes:
 def _finish(ax: Axes, traded: Traded, title: str, columns: int = 2) -> Axes:
     finish(ax, title, columns)
     if not traded.is_valid:
-        ax.set_title("Not valid: the returns are demeaned", loc="left", color=RED, fontsize=11)
+        ax.set_title(f"{title}\nNot valid: {traded.invalid_because}", loc="left", color=RED, fontsize=11)
     return ax

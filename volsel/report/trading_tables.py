@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from volsel.ingest.untradable import is_volatility_index
 from volsel.trading import variants as v
 from volsel.trading.fills import NEXT_OPEN
 from volsel.trading.market import SWAP, UNDERLYING
@@ -32,8 +33,17 @@ class Traded:
         return dict(self.metrics["strategies"][self.name])
 
     @property
+    def invalid_because(self) -> str | None:
+        data = self.metrics["data"]
+        if self.terms["market"] != UNDERLYING:
+            return None
+        if "untradable" not in data and untradable(self.metrics):  # stored before those were left out
+            return "it trades a volatility index"
+        return "the returns are demeaned" if data["returns_demeaned"] else None
+
+    @property
     def is_valid(self) -> bool:
-        return not (self.metrics["data"]["returns_demeaned"] and self.terms["market"] == UNDERLYING)
+        return not self.invalid_because
 
     @property
     def claimed(self) -> str:
@@ -53,8 +63,12 @@ class Traded:
     def figures(self, days: str = v.SELECTED, fill: str = "") -> Metrics:
         """Empty where the run has no such variant."""
         found = self.metrics["methods"][self.method]["trading"].get(v.variant(self.name, days, fill), {})
-        if days == v.BUY_AND_HOLD and self.terms["market"] == SWAP:
-            found = {} if self.metrics["data"]["returns_demeaned"] else self.metrics["always_long"]
+        if (
+            days == v.BUY_AND_HOLD
+            and self.terms["market"] == SWAP
+            and self.metrics["data"]["returns_demeaned"]
+        ):
+            return {}
         return {**found, "lead": found["late_lead"]} if fill and "late_lead" in found else dict(found)
 
     def rows(self, fill: str) -> dict[str, Metrics]:
@@ -67,6 +81,11 @@ class Traded:
 
     def of_each_method(self) -> list["Traded"]:
         return [x for x in every_traded(self.metrics) if x.name == self.name]
+
+
+def untradable(metrics: Metrics) -> list[str]:
+    named = [row["symbol"] for row in metrics["data"]["symbols"] if is_volatility_index(row["symbol"])]
+    return list(metrics["data"].get("untradable", named))
 
 
 def every_traded(metrics: Metrics) -> list[Traded]:
@@ -92,11 +111,10 @@ def sharpe_columns(metrics: Metrics, method: str) -> dict[str, float | None]:
         or not (traded := Traded(metrics, next(iter(metrics["strategies"])), method)).is_valid
     ):
         return {}
-    columns = {"sharpe_upper_bound": "", "sharpe_day_late": v.LATE}
-    if traded.figures(fill=v.AT_THE_CLOSE):
-        columns |= {"sharpe_upper_bound": v.AT_THE_CLOSE} | (
-            {} if traded.claimed else {"sharpe_next_open": ""}
-        )
+    own = "sharpe_next_open" if NEXT_OPEN in traded.terms["fills"] else "sharpe_next_close"
+    columns = {"sharpe_upper_bound": v.AT_THE_CLOSE} if traded.figures(fill=v.AT_THE_CLOSE) else {}
+    columns = ({"sharpe_upper_bound": ""} | columns) if traded.terms["upper_bound"] else columns | {own: ""}
+    columns["sharpe_day_late"] = v.LATE
     return {column: traded.figures(fill=fill).get("sharpe") for column, fill in columns.items()}
 
 

@@ -69,9 +69,8 @@ class Book:
         return late
 
     def traded(self, position: Floats) -> Floats:
-        """Each swap is a trade of its own, and needs none to end."""
-        if self.market.terms.kind == SWAP:
-            return np.abs(position)
+        if times := self.market.terms.trades_a_row:
+            return times * np.abs(position)
         change = np.diff(position, prepend=0.0)
         change[self._first] = position[self._first]
         return np.asarray(np.abs(change, out=change))

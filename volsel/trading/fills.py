@@ -77,7 +77,6 @@ def underlying_fills(rows: pl.DataFrame, way: str) -> pl.DataFrame:
     log_return = _next(pl.col("ret") + pl.col("delay")) - pl.col("delay")
     return _with_fills(rows, way).with_columns(
         has_price=pl.col("ret").is_not_null() | pl.col("after_hole"),
-        offered=True,
         ret=log_return.exp() - 1,
         earned_on=pl.when(log_return.is_not_null()).then(_next("filled_on")),
     )

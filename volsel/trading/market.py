@@ -20,6 +20,7 @@ class Terms:
     kind: str
     cost: float  # for each unit traded, in `cost_unit`
     borrow_rate: float = 0.0  # a year, on a short position
+    trades_a_row: int = 0  # where each row's position is a holding of its own, and none is carried over
 
     @property
     def cost_unit(self) -> tuple[str, float]:
@@ -78,6 +79,7 @@ class Market:
             "upper_bound": CLOSE in fills or not fills,
             "cost": self.terms.cost,
             "cost_unit": self.terms.cost_unit[0],
+            "trades_a_row": self.terms.trades_a_row,
             "borrow_rate": self.terms.borrow_rate,
             "cash_rate": float(rows["cash"].sum()) / float(years) if years else 0.0,
         }

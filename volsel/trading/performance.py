@@ -36,7 +36,8 @@ class Performance:
 
     @cached_property
     def sharpe(self) -> float | None:
-        return sharpe_of(self.excess, self.book)
+        """An account that lost everything has none: it could not have earned its later returns."""
+        return sharpe_of(self.excess, self.book) if self.equity[-1] else None
 
     @cached_property
     def _draws(self) -> tuple[Floats, float] | None:
@@ -64,7 +65,7 @@ class Performance:
             "sharpe": self.sharpe,
             "sharpe_interval": self._draws and t_interval(self.sharpe or 0, *self._draws),
             "sharpe_error": self._draws and math.sqrt(variance_of(*self._draws)),
-            "gross_sharpe": sharpe_of(book.excess(position, costs=False), book),
+            "gross_sharpe": sharpe_of(book.excess(position, costs=False), book) if curve[-1] else None,
             "annual_return": float(curve[-1] ** (1 / book.years) - 1),
             "annual_volatility": float(self.excess.std(ddof=1) * math.sqrt(days / book.years))
             if days > 1
@@ -72,7 +73,7 @@ class Performance:
             "max_drawdown": float((1 - curve / np.maximum.accumulate(curve)).max()),
             "hit_rate": float((net[held & book.priced] > 0).mean()) if (held & book.priced).any() else None,
             "turnover": float(traded.sum() / book.years),
-            "break_even_cost": float(before_costs / units) if units and self.costs else None,
+            "break_even_cost": float(before_costs / units) if units and self.costs and curve[-1] else None,
             "time_in_market": float(held.sum() / max(np.count_nonzero(book.weight), 1)),
             "trades": int(np.count_nonzero(traded)),
             "unpriced_positions": int(((position != 0) & ~book.priced).sum()),
@@ -80,7 +81,7 @@ class Performance:
         }
 
     def lead_over(self, other: "Performance") -> Figures | None:
-        """This Sharpe ratio less the other's, on the same draws."""
+        """This Sharpe ratio less the other's, on the same draws. With other days, the draws are independent."""
         if self.sharpe is None or other.sharpe is None:
             return None
         difference, interval = self.sharpe - other.sharpe, None

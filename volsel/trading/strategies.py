@@ -17,9 +17,10 @@ from volsel.errors import UsageError
 from volsel.sections import LARGEST_POSITION, Abstained, TradingConfig
 from volsel.trading.market import INSTRUMENT, MARKETS, SWAP, UNDERLYING
 
+_SHORTEST = 20  # rows that a function is given
 FROM_FORECASTS = ("symbol", "date", "prediction", "probability", "score", "level")
 
-_CUTS = 6  # of each symbol's rows, at which a user's function is asked again
+_CUTS, _FEWEST_CUTS = 300, 8  # at which a user's function is asked again: in all, and for each symbol
 
 
 @dataclass(frozen=True)
@@ -117,10 +118,8 @@ def positions_of(strategy: Strategy, name: str, rows: pl.DataFrame, check: bool)
                 f"position is a multiple of the capital, from -{LARGEST_POSITION} to {LARGEST_POSITION}: "
                 "use 0 for none."
             )
-        for count in (
-            np.unique(np.geomspace(len(its) / 3, len(its), _CUTS, endpoint=False).astype(int)) * check
-        ):
-            if count and not np.allclose(_ask(strategy, name, its[:count]), position[:count], 1e-9, 1e-12):
+        for count in _cuts(its, max(_FEWEST_CUTS, _CUTS // (len(edges) - 1))) if check else ():
+            if not np.allclose(_ask(strategy, name, its[:count]), position[:count], 1e-9, 1e-12):
                 raise UsageError(
                     f"the strategy {name} sees the future: its positions up to {_place(its, count - 1)} "
                     "change when later rows are left out. Use no later row, no statistic of all rows, and "
@@ -128,6 +127,14 @@ def positions_of(strategy: Strategy, name: str, rows: pl.DataFrame, check: bool)
                 )
         parts.append(position)
     return np.concatenate(parts)
+
+
+def _cuts(rows: pd.DataFrame, count: int) -> list[int]:
+    """Half are evenly spread. The rest come on the eves of the largest moves, where a look ahead pays."""
+    by_return = np.argsort(rows["ret"].fillna(0).to_numpy())
+    spread = np.linspace(1, len(rows) - 1, count // 2).astype(int)
+    cuts = {*by_return[: count // 4], *by_return[-(count // 4) :], *spread}
+    return sorted(int(cut) for cut in cuts if cut >= min(_SHORTEST, len(rows) // 2) and 0 < cut < len(rows))
 
 
 def _seen(rows: pl.DataFrame) -> pl.DataFrame:

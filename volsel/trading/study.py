@@ -12,6 +12,7 @@ from volsel.blocks import Floats
 from volsel.trading import variants as v
 from volsel.trading.book import Book
 from volsel.trading.market import SWAP, UNDERLYING
+from volsel.trading.opening import Books
 from volsel.trading.performance import Figures, Performance, sharpe_of
 from volsel.trading.random_days import RandomDays
 
@@ -39,12 +40,15 @@ class Wishes:
 @dataclass(frozen=True)
 class Study:
     name: str
-    book: Book
-    at_the_close: Book | None  # where the strategy's own fills come later than that
+    books: Books
     wishes: Wishes
     selected: Days
     har_days: Days | None
     random: RandomDays
+
+    @property
+    def book(self) -> Book:
+        return self.books.traded
 
     def _filled(self, position: Floats, fill: str) -> Performance:
         return Performance(self.book, self.book.late(position) if fill else position)
@@ -78,7 +82,8 @@ class Study:
         for fill, own, sharpes in zip(_FILLS, ratios(self._positions[v.SELECTED]), draws.T, strict=True):
             middle = self.random.shifts[np.argsort(sharpes, kind="stable")[len(sharpes) // 2]]
             standing = {"better": float((sharpes >= own).mean()), "draws": np.sort(sharpes).round(4).tolist()}
-            found[fill] = self._filled(drawn(middle), fill), standing
+            if self._filled(self._positions[v.SELECTED], fill).sharpe is not None:
+                found[fill] = self._filled(drawn(middle), fill), standing
         return found
 
     @cached_property
@@ -87,10 +92,13 @@ class Study:
         book, kind = self.book, self.book.market.terms.kind
         runs = {(key, fill): self._filled(x, fill) for key, x in self._positions.items() for fill in _FILLS}
         runs |= {(v.RANDOM, fill): run for fill, (run, _) in self._random.items()}
-        if self.at_the_close:
-            runs[v.SELECTED, v.AT_THE_CLOSE] = Performance(self.at_the_close, self._positions[v.SELECTED])
-        if kind != SWAP:
-            runs[v.BUY_AND_HOLD, ""] = held(book)
+        if self.books.at_the_close:
+            runs[v.SELECTED, v.AT_THE_CLOSE] = Performance(
+                self.books.at_the_close, self._positions[v.SELECTED]
+            )
+        runs[v.BUY_AND_HOLD, ""] = held(self.books.held)
+        if kind == SWAP:
+            runs[v.ALWAYS_LONG, ""] = Performance(book, 1.0 * book.offered)
         if kind != UNDERLYING:
             runs[v.ALWAYS_SHORT, ""] = Performance(book, -1.0 * book.offered)
         return runs

@@ -7,6 +7,8 @@ For a strike K, a term of T years and squared close-to-close log returns r², a 
 on each day. Booking it only at the end would smooth the losses, and multiply the Sharpe ratio.
 """
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -18,6 +20,11 @@ from volsel.trading.fills import CLOSE
 _CALENDAR_DAYS = 365
 _MISMATCH = 1.5  # times, between the target's horizon and the term of the implied index
 _MOST_MARKS = 30_000_000
+
+_RET = pl.col("ret")
+# Two zeros in a row mark missing returns, and would pass for calm.
+_IS_UNKNOWN = _RET.is_null() | ((_RET == 0) & (_RET.shift() == 0)).fill_null(False)
+IS_OFFERED = pl.col("implied_close").is_not_null() & (~_IS_UNKNOWN | pl.col("after_hole"))
 
 
 def _check(rows: pl.DataFrame, task: TaskConfig) -> None:
@@ -43,22 +50,21 @@ def swaps(
     """A panel's rows with the columns of a fill, and the daily marks of the `tested` ones.
 
     Each swap's `size` is its share of `vega`, so that those which overlap add up to that. One that meets a
-    hole, a missing return or the end of the data is closed at its last mark.
+    hole or the end of the data is closed at its last mark. A day with no return moves as the index implied.
     """
     _check(rows, task)
-    by_calendar, ret = task.target == "above-implied", pl.col("ret")
-    # Two zeros in a row mark missing returns, and would pass for calm.
-    unknown = ret.is_null() | ((ret == 0) & (ret.shift() == 0)).fill_null(False)
+    by_calendar, mark = task.target == "above-implied", pl.col("implied_close").forward_fill().over("symbol")
     term = pl.col("implied_days").fill_null(1) if by_calendar else pl.lit(float(task.days))
     a_year = _CALENDAR_DAYS if by_calendar else DAYS_A_YEAR
     rows = rows.with_columns(
-        offered=pl.col("implied_close").is_not_null(),
-        has_price=pl.col("implied_close").is_not_null(),
+        offered=IS_OFFERED,
+        has_price=IS_OFFERED,
         size=vega / (term * DAYS_A_YEAR / a_year).clip(1),
         term=term.cast(pl.Int64),
         clock=pl.col("date").cast(pl.Int64) if by_calendar else pl.int_range(pl.len()),
-        stretch=(unknown | pl.col("after_hole")).cum_sum().cast(pl.Int64),
-        mark=pl.col("implied_close").forward_fill().over("symbol"),
+        stretch=pl.col("after_hole").cum_sum().cast(pl.Int64),
+        mark=mark,
+        square=pl.when(_IS_UNKNOWN).then(mark**2 / DAYS_A_YEAR).otherwise(_RET**2),
     ).with_row_index("row")
     key = rows.select(pl.col("stretch") * 2**32 + pl.col("clock")).to_series().to_numpy()
     last = np.searchsorted(key, key + rows["term"].to_numpy(), "right") - 1
@@ -78,6 +84,18 @@ def swaps(
     return rows.with_columns(fill=pl.lit(CLOSE), filled_on="date"), marks
 
 
+def about_swaps(rows: pl.DataFrame, tested: pl.Expr) -> dict[str, Any]:
+    """The days whose own return is not known, and each symbol's realized over its implied variance."""
+    rows = (
+        rows.with_columns(gap=_IS_UNKNOWN | ~pl.col("consecutive")).filter(tested).drop_nulls("implied_close")
+    )
+    ratio = DAYS_A_YEAR * (_RET**2).mean() / (pl.col("implied_close") ** 2).mean()
+    return {
+        "swap_gaps": rows.filter("gap")["date"].unique().sort().cast(pl.String).to_list(),
+        "realized_over_implied": dict(rows.group_by("symbol").agg(ratio).drop_nulls().sort("symbol").rows()),
+    }
+
+
 def _marks(opened: pl.DataFrame, rows: pl.DataFrame, a_year: float) -> pl.DataFrame:
     """For each swap's `row` and each later `date`, the change in its worth."""
     day, strike, term = pl.col("day"), pl.col("implied_close"), pl.col("term")
@@ -91,13 +109,13 @@ def _marks(opened: pl.DataFrame, rows: pl.DataFrame, a_year: float) -> pl.DataFr
         strike,
         day=pl.int_ranges(pl.col("row") + 1, pl.col("last") + 1),
     ).explode("day")
-    today = rows.select("date", "ret", "mark", now="clock")[days["day"]]
+    today = rows.select("date", "square", "mark", now="clock")[days["day"]]
     left = (
         pl.when((day == pl.col("last")) & pl.col("ends"))
         .then(0.0)
         .otherwise(1 - (pl.col("now") - pl.col("clock")) / term)
     )
-    realized = (pl.col("ret") ** 2).cum_sum().over("row") * a_year / term
+    realized = pl.col("square").cum_sum().over("row") * a_year / term
     worth = pl.col("size") * (realized + left * pl.col("mark") ** 2 - strike**2) / (2 * strike)
     return (
         days.hstack(today)

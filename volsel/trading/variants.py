@@ -3,7 +3,7 @@
 LATE, AT_THE_CLOSE = "late", "close"
 SELECTED, ALONE, ALL_DAYS, ABSTAINED = "", "selected-only", "all-days", "abstained-days"
 NO_DAY, RANDOM, HAR_DAYS = "no-day", "random-days", "har-days"
-BUY_AND_HOLD, ALWAYS_SHORT = PASSIVE = ("buy-and-hold", "always-short")
+BUY_AND_HOLD, ALWAYS_LONG, ALWAYS_SHORT = PASSIVE = ("buy-and-hold", "always-long", "always-short")
 
 DAYS = {
     SELECTED: "selected days",
@@ -14,6 +14,7 @@ DAYS = {
     RANDOM: "random days, the middle draw",
     HAR_DAYS: "the days that HAR selects",
     BUY_AND_HOLD: "buy and hold",
+    ALWAYS_LONG: "always long",
     ALWAYS_SHORT: "always short",
 }
 """On which days the strategy follows its forecast, or what is held instead."""

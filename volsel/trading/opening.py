@@ -1,0 +1,104 @@
+"""From a panel to the markets that a run's strategies trade."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from volsel.config import Config
+from volsel.errors import DataError
+from volsel.ingest.columns import misses_nights
+from volsel.ingest.ingested import CASH_RATE, SINCE_OPEN
+from volsel.ingest.instrument import Instruments
+from volsel.trading.book import Book
+from volsel.trading.fills import CLOSE, NEXT_OPEN, instrument_fills, underlying_fills
+from volsel.trading.market import INSTRUMENT, SWAP, UNDERLYING, Market, Terms
+from volsel.trading.swap import IS_OFFERED, about_swaps, swaps
+
+_LEAST_INSTRUMENT_COST = 5.0  # basis points, unless the user gives one
+_LARGE_MOVE = 0.45
+
+
+@dataclass(frozen=True)
+class Books:
+    """Of one market."""
+
+    traded: Book
+    held: Book  # what buy and hold holds
+    at_the_close: Book | None = None  # where the market's own fills come at opens
+
+
+@dataclass(frozen=True)
+class Opening:
+    rows: pl.DataFrame
+    data: Mapping[str, Any]  # the panel's facts
+    tested: pl.Expr  # picks the rows that have a forecast
+    instruments: Instruments | None
+    config: Config
+
+    def books(self, kinds: Collection[str]) -> dict[str, Books]:
+        sources = [self.rows, self.instruments.prices] if self.instruments else [self.rows]
+        has_opens = any(SINCE_OPEN in x.columns and x[SINCE_OPEN].count() for x in sources)
+        if self.config.trading.fill == "open" and not has_opens:
+            raise DataError("trading.fill is open, and the data has no opens. It needs an open and a close.")
+        return {kind: self._books(kind) for kind in sorted({*kinds, UNDERLYING})}
+
+    def facts(self, books: Mapping[str, Books]) -> dict[str, Any]:
+        """What the cautions rest on."""
+        facts: dict[str, Any] = {}
+        if self._has_rates:
+            facts["rows_without_rate"] = self.rows.filter(self.tested)[CASH_RATE].null_count()
+        if self.instruments:
+            large = books[INSTRUMENT].traded.market.rows.filter(pl.col("ret").abs() > _LARGE_MOVE)
+            moves = large.group_by("earned_on").agg(pl.first("ret")).sort("earned_on")
+            facts["instruments"] = self.instruments.prices["symbol"].unique(maintain_order=True).to_list()
+            facts["large_moves"] = {str(date): ret for date, ret in moves.rows()}
+        return facts | (about_swaps(self.rows, self.tested) if SWAP in books else {})
+
+    @property
+    def _has_rates(self) -> bool:
+        return self.config.trading.cash_rate is None and CASH_RATE in self.rows.columns
+
+    @cached_property
+    def _panel(self) -> pl.DataFrame:
+        rate = pl.col(CASH_RATE) if self._has_rates else pl.lit(self.config.trading.cash_rate, pl.Float64)
+        return self.rows.with_columns(rate.fill_null(0.0).alias(CASH_RATE))
+
+    def _books(self, kind: str) -> Books:
+        trading = self.config.trading
+        if kind == SWAP:
+            filled, marks = swaps(self._panel, self.tested, self.config.task, trading.swap_vega)
+            book = Book(
+                Market.of(filled, self.tested, Terms(kind, trading.swap_spread, trades_a_row=1), marks)
+            )
+            books = Books(book, self._underlying(trading.fill, IS_OFFERED))
+        else:
+            open_book = self._instrument if kind == INSTRUMENT else self._underlying
+            book = open_book(trading.fill)
+            books = Books(
+                book, book, open_book(CLOSE) if NEXT_OPEN in book.market.describe()["fills"] else None
+            )
+        if kind != UNDERLYING and not (book.priced & book.offered).any():
+            raise DataError(f"the {kind} has no prices in the test period, so there is nothing to trade.")
+        return books
+
+    def _underlying(self, way: str, where: pl.Expr | bool = True) -> Book:
+        """Returns from open to close take an entry and an exit on every day."""
+        is_held = ~pl.col("symbol").is_in(self.data["untradable"])
+        by_day = misses_nights(self.data["columns"])
+        filled = underlying_fills(
+            self._panel.with_columns(ret=pl.when(is_held).then("ret")), CLOSE if by_day else way
+        )
+        filled = filled.with_columns(pl.col("has_price") & is_held & where, offered=is_held)
+        terms = Terms(UNDERLYING, self.config.trading.cost_bps, trades_a_row=2 * by_day)
+        return Book(Market.of(filled, self.tested, terms))
+
+    def _instrument(self, way: str) -> Book:
+        assert self.instruments
+        trading = self.config.trading
+        cost = trading.instrument_cost_bps
+        cost = max(trading.cost_bps, _LEAST_INSTRUMENT_COST) if cost is None else cost
+        filled = instrument_fills(self._panel, self.instruments, way)
+        return Book(Market.of(filled, self.tested, Terms(INSTRUMENT, cost, trading.borrow_rate)))
