@@ -81,7 +81,7 @@ class Performance:
         }
 
     def lead_over(self, other: "Performance") -> Figures | None:
-        """This Sharpe ratio less the other's, on the same draws. With other days, the draws are independent."""
+        """This Sharpe ratio less the other's, on the same draws, or on independent ones for other days."""
         if self.sharpe is None or other.sharpe is None:
             return None
         difference, interval = self.sharpe - other.sharpe, None
