@@ -5,6 +5,7 @@ import matplotlib
 import pytest
 import torch
 from hypothesis import settings
+from matplotlib.figure import Figure
 
 import volsel
 from tests.simulate import METHODS, TINY, panel
@@ -18,6 +19,13 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("no CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def no_pixels(request, monkeypatch):
+    """Each plot is still built. Only the report's own tests pay for turning it into an image."""
+    if request.path.parent.name != "report":
+        monkeypatch.setattr(Figure, "savefig", lambda *args, **kwargs: None)
 
 
 def real_data(name):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from volsel.tuning.search import TuneResult
 
 _SHARPE_TITLES = {
-    "sharpe_upper_bound": "net Sharpe\n(upper bound)",
+    "sharpe_upper_bound": "net Sharpe\n(upper\nbound)",
     "sharpe_next_open": "at the\nnext open",
     "sharpe_next_close": "net Sharpe at\nthe next close",
     "sharpe_day_late": "a day\nlate",

@@ -11,7 +11,7 @@ from volsel.report.trading_tables import UPPER_BOUND, Traded
 from volsel.trading import variants as v
 
 _TOO_SHORT = "There are too few days to draw."
-_WIDE = 20  # times, from the lowest equity to the highest, for a log scale
+_WIDE = 6  # times, from the lowest equity to the highest, for a log scale
 
 
 def equity_of(run: Run, traded: Traded, days: str, fill: str) -> tuple[pl.Series, np.ndarray]:
@@ -53,7 +53,7 @@ def scale_equity(ax: Axes, equity: np.ndarray) -> None:
     with_dates(ax)
     if equity.min() > 0 and equity.max() > _WIDE * equity.min():
         ax.set_yscale("log")
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 3) if equity.max() < 1e4 * equity.min() else (1,)))
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if equity.max() < 1e3 * equity.min() else (1,)))
         ax.yaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
         ax.yaxis.set_minor_formatter(NullFormatter())
 
