@@ -171,7 +171,11 @@ def run_backtest(
     data = load_data(config, frame)
     folds = walk_forward(data.samples, config)
     fold_facts = [check_history(fold, data.samples) for fold in folds]
-    desk = open_desk(data, folds, config, own.strategies)
+    desk, variance = None, None
+    if data.rows is not None:
+        tested = tested_rows(data.rows, data.samples, folds)
+        desk = open_desk(data, tested, config, own.strategies)
+        variance = data.rows.filter(tested).select("symbol", "date", "rv")
     har = _rehearse(desk, data, folds, config, own) if desk else None
 
     with open_runner(data.samples, folds, config, device, cache) as runner, progress_bar(progress) as advance:
@@ -201,13 +205,7 @@ def run_backtest(
     as_run = config.model_copy(
         update={"test_start": config.test_start or folds[0].start, "scheduler": None, "cache": None}
     )
-    variance = None if data.rows is None else data.rows.filter(tested_rows(data, folds))
-    run = Run(
-        forecasts,
-        metrics,
-        as_run,
-        variance=None if variance is None else variance.select("symbol", "date", "rv"),
-    )
+    run = Run(forecasts, metrics, as_run, variance=variance)
     if desk:
         selections = selections_of(outcomes, config.seed, forecasts)
         run = run.with_trades(desk.trade(forecasts, selections, config.seed, har))

@@ -13,7 +13,9 @@ from matplotlib.axes import Axes
 from volsel.backtest.folder import REPORT
 from volsel.errors import UsageError
 from volsel.evaluate.metrics import figures_of, paired_test
+from volsel.ingest.result import PathLike
 from volsel.report import findings, plots, style
+from volsel.report.figures import ends
 from volsel.report.files import check_page, write_page
 from volsel.report.page import render, render_page
 from volsel.report.trading_plots import equity_of, scale_equity
@@ -22,7 +24,6 @@ from volsel.result import BacktestResult, load_run, new_axes
 from volsel.tasks.targets import question
 from volsel.trading.variants import SELECTED
 
-PathLike = str | os.PathLike[str]
 Runs = Sequence[PathLike | BacktestResult] | Mapping[str, PathLike | BacktestResult]
 
 MOST_RUNS = 18  # as many as the plots have styles of line
@@ -50,7 +51,7 @@ class Comparison:
     def compare(self) -> pd.DataFrame:
         """The first run's AURC less each other's, on the labelled rows that they share."""
         columns = ["run", "rows", "difference", "low", "high", "p_value"]
-        rows = [x | dict(zip(("low", "high"), x.get("interval") or (), strict=False)) for x in self._tests]
+        rows = [x | ends(x.get("interval")) for x in self._tests]
         return pd.DataFrame(rows, columns=columns).set_index("run").astype(float)
 
     @cached_property

@@ -25,13 +25,13 @@ def listed(value: Any) -> Any:
     return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
 
-def _keyword(value: Any) -> Any:
+def keyword(value: Any) -> Any:
     return re.sub(r"[\s_]+", "-", lower(value)) if isinstance(value, str) else value
 
 
 def _keywords(value: Any) -> Any:
     names = listed(value)
-    return list(dict.fromkeys(map(_keyword, map(str, names)))) if isinstance(names, list | tuple) else names
+    return list(dict.fromkeys(map(keyword, map(str, names)))) if isinstance(names, list | tuple) else names
 
 
 def _yearly(value: Any) -> Any:
@@ -67,7 +67,7 @@ def _encoding(name: str) -> str:
 Days = Annotated[int | str, BeforeValidator(_days)]
 """A number of trading days, or text such as `45d` for calendar days."""
 
-_Keyword = BeforeValidator(_keyword)
+_Keyword = BeforeValidator(keyword)
 _Yearly = BeforeValidator(_yearly)
 _Names = Annotated[list[str], BeforeValidator(listed)]
 

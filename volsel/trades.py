@@ -16,6 +16,7 @@ from volsel.errors import ConfigError, DataError, UsageError
 from volsel.ingest.instrument import read_instruments
 from volsel.ingest.untradable import NOT_FOR_SALE
 from volsel.sections import IMPLIED, TradingConfig, kind_of
+from volsel.tasks.samples import Samples
 from volsel.trading.desk import Desk
 from volsel.trading.market import INSTRUMENT, SWAP, UNDERLYING
 from volsel.trading.opening import Opening
@@ -48,24 +49,20 @@ def name_strategies(
     return names, own
 
 
-def tested_rows(data: Data, folds: Sequence[Fold]) -> pl.Expr:
+def tested_rows(panel: pl.DataFrame, samples: Samples, folds: Sequence[Fold]) -> pl.Expr:
     """Picks the rows of the panel that get a forecast. A target may have no sample for some."""
-    assert data.rows is not None
-    rows = np.concatenate([fold.tested(data.samples) for fold in folds])
-    keys = pl.DataFrame(
-        {"symbol": data.samples.symbol[rows], "date": data.samples.date[rows], "tested": True}
-    )
-    joined = data.rows.select("symbol", "date").join(keys, ["symbol", "date"], "left", maintain_order="left")
+    rows = np.concatenate([fold.tested(samples) for fold in folds])
+    keys = pl.DataFrame({"symbol": samples.symbol[rows], "date": samples.date[rows], "tested": True})
+    joined = panel.select("symbol", "date").join(keys, ["symbol", "date"], "left", maintain_order="left")
     return pl.lit(joined["tested"].fill_null(False))
 
 
-def open_desk(data: Data, folds: Sequence[Fold], config: Config, own: Mapping[str, Strategy]) -> Desk | None:
+def open_desk(data: Data, tested: pl.Expr, config: Config, own: Mapping[str, Strategy]) -> Desk | None:
     """None where the default strategy has nothing to trade. One that was asked for is refused then."""
-    if data.rows is None:
-        return None
+    assert data.rows is not None
     every = built_in(config.trading) | dict(own)
     strategies = {name: every[name] for name in config.trading.strategies}
-    kinds, tested = {strategy.trades for strategy in strategies.values()}, tested_rows(data, folds)
+    kinds = {strategy.trades for strategy in strategies.values()}
     priced = data.rows.filter(tested).drop_nulls("ret")["symbol"].unique().to_list()
     if kinds & {UNDERLYING, SWAP} and set(priced) <= set(data.facts["untradable"]):
         if config.trading.strategies == TradingConfig().strategies:

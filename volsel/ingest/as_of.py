@@ -11,7 +11,7 @@ from pandas.tseries.holiday import USFederalHolidayCalendar
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.columns import OTHER
 from volsel.ingest.ingested import CASH_RATE
-from volsel.ingest.markets import check_symbols, closes_on, exchange_code, rows_on
+from volsel.ingest.markets import check_symbols, close_of_each, closes_on, exchange_code
 from volsel.ingest.series import SideSeries, read_series
 from volsel.ingest.sources import Source
 from volsel.sections import IMPLIED, RATE, DataConfig, Days, SeriesConfig, kind_of
@@ -113,10 +113,4 @@ def _published_on(dates: NDArray[np.datetime64], lag: Days) -> NDArray[np.dateti
 
 def _decision_times(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> NDArray[np.datetime64]:
     """Where the close is not known, the earliest that any market has."""
-    days, day = np.unique(rows["date"].to_numpy(), return_inverse=True)
-    times = days[day] + _EARLIEST_CLOSE
-    for code in set(exchanges.values()):
-        mine = rows_on(code, rows, exchanges)
-        closes = closes_on(code, days).earliest[day]
-        times = np.where(mine & ~np.isnat(closes), closes, times)
-    return np.asarray(times, "datetime64[us]")
+    return close_of_each(rows, exchanges, lambda code, days: closes_on(code, days).earliest, _EARLIEST_CLOSE)

@@ -10,7 +10,7 @@ import polars as pl
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.as_of import who_takes_which
 from volsel.ingest.ingested import SINCE_OPEN
-from volsel.ingest.markets import closes_on, exchange_code, rows_on
+from volsel.ingest.markets import close_of_each, closes_on, exchange_code
 from volsel.ingest.quirks import MAX_GAP_DAYS, is_daily
 from volsel.ingest.series import read_series
 from volsel.ingest.untradable import NOT_FOR_SALE, is_untradable
@@ -100,9 +100,6 @@ def _prices(values: pl.DataFrame, exchange: str) -> pl.DataFrame:
 
 def _decided_by(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> np.ndarray:
     """The latest that each row's close can have been. With no known exchange, New York's."""
-    days, day = np.unique(rows["date"].to_numpy(), return_inverse=True)
-    times = days[day] + _NO_CLOSE
-    for code in set(exchanges.values()):
-        closes = closes_on(code or "XNYS", days).latest[day]
-        times = np.where(rows_on(code, rows, exchanges) & ~np.isnat(closes), closes, times)
-    return np.asarray(times, "datetime64[us]")
+    return close_of_each(
+        rows, exchanges, lambda code, days: closes_on(code or "XNYS", days).latest, _NO_CLOSE
+    )

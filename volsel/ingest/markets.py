@@ -2,7 +2,7 @@
 
 import datetime as dt
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -138,6 +138,21 @@ def closes_on(exchange: str | None, dates: NDArray[np.datetime64]) -> Closes:
     minutes, until = _OVERRUNS.get(exchange, (0, "1800-01-01"))
     latest = earliest + np.where(dates < np.datetime64(until), minutes, 0).astype("timedelta64[m]")
     return Closes(earliest, latest, _region(calendar))
+
+
+def close_of_each(
+    rows: pl.DataFrame,
+    exchanges: Mapping[str, str | None],
+    closes: Callable[[str | None, NDArray[np.datetime64]], NDArray[np.datetime64]],
+    otherwise: np.timedelta64,
+) -> NDArray[np.datetime64]:
+    """For each row, by what `closes` gives for its exchange and date, or `otherwise` after midnight UTC."""
+    days, day = np.unique(rows["date"].to_numpy(), return_inverse=True)
+    times = days[day] + otherwise
+    for code in set(exchanges.values()):
+        its = closes(code, days)[day]
+        times = np.where(rows_on(code, rows, exchanges) & ~np.isnat(its), its, times)
+    return np.asarray(times, "datetime64[us]")
 
 
 @lru_cache(maxsize=64)

@@ -6,7 +6,8 @@ from volsel.choices import RULES_OF
 from volsel.config import Config
 from volsel.ingest.columns import ESTIMATORS, is_among
 from volsel.ingest.quirks import QUIRKS
-from volsel.report.tables import Metrics, comparisons_of, within
+from volsel.report.figures import Metrics
+from volsel.report.tables import comparisons_of, within
 from volsel.report.trading_findings import profit_sentence, trading_cautions
 from volsel.report.trading_tables import leading
 from volsel.tasks.fomc import LISTED_UNTIL

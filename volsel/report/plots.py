@@ -10,6 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from volsel.evaluate.metrics import figures_of, risk_coverage
 from volsel.ingest.units import DAYS_A_YEAR
+from volsel.report.figures import Metrics
 from volsel.report.run import Run
 from volsel.report.style import (
     BLUE,
@@ -25,7 +26,6 @@ from volsel.report.style import (
     say,
     with_dates,
 )
-from volsel.report.tables import Metrics
 
 _CURVE = np.linspace(0.01, 1, 199)
 _BAND = (0.01, 0.02, 0.035, *(step / 20 for step in range(1, 21)))

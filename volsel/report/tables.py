@@ -1,6 +1,6 @@
 """The tables of a run, from metrics.json. The terminal, the page and a notebook show the same ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,9 +8,8 @@ import pandas as pd
 from volsel.evaluate.bootstrap import COVERAGES
 from volsel.evaluate.level import BENCHMARKS
 from volsel.evaluate.metrics import BREAKDOWNS
+from volsel.report.figures import Metrics, ends
 from volsel.report.trading_tables import sharpe_columns
-
-Metrics = Mapping[str, Any]
 
 RISK_COLUMNS = {f"risk@{coverage:.0%}": str(coverage) for coverage in COVERAGES}
 
@@ -26,14 +25,10 @@ def summary(metrics: Metrics) -> pd.DataFrame:
         rows[name] |= sharpe_columns(metrics, name)
         rows[name] |= {key: method[key] for key in ("augrc", "ece")}
         rows[name] |= {
-            **_ends(method["intervals"]["aurc"], "aurc_"),
-            **_ends(method["intervals"]["risk"], "risk_"),
+            **ends(method["intervals"]["aurc"], "aurc_"),
+            **ends(method["intervals"]["risk"], "risk_"),
         }
     return pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("method")
-
-
-def _ends(interval: Sequence[float] | None, prefix: str = "") -> dict[str, float | None]:
-    return dict(zip((f"{prefix}low", f"{prefix}high"), interval or (None, None), strict=True))
 
 
 def _with_intervals(figures: Metrics) -> dict[str, tuple[float | None, Sequence[float] | None]]:
@@ -49,7 +44,7 @@ def _frame(rows: Sequence[Metrics], index: Sequence[str], columns: Sequence[str]
 
 def intervals(metrics: Metrics) -> pd.DataFrame:
     rows = [
-        {"method": name, "figure": figure, "estimate": estimate, **_ends(interval)}
+        {"method": name, "figure": figure, "estimate": estimate, **ends(interval)}
         for name, method in metrics["methods"].items()
         for figure, (estimate, interval) in _with_intervals(method).items()
     ]
@@ -70,7 +65,7 @@ def comparisons_of(metrics: Metrics, method: str) -> list[Metrics]:
 
 
 def comparisons(metrics: Metrics, method: str) -> pd.DataFrame:
-    rows = [{**test, **_ends(test["interval"])} for test in comparisons_of(metrics, method)]
+    rows = [{**test, **ends(test["interval"])} for test in comparisons_of(metrics, method)]
     return _frame(rows, ["rival", "figure"], ["difference", "low", "high", "p_value"])
 
 
@@ -81,7 +76,7 @@ def breakdown(metrics: Metrics, by: str, seed: int) -> pd.DataFrame:
         for group in groups:
             row = {"method": name, **{key: group[key] for key in (by, *counts, "coverage", "ece")}}
             for figure, (estimate, interval) in _with_intervals(group).items():
-                row |= {figure: estimate, **_ends(interval, f"{figure}_")}
+                row |= {figure: estimate, **ends(interval, f"{figure}_")}
             rows.append(row)
     return _frame(rows, ["method", by], list(rows[0])[2:] if rows else counts).astype(
         dict.fromkeys(counts, int)

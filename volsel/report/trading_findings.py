@@ -2,8 +2,9 @@
 
 from volsel.config import Config
 from volsel.ingest.untradable import NOT_FOR_SALE
+from volsel.report.figures import Metrics
 from volsel.report.tables import within
-from volsel.report.trading_tables import Metrics, Traded, every_traded, leading, untradable
+from volsel.report.trading_tables import Traded, every_traded, leading, untradable
 from volsel.tasks.targets import class_names
 from volsel.trading import variants as v
 from volsel.trading.market import INSTRUMENT, SWAP

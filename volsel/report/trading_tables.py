@@ -1,17 +1,15 @@
 """The tables of a run's trading, from metrics.json."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from volsel.ingest.untradable import is_volatility_index
+from volsel.report.figures import Metrics, ends
 from volsel.trading import variants as v
 from volsel.trading.fills import NEXT_OPEN
 from volsel.trading.market import SWAP, UNDERLYING
-
-Metrics = Mapping[str, Any]
 
 UPPER_BOUND, A_DAY_LATE = "at the close (upper bound)", "a day late"
 _STATISTICS = (
@@ -122,8 +120,8 @@ def _flat(figures: Metrics) -> dict[str, Any]:
     lead = figures.get("lead") or {}
     return {
         **figures,
-        **dict(zip(("sharpe_low", "sharpe_high"), figures["sharpe_interval"] or (), strict=False)),
-        **dict(zip(("lead_low", "lead_high"), lead.get("interval") or (), strict=False)),
+        **ends(figures["sharpe_interval"], "sharpe_"),
+        **ends(lead.get("interval"), "lead_"),
         "lead": lead.get("difference"),
     }
 

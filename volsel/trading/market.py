@@ -12,7 +12,7 @@ from volsel.ingest.quirks import MAX_GAP_DAYS
 from volsel.trading.fills import CLOSE
 
 UNDERLYING, INSTRUMENT, SWAP = MARKETS = ("underlying", "instrument", "variance-swap")
-_CALENDAR_DAYS = 365
+CALENDAR_DAYS = 365
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Market:
         # A swap takes no cash, so each row answers for its share's interest up to the next row.
         following = pl.when(~pl.col("after_hole")).then("date").shift(-1).over("symbol")
         rows = rows.with_columns(settled_on=following if terms.kind == SWAP else "earned_on").filter(tested)
-        years = (pl.col("settled_on") - pl.col("filled_on")).dt.total_days().fill_null(0) / _CALENDAR_DAYS
+        years = (pl.col("settled_on") - pl.col("filled_on")).dt.total_days().fill_null(0) / CALENDAR_DAYS
         if marks is None:
             marks = rows.select("row", "ret", date="earned_on").drop_nulls()
         marks = marks.with_columns(row=rows["row"].search_sorted(marks["row"]))

@@ -1,7 +1,6 @@
 """From forecasts to positions. A strategy says what it would hold on each day, were that day selected."""
 
 import itertools
-import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -14,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from volsel.blocks import Floats
 from volsel.errors import UsageError
-from volsel.sections import LARGEST_POSITION, Abstained, TradingConfig
+from volsel.sections import LARGEST_POSITION, Abstained, TradingConfig, keyword
 from volsel.trading.market import INSTRUMENT, MARKETS, SWAP, UNDERLYING
 
 _SHORTEST = 20  # rows that a function is given
@@ -50,7 +49,7 @@ class Strategy:
     @property
     def title(self) -> str:
         name = getattr(self.positions, "__name__", "") if self.name is None else self.name
-        return re.sub(r"[\s_]+", "-", str(name).strip().lower())
+        return str(keyword(str(name)))
 
 
 def direction(rows: pd.DataFrame) -> ArrayLike:

@@ -16,8 +16,8 @@ from volsel.errors import ConfigError, DataError
 from volsel.ingest.units import DAYS_A_YEAR
 from volsel.sections import TaskConfig
 from volsel.trading.fills import CLOSE
+from volsel.trading.market import CALENDAR_DAYS
 
-_CALENDAR_DAYS = 365
 _MISMATCH = 1.5  # times, between the target's horizon and the term of the implied index
 _MOST_MARKS = 30_000_000
 
@@ -35,7 +35,7 @@ def _check(rows: pl.DataFrame, task: TaskConfig) -> None:
             "series.implied.symbols=.SPX."
         )
     for term in rows["implied_days"].drop_nulls().unique() if task.target != "above-implied" else ():
-        fitting = term * DAYS_A_YEAR / _CALENDAR_DAYS
+        fitting = term * DAYS_A_YEAR / CALENDAR_DAYS
         if not 1 / _MISMATCH <= task.days / fitting <= _MISMATCH:
             raise ConfigError(
                 f"a variance swap runs over the target's horizon, which is {task.days} in trading days, and "
@@ -55,7 +55,7 @@ def swaps(
     _check(rows, task)
     by_calendar, mark = task.target == "above-implied", pl.col("implied_close").forward_fill().over("symbol")
     term = pl.col("implied_days").fill_null(1) if by_calendar else pl.lit(float(task.days))
-    a_year = _CALENDAR_DAYS if by_calendar else DAYS_A_YEAR
+    a_year = CALENDAR_DAYS if by_calendar else DAYS_A_YEAR
     rows = rows.with_columns(
         offered=IS_OFFERED,
         has_price=IS_OFFERED,
