@@ -240,6 +240,20 @@ def test_no_strategy_baseline_fill_or_rate_sees_the_future(change, abstained, tm
     pd.testing.assert_frame_equal(one, two)
 
 
+@pytest.mark.parametrize("change", [cut, scramble])
+def test_swaps_that_run_by_the_calendar_see_no_future(change):
+    frame = awkward_panel().assign(iv=lambda x: 16 + np.sin(x.index))
+    settings = {"task.target": "above-implied", "data.implied": "iv", "data.implied_days": 9}
+    one, other = (
+        volsel.backtest(
+            x, test_start="2011-07-01", methods="har", strategies="variance-swap", settings=settings
+        )
+        for x in (frame, change(frame.assign(iv=frame.iv + 9 * (frame.date > "2011-09-15")), "2011-09-15"))
+    )
+    assert cut(one.pnl, "2011-09-15").groupby("strategy").position.any().all()
+    assert_same_until("2011-09-15", one, other)
+
+
 def test_each_coverage_of_the_pnl_curve_is_a_run_with_thresholds_fixed_for_it(whole):
     alone = volsel.backtest(
         awkward_panel(), test_start="2011-07-01", refit="2q", methods="har", coverage=0.35
