@@ -13,7 +13,7 @@ from volsel.backtest.prepare import load_data
 from volsel.config import build_config
 from volsel.ingest.instrument import read_instruments
 from volsel.ingest.panel import Needs, read_panel
-from volsel.methods.held_out import HeldOut
+from volsel.methods.protocol import HeldOut
 from volsel.methods.thresholds import threshold_for_risk
 from volsel.trading.desk import Desk
 from volsel.trading.opening import Opening

@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Any
 from volsel.errors import ConfigError, DataError, TrainingError, TryLaterError, UsageError, VolselError
 
 if TYPE_CHECKING:
-    from volsel.api import BacktestResult, SklearnMethod, Strategy, backtest, load_run, tune
+    from volsel.api import (
+        BacktestResult,
+        FittedModel,
+        LoanResult,
+        SklearnMethod,
+        Strategy,
+        backtest,
+        fit,
+        load_model,
+        load_run,
+        tune,
+    )
     from volsel.comparison import Comparison, compare_runs, report
     from volsel.ingest.oxford_man import download
     from volsel.ingest.result import IngestResult, ingest
@@ -29,7 +40,9 @@ __all__ = [
     "Comparison",
     "ConfigError",
     "DataError",
+    "FittedModel",
     "IngestResult",
+    "LoanResult",
     "SklearnMethod",
     "Strategy",
     "TrainingError",
@@ -39,7 +52,9 @@ __all__ = [
     "backtest",
     "compare_runs",
     "download",
+    "fit",
     "ingest",
+    "load_model",
     "load_run",
     "report",
     "tune",

@@ -5,6 +5,7 @@ import math
 import os
 import platform
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,23 +15,37 @@ import polars as pl
 
 from volsel.backtest.fit import Fit, Outcome
 from volsel.backtest.folder import FORMAT_VERSION, check_writable
-from volsel.backtest.folds import Fold, check_history, walk_forward
+from volsel.backtest.folds import Fold
 from volsel.backtest.forecasts import Thresholds, forecasts_of, har_forecasts, selections_of
-from volsel.backtest.prepare import Data, cache_of, device_of, load_data, make_methods, open_runner
+from volsel.backtest.prepare import (
+    Data,
+    cache_of,
+    describe_fold,
+    device_of,
+    folds_of,
+    load_data,
+    make_methods,
+    open_runner,
+)
 from volsel.choices import TUNING_FOLDS, TUNING_TRIALS
 from volsel.config import Config, configure, held_keys, read_date
 from volsel.errors import UsageError
 from volsel.evaluate.level import level_figures
 from volsel.evaluate.metrics import evaluate, figures_of
 from volsel.extras import require_extra
+from volsel.ingest.recognise import recognised
 from volsel.ingest.result import IngestResult, PathLike
 from volsel.ingest.sources import Frame
 from volsel.learn.own_body import OwnBodies, OwnBody
+from volsel.lending import with_returns
+from volsel.loan_result import LoanResult
 from volsel.methods.own import NOTHING, Own, name_methods
 from volsel.methods.tabular import SklearnMethod
+from volsel.model import FittedModel, load_model, run_fit
 from volsel.report.progress import progress_bar
 from volsel.report.run import Run
-from volsel.result import BacktestResult, load_run
+from volsel.result import BacktestResult
+from volsel.stored import load_run
 from volsel.trades import name_strategies, open_desk, tested_rows
 from volsel.trading.desk import Desk
 from volsel.trading.strategies import Strategy
@@ -38,7 +53,20 @@ from volsel.trading.strategies import Strategy
 if TYPE_CHECKING:
     from volsel.tuning.search import TuneResult
 
-__all__ = ["BacktestResult", "SklearnMethod", "Strategy", "backtest", "load_run", "run_backtest", "tune"]
+__all__ = [
+    "BacktestResult",
+    "FittedModel",
+    "LoanResult",
+    "SklearnMethod",
+    "Strategy",
+    "backtest",
+    "configured",
+    "fit",
+    "load_model",
+    "load_run",
+    "run_backtest",
+    "tune",
+]
 
 _LIBRARIES = ("volsel", "torch", "numpy", "scipy", "polars", "pandas", "exchange-calendars")
 
@@ -69,6 +97,8 @@ def backtest(
     progress: bool = False,
 ) -> BacktestResult:
     """Backtest walk-forward whether the next trading day's variance is higher, or another `task.target`.
+
+    A file or frame of Lending Club loans is recognised by its columns, and gives a `LoanResult`.
 
     `source` is a file, folder or frame that `ingest` would take, its result, or a TOML configuration that
     names a file. With none, the embedded S&P 500 and NASDAQ prices stand in. With `out`, the run folder
@@ -108,8 +138,42 @@ def backtest(
         "seeds": seeds,
     }
     machine = {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
-    checked, frame = _configure(source, config, settings or {}, arguments | machine)
+    checked, frame = configured(source, config, settings or {}, arguments | machine)
     return run_backtest(checked, frame, out, progress, own)
+
+
+def fit(
+    source: PathLike | Frame | IngestResult,
+    *,
+    until: str | dt.date,
+    out: PathLike | None = None,
+    methods: str | Sequence[Any] | None = None,
+    coverage: float | None = None,
+    max_risk: float | None = None,
+    confidence_level: float | None = None,
+    select: str | None = None,
+    predictor: OwnBody | None = None,
+    selector: OwnBody | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> FittedModel:
+    """Fit the first method on loans, as a backtest's fold that starts on `until` would, to score new ones.
+
+    With `out`, the model's folder is written. The other arguments are those of `backtest`.
+    """
+    names, classifiers = name_methods(methods)
+    own = Own(classifiers, OwnBodies(predictor, selector))
+    arguments = {"methods": names, "own": list(own.describe()) or None, "seed": seed, "device": device}
+    selection = {
+        "coverage": coverage,
+        "max_risk": max_risk,
+        "confidence_level": confidence_level,
+        "select": select,
+    }
+    date = read_date("until", until)
+    return run_fit(*configured(source, config, settings or {}, arguments | selection), date, out, own)
 
 
 def tune(
@@ -142,20 +206,21 @@ def tune(
 
     arguments = {"refit": refit, "methods": methods, "seed": seed, "seeds": seeds}
     machine = {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
-    checked, frame = _configure(source, config, settings or {}, arguments, machine)
+    checked, frame = configured(source, config, settings or {}, arguments, machine)
     date, fixed = read_date("until", until), held_keys(settings or {})
     return run_tuning(checked, frame, date, Path(out).expanduser(), fixed, trials, folds, progress)
 
 
-def _configure(
+def configured(
     source: PathLike | Frame | IngestResult | None, file: PathLike | None, *overrides: Mapping[str, Any]
 ) -> tuple[Config, Frame | None]:
+    """The checked settings for that source, and the source itself where it is a frame."""
     if isinstance(source, IngestResult):
         source = source.table
     if isinstance(source, Frame):
-        return configure(None, file, *overrides, from_frame=True), source
+        return recognised(partial(configure, None, file, *overrides, from_frame=True), [source]), source
     if isinstance(source, str | os.PathLike | None):
-        return configure(source, file, *overrides), None
+        return recognised(partial(configure, source, file, *overrides)), None
     raise UsageError(f"source must be a path, or a pandas or polars frame, not {type(source).__name__}.")
 
 
@@ -169,8 +234,8 @@ def run_backtest(
     device, cache = device_of(config), cache_of(config, folder)
     methods = make_methods(config, device, own)
     data = load_data(config, frame)
-    folds = walk_forward(data.samples, config)
-    fold_facts = [check_history(fold, data.samples) for fold in folds]
+    folds = folds_of(data.samples, config)
+    fold_facts = [describe_fold(fold, data.samples) for fold in folds]
     desk, variance = None, None
     if data.rows is not None:
         tested = tested_rows(data.rows, data.samples, folds)
@@ -186,7 +251,7 @@ def run_backtest(
     libraries = [*_LIBRARIES, *["lightgbm"] * ("lightgbm" in methods), *["scikit-learn"] * uses_sklearn]
     metrics: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
-        **evaluate(forecasts, config.methods, [row["symbol"] for row in data.facts["symbols"]]),
+        **evaluate(forecasts, config.methods, [row["symbol"] for row in data.facts.get("symbols", ())]),
         "folds": fold_facts,
         "data": data.facts,
         "own": own.describe(),
@@ -202,14 +267,13 @@ def run_backtest(
         metrics["methods"][name]["level"] = figures
     _add_curves(metrics, outcomes, config.seed)
 
-    as_run = config.model_copy(
-        update={"test_start": config.test_start or folds[0].start, "scheduler": None, "cache": None}
-    )
+    start = config.test_start or (folds[0].start if config.is_walk_forward else None)
+    as_run = config.model_copy(update={"test_start": start, "scheduler": None, "cache": None})
     run = Run(forecasts, metrics, as_run, variance=variance)
     if desk:
         selections = selections_of(outcomes, config.seed, forecasts)
         run = run.with_trades(desk.trade(forecasts, selections, config.seed, har))
-    result = BacktestResult(run)
+    result = BacktestResult(run) if data.ledger is None else LoanResult(with_returns(run, data.ledger))
     if out is not None:
         result.save(out)
     return result

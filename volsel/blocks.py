@@ -27,6 +27,11 @@ def block_length(dates: int, overlap: int = 1) -> int:
     return math.ceil(2 * math.cbrt(dates)) + 3 * (overlap - 1)
 
 
+def vintage_block_length(months: int) -> int:
+    """Loans of one month of issue go together, and over several years so do those of neighbouring months."""
+    return max(1, months // 12)
+
+
 @lru_cache(maxsize=64)
 def date_counts(dates: int, length: int) -> NDArray[np.uint8]:
     """(dates, DRAWS): how often each draw takes each date."""

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from volsel.backtest.folder import REPORT
 from volsel.errors import UsageError
-from volsel.evaluate.metrics import figures_of, paired_test
+from volsel.evaluate.metrics import figures_of, judged, paired_test
 from volsel.ingest.result import PathLike
 from volsel.report import findings, plots, style
 from volsel.report.figures import ends
@@ -20,7 +20,8 @@ from volsel.report.files import check_page, write_page
 from volsel.report.page import render, render_page
 from volsel.report.trading_plots import equity_of, scale_equity
 from volsel.report.trading_tables import Traded, leading
-from volsel.result import BacktestResult, load_run, new_axes
+from volsel.result import BacktestResult, new_axes
+from volsel.stored import load_run
 from volsel.tasks.targets import question
 from volsel.trading.variants import SELECTED
 
@@ -60,9 +61,7 @@ class Comparison:
         (_, first), *others = self._runs.items()
         tests, key = [], ["symbol", "date"]
         for name, run in others:
-            one, other = (
-                x.forecasts.filter(method=x.config.methods[0]).drop_nulls("label") for x in (first, run)
-            )
+            one, other = (judged(x.forecasts.filter(method=x.config.methods[0])) for x in (first, run))
             one, other = (
                 x.join(y, key, "semi", maintain_order="left") for x, y in ((one, other), (other, one))
             )

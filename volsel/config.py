@@ -22,15 +22,24 @@ from pydantic import (
     model_validator,
 )
 
-from volsel.choices import DEFAULT_NETWORKS, METHODS, NEXT_DAY_RULES, RULES_OF, STRATEGIES
+from volsel.choices import (
+    DEFAULT_NETWORKS,
+    LOAN_RULES,
+    METHODS,
+    NEURAL_METHODS,
+    NEXT_DAY_RULES,
+    RULES_OF,
+    STRATEGIES,
+)
 from volsel.errors import ConfigError, UsageError
 from volsel.extras import require_extra
-from volsel.learn.settings import FOR_OWN_LABELS, PRESETS, Settings
+from volsel.learn.settings import FOR_LOANS, FOR_OWN_LABELS, PRESETS, Settings
 from volsel.sections import (
-    YEARS,
     DataConfig,
+    Date,
     FeaturesConfig,
     LightGBMConfig,
+    LoansConfig,
     Section,
     SeriesConfig,
     TaskConfig,
@@ -65,21 +74,6 @@ def _address(value: str) -> str:
     return address.removesuffix("/")
 
 
-def _date(value: Any) -> Any:
-    """Year first only. Left to pydantic, a number such as 20100101 would count seconds since 1970."""
-    if value is None or isinstance(value, dt.date):
-        return value
-    if parts := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)", str(value).strip()):
-        return dt.date(*(int(part) for part in parts.groups() if part))
-    raise ValueError("write a date year first, such as 2010-01-31")
-
-
-def _plausible(date: dt.date | None) -> dt.date | None:
-    if date and date.year not in YEARS:
-        raise ValueError(f"the year must be from {YEARS[0]} to {YEARS[-1]}")
-    return date
-
-
 def _span(value: Any) -> Any:
     if value is not None and not re.fullmatch(r"[1-9]\d{0,2}(y|q|mo)|never|expanding", lower(str(value))):
         raise ValueError("write a number of years, quarters or months, such as 1y, 2q or 6mo")
@@ -92,7 +86,7 @@ def months_in(span: str) -> int:
     return int(span.removesuffix(unit)) * {"y": 12, "q": 3, "mo": 1}[unit]
 
 
-_Date = Annotated[dt.date | None, BeforeValidator(_date), AfterValidator(_plausible)]
+_Date = Date | None
 _Span = Annotated[str, BeforeValidator(_span)]
 
 
@@ -131,6 +125,15 @@ class Config(BaseModel):
     model: Settings = Settings()
     lightgbm: LightGBMConfig = LightGBMConfig()
     trading: TradingConfig = TradingConfig()
+    loans: LoansConfig = LoansConfig()
+
+    @property
+    def on_loans(self) -> bool:
+        return self.task.target == "loans"
+
+    @property
+    def is_walk_forward(self) -> bool:
+        return self.loans.preset != "paper"
 
     @model_validator(mode="after")
     def _check_together(self) -> "Config":
@@ -156,6 +159,11 @@ class Config(BaseModel):
     def _check_task(self) -> "Config":
         task = self.task
         unfit = NEXT_DAY_RULES if task.target == "label" else ("persistence",) * task.is_next_day
+        unfit = (
+            (*{*METHODS} - {*NEURAL_METHODS, "lightgbm", *LOAN_RULES},)
+            if self.on_loans
+            else (*unfit, *LOAN_RULES)
+        )
         if named := [name for name in self.methods if name in unfit]:
             raise ValueError(
                 f"{named[0]} is no rule for this target. Its rules are {', '.join(_rules(task))}"
@@ -164,7 +172,7 @@ class Config(BaseModel):
             raise ValueError(
                 'task.features must list the columns that were known on each row\'s date, or be "*" for all'
             )
-        if task.target == "label" and (self.lightgbm.target == "size" or self.model.size_weight):
+        if task.target in ("label", "loans") and (self.lightgbm.target == "size" or self.model.size_weight):
             raise ValueError("a label has no size: model.size_weight must be 0, and lightgbm.target label")
         for name, series in self.series.items():
             if series.lag is None and kind_of(name, series) is None:
@@ -188,14 +196,40 @@ class Config(BaseModel):
             raise ValueError("vol-target needs a forecast of the variance's level, which above-implied lacks")
         return self
 
+    @model_validator(mode="after")
+    def _check_loans(self) -> "Config":
+        """No setting may be ignored in silence."""
+        for key in self._idle_keys():
+            if getattr(self, key) != Config.model_fields[key].default:
+                raise ValueError(
+                    _IDLE.get(key, f"{key} does not apply to loans.preset = paper, a random split")
+                )
+        return self
+
+    def _idle_keys(self) -> set[str]:
+        if not self.on_loans:
+            return {"loans"}
+        dates = ("test_start", "test_end", "refit", "train_window", "embargo_days", "tuned_until")
+        return {"series", "features", "trading", *(() if self.is_walk_forward else dates)}
+
     def to_toml(self) -> str:
-        return tomli_w.dumps(self.model_dump(exclude_none=True))
+        return tomli_w.dumps(self.model_dump(exclude_none=True, exclude=self._idle_keys()))
+
+
+_IDLE = {
+    "loans": "the settings under loans apply only to a file of loans",
+    "series": "side series do not apply to loans",
+    "features": "the settings under features do not apply to loans. Name columns in loans.features",
+    "trading": "strategies and the settings under trading do not apply to loans: every run funds the safest "
+    "loans, and those with the best expected return",
+}
 
 
 def _rules(task: TaskConfig) -> tuple[str, ...]:
     return NEXT_DAY_RULES if task.is_next_day else RULES_OF[task.target]
 
 
+_TASK_DEFAULTS = {"label": FOR_OWN_LABELS, "loans": FOR_LOANS}
 _SECTIONS = {
     "data": list(DataConfig.model_fields),
     "series": [f"NAME.{key}" for key in SeriesConfig.model_fields],
@@ -204,6 +238,7 @@ _SECTIONS = {
     "features": list(FeaturesConfig.model_fields),
     "lightgbm": list(LightGBMConfig.model_fields),
     "trading": list(TradingConfig.model_fields),
+    "loans": list(LoansConfig.model_fields),
 }
 KEYS = [key for key in Config.model_fields if key not in _SECTIONS] + [
     f"{section}.{key}" for section, keys in _SECTIONS.items() for key in keys
@@ -261,9 +296,7 @@ def held_keys(settings: Mapping[str, Any]) -> set[str]:
 
 def read_date(name: str, value: Any) -> dt.date:
     try:
-        return TypeAdapter[dt.date](
-            Annotated[dt.date, BeforeValidator(_date), AfterValidator(_plausible)]
-        ).validate_python(value)
+        return TypeAdapter[dt.date](Date).validate_python(value)
     except ValidationError as error:
         raise ConfigError(_explain(error.errors()[0] | {"loc": (name,)})) from None
 
@@ -314,10 +347,10 @@ def build_config(*layers: Mapping[str, Any]) -> Config:
         flat.pop("max_risk", None)  # a later layer chose another way
     if "model.network" in flat:
         flat["model.network"] = lower(flat["model.network"])
-    if "task.label" in flat:
+    if defaults := _TASK_DEFAULTS.get(target := _implied_target(flat)):
         if flat.get("model.size_weight") == Settings.size_weight:  # as the default preset has it
             del flat["model.size_weight"]
-        flat = {"task.target": "label", **{f"model.{key}": x for key, x in FOR_OWN_LABELS.items()}} | flat
+        flat = {"task.target": target, **{f"model.{key}": x for key, x in defaults.items()}} | flat
     nested: dict[str, Any] = {}
     for key, value in flat.items():
         *parents, name = key.split(".", 2)  # a symbol or a column may hold dots itself
@@ -332,6 +365,15 @@ def build_config(*layers: Mapping[str, Any]) -> Config:
         return Config.model_validate({"methods": [*DEFAULT_NETWORKS, *_rules(task)]} | nested)
     except ValidationError as error:
         raise ConfigError(" ".join(_explain(problem) for problem in error.errors())) from None
+
+
+def _implied_target(flat: Mapping[str, Any]) -> str:
+    if "task.label" in flat:
+        return "label"
+    methods = _names(flat.get("methods", []))
+    has_rule = isinstance(methods, list) and any(name in LOAN_RULES for name in methods)
+    of_loans = has_rule or any(key.startswith("loans.") for key in flat)
+    return str(lower(flat.get("task.target", "loans" if of_loans else "")))
 
 
 def _implied_selection(layer: Mapping[str, Any]) -> dict[str, str]:

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import tomllib
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from volsel.backtest import folder
-from volsel.config import build_config
-from volsel.errors import ConfigError, DataError, UsageError
+from volsel.errors import DataError, UsageError
 from volsel.evaluate.metrics import BREAKDOWNS
 from volsel.report import findings, plots, tables, trading_plots, trading_tables
 from volsel.report.files import write_tables
@@ -22,12 +20,8 @@ from volsel.report.page import render_page
 from volsel.report.run import Run
 from volsel.report.trading_tables import Traded
 
-# What was in force for a stored run whose configuration does not have these keys.
-_UNLESS_STORED = {
-    "model.linear_start": False,
-    "features": {"calendar": False, "habits": False, "measures": False, "previous_date": False},
-}
-_TABLES = {
+_EXPORTS = ("by_symbol", "by_grade", "trading", "trading_by_year", "trading_by_grade", "pnl_by_coverage")
+TABLES = {
     folder.FORECASTS: "forecasts",
     folder.PNL: "pnl",
     folder.PORTFOLIO: "portfolio",
@@ -40,6 +34,8 @@ class BacktestResult:
 
     A plot takes and returns matplotlib axes. It is of the first method and strategy, unless others are named.
     """
+
+    _BREAKDOWNS = BREAKDOWNS
 
     def __init__(self, run: Run) -> None:
         self._run, self.metrics, self.config = run, run.metrics, run.config
@@ -92,8 +88,11 @@ class BacktestResult:
         return tables.comparisons(self._figures, self._method(method))
 
     def breakdown(self, by: str = "year") -> pd.DataFrame:
-        """The figures and their intervals for each `year`, `symbol`, `prediction`, `fold` or `seed`."""
-        if by not in (choices := [*BREAKDOWNS, "seed"]):
+        """The figures and their intervals for each `year`, `symbol`, `prediction`, `fold` or `seed`.
+
+        Loans have `grade` and `term` in place of `symbol`.
+        """
+        if by not in (choices := [*self._BREAKDOWNS, "seed"]):
             raise UsageError(f"there is no breakdown by {by!r}. Choose from {', '.join(choices)}.")
         return tables.breakdown(self._figures, by, self.config.seed)
 
@@ -189,7 +188,7 @@ class BacktestResult:
             folder.METRICS: json.dumps(self.metrics, indent=2, allow_nan=False).encode(),
         }
         files |= {
-            name: _parquet(table) for name, key in _TABLES.items() if (table := getattr(run, key)) is not None
+            name: _parquet(table) for name, key in TABLES.items() if (table := getattr(run, key)) is not None
         }
         folder.write_run(Path(out).expanduser(), files)
 
@@ -197,47 +196,15 @@ class BacktestResult:
         """Write the tables to a folder, for a spreadsheet. A name such as `=1+1` stays text there."""
         run = self.completed
         exports: dict[str, Any] = {"forecasts": run.forecasts, "summary": self.summary()}
-        exports |= {f"by_{key}": self.breakdown(key) for key in ("year", "symbol")}
-        exports |= {"pnl": run.pnl, "equity": run.portfolio}
-        for table in (self.trading, self.pnl_by_coverage):
-            exports[table.__name__] = None if run.pnl is None else table()
-        return write_tables(Path(out).expanduser(), exports)
+        exports |= {"by_year": self.breakdown("year"), "pnl": run.pnl, "equity": run.portfolio}
+        return write_tables(Path(out).expanduser(), exports | dict.fromkeys(_EXPORTS) | self._exports())
+
+    def _exports(self) -> dict[str, Any]:
+        traded = () if self._run.pnl is None else (self.trading, self.pnl_by_coverage)
+        return {"by_symbol": self.breakdown("symbol")} | {table.__name__: table() for table in traded}
 
     def __repr__(self) -> str:
         return "\n".join([self.summary().round(3).to_string(), *self.cautions])
-
-
-def load_run(path: str | os.PathLike[str]) -> BacktestResult:
-    """Open a stored run."""
-    files = folder.read_run(Path(path).expanduser())
-    try:
-        metrics = json.loads(files[folder.METRICS])
-        config = build_config(_UNLESS_STORED, tomllib.loads(files[folder.CONFIG].decode()))
-        held = [folder.FORECASTS, *[folder.PNL] * ("always_long" in metrics)]
-        if metrics["format_version"] > 1:
-            held += [folder.PORTFOLIO] * (folder.PNL in held) + [folder.VARIANCE] * (
-                config.task.target != "label"
-            )
-        found = {_TABLES[name]: pl.read_parquet(files[name]) for name in held}
-        run = Run(metrics=metrics, config=config, **found)
-        _check_is_one_run(run)
-        return BacktestResult(run)
-    except KeyError as error:
-        raise ConfigError(f"{path}: the run has lost its {error.args[0]}.") from None
-    except (ValueError, pl.exceptions.PolarsError) as error:
-        raise ConfigError(f"{path}: a file of the run is damaged: {error}") from None
-
-
-def _check_is_one_run(run: Run) -> None:
-    methods, rows = list(run.metrics["methods"]), sum(fold["test_rows"] for fold in run.metrics["folds"])
-    if run.config.methods != methods:
-        raise ValueError(f"{folder.CONFIG} does not name the methods that were run: {', '.join(methods)}.")
-    if dict(run.forecasts["method"].value_counts().rows()) != dict.fromkeys(methods, rows):
-        raise ValueError(f"{folder.FORECASTS} and {folder.METRICS} are of different runs.")
-    if run.portfolio is not None and set(run.portfolio.select("method", "strategy").unique().rows()) != {
-        (method, name) for method in methods for name in run.metrics["methods"][method]["trading"]
-    }:
-        raise ValueError(f"{folder.PORTFOLIO} and {folder.METRICS} are of different runs.")
 
 
 def _parquet(table: pl.DataFrame) -> bytes:

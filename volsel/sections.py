@@ -1,5 +1,6 @@
 """The tables of a configuration, with the checks of each key. `config.py` puts them together."""
 
+import datetime as dt
 import re
 import zoneinfo
 from typing import Annotated, Any, Literal
@@ -49,6 +50,21 @@ def _days(value: Any) -> Any:
     return f"{int(parts[1])}d" if parts[2] else int(parts[1])
 
 
+def _date(value: Any) -> Any:
+    """Year first only. Left to pydantic, a number such as 20100101 would count seconds since 1970."""
+    if value is None or isinstance(value, dt.date):
+        return value
+    if parts := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)", str(value).strip()):
+        return dt.date(*(int(part) for part in parts.groups() if part))
+    raise ValueError("write a date year first, such as 2010-01-31")
+
+
+def _plausible(date: dt.date) -> dt.date:
+    if date.year not in YEARS:
+        raise ValueError(f"the year must be from {YEARS[0]} to {YEARS[-1]}")
+    return date
+
+
 def _zone(name: str) -> str:
     known = {zone.lower(): zone for zone in zoneinfo.available_timezones()}
     if lower(name) not in known:
@@ -66,6 +82,8 @@ def _encoding(name: str) -> str:
 
 Days = Annotated[int | str, BeforeValidator(_days)]
 """A number of trading days, or text such as `45d` for calendar days."""
+
+Date = Annotated[dt.date, BeforeValidator(_date), AfterValidator(_plausible)]
 
 _Keyword = BeforeValidator(keyword)
 _Yearly = BeforeValidator(_yearly)
@@ -141,7 +159,9 @@ class SeriesConfig(Section):
 class TaskConfig(Section):
     """What is forecast."""
 
-    target: Annotated[Literal["direction", "above-mean", "above-implied", "label"], _Keyword] = "direction"
+    target: Annotated[Literal["direction", "above-mean", "above-implied", "label", "loans"], _Keyword] = (
+        "direction"
+    )
     horizon: Days | None = None
     trailing: int = Field(default=22, ge=2, le=1250)
     label: str | None = None
@@ -177,8 +197,10 @@ class TaskConfig(Section):
         elif given := [key for key in ("label", "known_at", "features", "classes") if getattr(self, key)]:
             raise ValueError(
                 f"{given[0]} applies only to task.target = label. Beside a variance, your own columns go in "
-                "features.extra"
+                "features.extra, and those of loans in loans.features"
             )
+        elif self.target == "loans" and self.horizon is not None:
+            raise ValueError("horizon does not apply to loans: each is forecast for its whole term")
         elif self.target == "above-implied" and self.horizon is not None:
             raise ValueError("horizon follows from the implied index. To state that, set data.implied_days")
         elif self.horizon is not None and self.horizon not in range(1, LONGEST_HORIZON + 1):
@@ -220,6 +242,15 @@ class TradingConfig(Section):
     borrow_rate: Annotated[float, _Yearly, Field(ge=0, lt=1)] = 0.05
     swap_spread: float = Field(default=0.5, ge=0, le=50)
     swap_vega: float = Field(default=0.25, gt=0, le=10)
+
+
+class LoansConfig(Section):
+    preset: Annotated[Literal["walk-forward", "paper"], _Keyword] = "walk-forward"
+    classes: Annotated[Literal["status", "good-bad"], _Keyword] = "status"
+    features: Annotated[_Names, Field(min_length=1)] | None = None
+    as_of: Date | None = None
+    service_fee: Annotated[float, _Yearly, Field(ge=0, le=0.2)] = 0.01
+    most_loans: int = Field(default=500_000, ge=10_000)
 
 
 def kind_of(name: str, series: SeriesConfig) -> str | None:

@@ -7,7 +7,7 @@ from scipy import stats
 
 import volsel
 from tests.simulate import panel, risks_under
-from volsel.methods.held_out import HeldOut
+from volsel.methods.protocol import HeldOut
 from volsel.methods.risk_limit import RiskLimit
 from volsel.methods.thresholds import threshold_for, threshold_for_risk
 from volsel.proportions import lower_limit, upper_limit

@@ -6,12 +6,12 @@ import os
 import uuid
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from volsel.backtest.fit import Outcome
-from volsel.methods.held_out import HeldOut
-from volsel.methods.protocol import Forecast
+from volsel.methods.protocol import Forecast, HeldOut
 
 IN_RUN_FOLDER = ".volsel-cache"
 LARGEST_BYTES = 10**9
@@ -31,39 +31,36 @@ class Cache:
         path = self.folder / f"{key}{_SUFFIX}"
         try:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-                level = stored["level"]
-                forecast = Forecast(stored["probabilities"], stored["score"], level if len(level) else None)
-                held_out = HeldOut(
-                    stored["held_out_score"], stored["wrong"], stored["block"], float(stored["blocks_a_year"])
-                )
-                curves = json.loads(stored["curves"].item())
+                arrays: dict[str, Any] = {name: x if x.ndim else x.item() for name, x in stored.items()}
+            forecast, held_out = (
+                {name.removeprefix(prefix): x for name, x in arrays.items() if name.startswith(prefix)}
+                for prefix in ("forecast.", "held_out.")
+            )
+            outcome = Outcome(Forecast(**forecast), HeldOut(**held_out), json.loads(arrays["curves"]))
+            if len(arrays) != arrays["count"]:
+                return None
         except Exception:  # absent, or damaged in any of the ways that zipfile and numpy tell apart
             return None
         with contextlib.suppress(OSError):
             os.utime(path)
         self._used.add(path)
-        return Outcome(forecast, held_out, curves)
+        return outcome
 
     def put(self, key: str, outcome: Outcome) -> None:
         """A full disk costs the run its resumption, and not its result."""
         if not self._writable:
             return
-        forecast, held_out = outcome.forecast, outcome.held_out
+        arrays: dict[str, Any] = {
+            f"{part}.{name}": values
+            for part in ("forecast", "held_out")
+            for name, values in vars(getattr(outcome, part)).items()
+            if values is not None
+        } | {"curves": json.dumps(outcome.curves)}
         path, draft = self.folder / f"{key}{_SUFFIX}", self.folder / f"draft-{uuid.uuid4().hex}{_SUFFIX}"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with draft.open("wb") as file:
-                np.savez(
-                    file,
-                    probabilities=forecast.probabilities,
-                    score=forecast.score,
-                    level=np.empty(0) if forecast.level is None else forecast.level,
-                    held_out_score=held_out.score,
-                    wrong=held_out.wrong,
-                    block=held_out.block,
-                    blocks_a_year=held_out.blocks_a_year,
-                    curves=json.dumps(outcome.curves),
-                )
+                np.savez(file, count=len(arrays) + 1, **arrays)
             draft.replace(path)
         except OSError as error:
             self._writable = False

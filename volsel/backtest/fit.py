@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 from volsel.backtest import keys
 from volsel.backtest.folds import Fold
 from volsel.errors import ConfigError, TrainingError, TryLaterError
-from volsel.methods.held_out import HeldOut
-from volsel.methods.protocol import Batched, Case, Curves, Fitted, Forecast, Method
+from volsel.methods.held_out import held_out_of
+from volsel.methods.protocol import Batched, Case, Curves, Fitted, Forecast, HeldOut, Method
 from volsel.tasks.samples import Samples
 
 # A process's threads share torch's random generator and the limits on threads.
@@ -70,6 +70,12 @@ def run_job(job: Job, samples: Samples) -> Outcomes:
         return {Fit(name, fold, seed): named for name in job.methods for fold, seed in job.cases}
 
 
+def fit_alone(method: Method, fold: Fold, seed: int, samples: Samples) -> Fitted:
+    """The very fit that a backtest makes, with its model."""
+    with _ONE_AT_A_TIME, threadpool_limits(1):
+        return _fitted(Job({"": method}, [(fold, seed)]), samples)[0][0]
+
+
 def _fit_and_forecast(job: Job, samples: Samples) -> Outcomes:
     """A method is handed only the past to fit on, and no outcome at all to forecast from."""
     fitted = _fitted(job, samples)
@@ -81,7 +87,7 @@ def _fit_and_forecast(job: Job, samples: Samples) -> Outcomes:
         for name, fits in zip(job.methods, fitted, strict=True):
             try:
                 forecast = fits[place].model.predict(visible, rows)
-                held_out = HeldOut.of(fits[place].held_out, training)
+                held_out = fits[place].record or held_out_of(fits[place].held_out, training)
                 outcome = _checked(Outcome(forecast, held_out, fits[place].curves))
             except TrainingError as error:
                 raise TrainingError(str(error), place) from None
@@ -101,6 +107,6 @@ def _fitted(job: Job, samples: Samples) -> list[list[Fitted]]:
 def _checked(outcome: Outcome) -> Outcome:
     """NaN compares false with everything, so it would pass for "lower" or for an abstention."""
     for what, values in {**vars(outcome.forecast), "held-out scores": outcome.held_out.score}.items():
-        if values is not None and not np.isfinite(values).all():
+        if values is not None and what != "expected_return" and not np.isfinite(values).all():
             raise TrainingError(f"a value of its {what} is not finite. Look for extreme values in the data.")
     return outcome

@@ -50,7 +50,7 @@ def write_run(folder: Path, files: Mapping[str, bytes]) -> None:
     staging, previous = folder / _STAGING, folder / _PREVIOUS
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with _locked(folder):
+        with locked(folder, "run"):
             _recover(folder)
             try:
                 staging.mkdir()
@@ -125,17 +125,17 @@ def _write_durably(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, what: str) -> Iterator[None]:
     try:
         with FileLock(folder / _LOCK, timeout=_LOCK_SECONDS):
             yield
     except Timeout:
-        raise TryLaterError(f"{folder}: another run is being written to it. Try again.") from None
+        raise TryLaterError(f"{folder}: another {what} is being written to it. Try again.") from None
 
 
 def _recover_if_needed(folder: Path) -> None:
     if (folder / _PREVIOUS).exists():
-        with _locked(folder):
+        with locked(folder, "run"):
             _recover(folder)
 
 

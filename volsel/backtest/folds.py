@@ -62,9 +62,7 @@ def walk_forward(samples: Samples, config: Config) -> list[Fold]:
 
     folds: list[Fold] = []
     for start, end in itertools.pairwise([*starts, stop]):
-        expanding = config.train_window == "expanding"
-        train_from = first if expanding else _add_months(start, -months_in(config.train_window))
-        fold = Fold(len(folds), start, end, train_from, start - config.embargo_days * _DAY)
+        fold = fold_from(len(folds), start, end, first, config)
         if len(fold.tested(samples)):
             folds.append(fold)
     if not folds:
@@ -73,6 +71,13 @@ def walk_forward(samples: Samples, config: Config) -> list[Fold]:
             f"{first} to {last}. Change --test-start or --test-end."
         )
     return folds
+
+
+def fold_from(number: int, start: dt.date, end: dt.date, first: dt.date, config: Config) -> Fold:
+    """`first` is the data's first date."""
+    expanding = config.train_window == "expanding"
+    train_from = first if expanding else _add_months(start, -months_in(config.train_window))
+    return Fold(number, start, end, train_from, start - config.embargo_days * _DAY)
 
 
 def _add_months(date: dt.date, months: int) -> dt.date:

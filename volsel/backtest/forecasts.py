@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from volsel.backtest.fit import Fit, Job, Outcome, run_job
 from volsel.backtest.folds import Fold
 from volsel.config import Config
+from volsel.ingest.lending_club.values import GRADES
 from volsel.methods.har import HAR_TERMS, Har
 from volsel.methods.protocol import Forecast
-from volsel.methods.thresholds import Threshold, choose_threshold, threshold_for
+from volsel.methods.thresholds import Threshold, choose_threshold, threshold_for, threshold_for_return
+from volsel.tasks.loans import LoanSamples
 from volsel.tasks.samples import UNKNOWN, Samples
 
 Thresholds = dict[tuple[str, int], Threshold]
@@ -29,7 +31,17 @@ def forecasts_of(
     for fit, outcome in outcomes.items():
         if fit.seed == seed:
             threshold = thresholds[fit.method, fit.fold.number] = choose_threshold(outcome.held_out, config)
-            tables.append(_rows(fit, outcome.forecast, threshold.value, samples))
+            rows = fit.fold.tested(samples)
+            table = forecast_rows(
+                fit.method, fit.fold.number, outcome.forecast, threshold.value, samples, rows
+            )
+            if isinstance(samples, LoanSamples):
+                by_return = threshold_for_return(outcome.held_out, config.coverage)
+                counts = samples.labelled & (samples.mature | (not config.is_walk_forward))
+                table = table.with_columns(
+                    **loan_columns(outcome.forecast, by_return, samples, rows), judged=counts[rows]
+                )
+            tables.append(table)
     order = pl.col("method").cast(pl.Enum(config.methods))
     return pl.concat(tables).sort(order, "symbol", "date"), thresholds
 
@@ -63,14 +75,28 @@ def har_forecasts(samples: Samples, folds: Sequence[Fold], config: Config) -> pl
     return forecasts_of(outcomes, config.seed, few, config.model_copy(update={"methods": ["har"]}))[0]
 
 
-def _rows(fit: Fit, forecast: Forecast, threshold: float, samples: Samples) -> pl.DataFrame:
-    rows = fit.fold.tested(samples)
+def loan_columns(
+    forecast: Forecast, by_return: float, loans: LoanSamples, rows: NDArray[np.intp]
+) -> dict[str, pl.Series]:
+    expected = pl.Series(forecast.expected_return).fill_nan(None)
+    letter = pl.Series(loans.grade[rows] // 5).cast(pl.Int64, strict=False)
+    return {
+        "expected_return": expected,
+        "selected_by_return": (expected >= by_return).fill_null(False),
+        "grade": letter.replace_strict(dict(enumerate(GRADES)), default="none", return_dtype=pl.String),
+        "term": pl.Series(loans.term[rows]),
+    }
+
+
+def forecast_rows(
+    method: str, fold: int, forecast: Forecast, threshold: float, samples: Samples, rows: NDArray[np.intp]
+) -> pl.DataFrame:
     return pl.select(
-        method=pl.lit(fit.method),
+        method=pl.lit(method),
         symbol=pl.Series(samples.symbol[rows]),
         date=pl.Series(samples.date[rows]),
         known_at=pl.Series(samples.known_at[rows]),
-        fold=pl.lit(fit.fold.number, pl.Int64),
+        fold=pl.lit(fold, pl.Int64),
         label=pl.Series(samples.label[rows]).replace(UNKNOWN, None),
         prediction=pl.Series(forecast.probabilities.argmax(axis=1)),
         probability=pl.Series(forecast.probabilities.max(axis=1)),

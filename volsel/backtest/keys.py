@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volsel.backtest.folds import Fold
-from volsel.tasks.samples import OUTCOMES, Samples
+from volsel.tasks.samples import Samples
 
 
 def hash_of_code(package: Path) -> str:
@@ -23,6 +23,7 @@ def hash_of_code(package: Path) -> str:
 CODE = hash_of_code(Path(__file__).parents[1])
 """As it was when imported. In a clone, the source can change while the version does not."""
 
+_ROWS_AT_ONCE = 100_000
 _LIBRARIES = [version(name) for name in ("torch", "numpy", "scipy")]
 
 
@@ -32,7 +33,9 @@ def data_keys(samples: Samples, folds: Sequence[Fold]) -> dict[Fold, str]:
     The folds are in order of time, so each input is hashed once.
     """
     fields = vars(samples)
-    inputs = {name: x for name, x in fields.items() if isinstance(x, np.ndarray) and name not in OUTCOMES}
+    inputs = {
+        name: x for name, x in fields.items() if isinstance(x, np.ndarray) and name not in samples.OUTCOMES
+    }
     plain = {
         name: sorted(x) if isinstance(x, frozenset) else x
         for name, x in fields.items()
@@ -44,11 +47,12 @@ def data_keys(samples: Samples, folds: Sequence[Fold]) -> dict[Fold, str]:
     for fold in folds:
         end = int(np.searchsorted(dates, np.datetime64(fold.end)))
         for name, values in inputs.items():
-            running[name].update(_bytes(values[by_date[hashed:end]]))
+            for first in range(hashed, end, _ROWS_AT_ONCE):
+                running[name].update(_bytes(values[by_date[first : min(first + _ROWS_AT_ONCE, end)]]))
         hashed = end
         digest = hashlib.sha256(repr((plain, fold.start, [x.hexdigest() for x in running.values()])).encode())
         training = fold.training(samples.without_features())
-        for name in OUTCOMES:
+        for name in samples.OUTCOMES:
             digest.update(_bytes(getattr(training, name)))
         keys[fold] = digest.hexdigest()
     return keys

@@ -13,7 +13,8 @@ import torch
 
 from volsel.backtest.cache import IN_RUN_FOLDER, Cache
 from volsel.backtest.folder import check_can_write
-from volsel.backtest.folds import Fold
+from volsel.backtest.folds import Fold, check_history, walk_forward
+from volsel.backtest.loan_folds import check_loan_history, loan_folds
 from volsel.backtest.pool import open_pool
 from volsel.backtest.runner import Runner
 from volsel.choices import NEURAL_METHODS
@@ -22,14 +23,18 @@ from volsel.errors import DataError, UsageError
 from volsel.ingest.columns import OTHER, misses_nights
 from volsel.ingest.embedded import embedded_panel
 from volsel.ingest.labelled import read_labelled
+from volsel.ingest.lending_club.columns import feature_columns
+from volsel.ingest.lending_club.table import read_loans
 from volsel.ingest.panel import Needs, read_panel
-from volsel.ingest.sources import Frame
+from volsel.ingest.sources import Frame, Source
 from volsel.ingest.untradable import untradable_symbols
 from volsel.learn.device import resolve_device
+from volsel.methods.lending.method import on_loans
 from volsel.methods.own import NOTHING, Own
 from volsel.methods.protocol import Method
 from volsel.methods.registry import SIMPLE_RULES, make_method
 from volsel.sections import kind_of
+from volsel.tasks.loans import CLASS_NAMES, LoanSamples, loan_ledger, loan_samples
 from volsel.tasks.own_label import labelled_samples, scored_until
 from volsel.tasks.samples import Samples
 from volsel.tasks.targets import class_names
@@ -40,16 +45,21 @@ _MOST_DEFAULT_JOBS = 8
 
 @dataclass(frozen=True)
 class Data:
-    rows: pl.DataFrame | None  # the panel's, of the symbols that are forecast. None for the user's own label
+    rows: pl.DataFrame | None  # the panel's, of the symbols that are forecast. None for labels and loans
     samples: Samples
     facts: dict[str, Any]
     exchanges: Mapping[str, str | None]
+    ledger: pl.DataFrame | None = None  # of loans: what each one paid
 
 
 def load_data(config: Config, frame: Frame | None) -> Data:
     task, source = config.task, Path(str(config.source)) if frame is None else frame
     columns = [name for name in config.features.extra if name not in config.series]
     needs, is_embedded = Needs(columns, config.series), frame is None and config.source == EMBEDDED
+    if config.on_loans:
+        if is_embedded:
+            raise UsageError("the settings and methods of loans need a source: a Lending Club file.")
+        return _load_loans(source, config)
     if task.target == "label":
         if is_embedded:
             raise UsageError("task.label needs a source: the file that has that column.")
@@ -75,6 +85,43 @@ def load_data(config: Config, frame: Frame | None) -> Data:
     return Data(rows, samples, panel.facts | facts, panel.exchanges)
 
 
+def _load_loans(source: Source, config: Config) -> Data:
+    asked = feature_columns(config.loans.features)
+    loans = read_loans([source], config.data, config.loans.as_of)
+    rows, origin = loans.rows, loans.facts["source"]
+    columns = [name for name in asked if name in rows.columns and rows[name].count()]
+    if config.loans.features and (absent := [name for name in asked if name not in rows.columns]):
+        raise DataError(f"{origin}: loans.features names {absent[0]!r}, and it has no such column.")
+    samples = loan_samples(rows, columns, config.loans.classes)
+    if "grade" in config.methods and np.isnan(samples.grade).all():
+        raise DataError(
+            f"{origin}: the method grade needs a sub_grade or grade column. Name the others, as in "
+            "--methods soft-abstain,confidence,hazard."
+        )
+    young = ~samples.mature
+    facts = {
+        "features": columns,
+        "classes": CLASS_NAMES[config.loans.classes],
+        "undated": int(np.count_nonzero(samples.first_horizon)),
+        "young": int(young.sum()),
+        "young_running": int((young & ~samples.labelled).sum()),
+    }
+    return Data(None, samples, loans.facts | facts, {}, loan_ledger(rows, samples))
+
+
+def folds_of(samples: Samples, config: Config) -> list[Fold]:
+    return loan_folds(samples, config) if isinstance(samples, LoanSamples) else walk_forward(samples, config)
+
+
+def describe_fold(fold: Fold, samples: Samples) -> dict[str, Any]:
+    """Refuses one that has too little to learn from."""
+    return (
+        check_loan_history(fold, samples)
+        if isinstance(samples, LoanSamples)
+        else check_history(fold, samples)
+    )
+
+
 def check_has_nights(facts: Mapping[str, Any], what: str) -> None:
     if misses_nights(facts["columns"]):
         raise DataError(f"{what} needs close-to-close returns: those from the open miss the nights.")
@@ -82,10 +129,11 @@ def check_has_nights(facts: Mapping[str, Any], what: str) -> None:
 
 def make_methods(config: Config, device: torch.device, own: Own = NOTHING) -> dict[str, Method]:
     own.check(config)
-    return {
+    methods = {
         name: own.methods.get(name) or make_method(name, config, device, own.bodies)
         for name in config.methods
     }
+    return {name: on_loans(x, config.loans) for name, x in methods.items()} if config.on_loans else methods
 
 
 def device_of(config: Config) -> torch.device:

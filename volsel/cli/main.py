@@ -38,6 +38,13 @@ Methods = Annotated[
         metavar="A,B", help=f"Of {', '.join(METHODS)}. Default: the first two, and the target's simple rules."
     ),
 ]
+Coverage = Annotated[float | None, Option(help="The share of rows to select. Default: 0.2.")]
+MaxRisk = Annotated[
+    float | None, Option(help="Select instead for an error rate of at most this, such as 0.15.")
+]
+ConfidenceLevel = Annotated[float | None, Option(help="With which --max-risk holds. Default: 0.95.")]
+Select = Annotated[str | None, Option(metavar="WAY", help="coverage, risk, or beta for the paper's g > 1/2.")]
+Until = Annotated[str, Option(metavar="DATE", help="Nothing from this date on is used.")]
 Seed = Annotated[int | None, Option(help="Default: 0.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="auto (default), cpu or cuda.")]
 Jobs = Annotated[int | None, Option(help="Fits at once. Default: one for each core, up to 8.")]
@@ -63,16 +70,10 @@ def backtest(
     ] = None,
     refit: Refit = None,
     methods: Methods = None,
-    coverage: Annotated[float | None, Option(help="The share of rows to select. Default: 0.2.")] = None,
-    max_risk: Annotated[
-        float | None, Option(help="Select instead for an error rate of at most this, such as 0.15.")
-    ] = None,
-    confidence_level: Annotated[
-        float | None, Option(help="With which --max-risk holds. Default: 0.95.")
-    ] = None,
-    select: Annotated[
-        str | None, Option(metavar="WAY", help="coverage, risk, or beta for the paper's g > 1/2.")
-    ] = None,
+    coverage: Coverage = None,
+    max_risk: MaxRisk = None,
+    confidence_level: ConfidenceLevel = None,
+    select: Select = None,
     strategies: Annotated[
         str | None, Option(metavar="A,B", help=f"To trade, of {', '.join(STRATEGIES)}. Default: the first.")
     ] = None,
@@ -84,7 +85,7 @@ def backtest(
     cache: Cache = None,
     settings: Pairs = None,
 ) -> None:
-    """Backtest walk-forward whether the next trading day's variance is higher, or another task.target."""
+    """Backtest walk-forward whether tomorrow's variance is higher, which loans are paid, or a task.target."""
     flags: dict[str, Any] = {"test_start": test_start, "test_end": test_end, "refit": refit}
     flags |= {"methods": methods, "seed": seed, "seeds": seeds, "trading.strategies": strategies}
     selection = {
@@ -97,14 +98,76 @@ def backtest(
         from volsel.config import configure
 
         machine = {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
-        config = configure(source, None, _parse_settings(settings or []), flags, selection, machine)
+        layers = _parse_settings(settings or []), flags, selection, machine
+        configure(source, None, *layers)
 
         import_for_good("volsel.api")
-        from volsel.api import run_backtest
+        from volsel.api import configured, run_backtest
         from volsel.backtest.folder import REPORT
         from volsel.cli.terminal import print_result
 
-        print_result(run_backtest(config, None, out, progress=True), out / REPORT)
+        print_result(run_backtest(*configured(source, None, *layers), out, progress=True), out / REPORT)
+
+
+@app.command()
+def fit(
+    source: Annotated[Path, Argument(metavar="SOURCE", help="Loans, or a TOML file that names them.")],
+    until: Until,
+    out: Annotated[Path, Option(metavar="MODEL_DIR", help="An earlier model in it is replaced.")],
+    methods: Annotated[
+        str | None, Option(metavar="A,B", help="The first one is fitted. Default: soft-abstain.")
+    ] = None,
+    coverage: Coverage = None,
+    max_risk: MaxRisk = None,
+    confidence_level: ConfidenceLevel = None,
+    select: Select = None,
+    seed: Seed = None,
+    device: Device = None,
+    refit: Annotated[str | None, Option(metavar="SPAN", help="As for backtest. It changes no fit.")] = None,
+    jobs: Annotated[int | None, Option(help="As for backtest. One fit takes one core.")] = None,
+    settings: Pairs = None,
+) -> None:
+    """Fit and save the model that a backtest's fold from --until would have, to score new loans with."""
+    flags: dict[str, Any] = {"methods": methods, "seed": seed, "device": device, "refit": refit, "jobs": jobs}
+    flags |= {
+        "coverage": coverage,
+        "max_risk": max_risk,
+        "confidence_level": confidence_level,
+        "select": select,
+    }
+    with _exit_codes():
+        from volsel.config import configure, read_date
+
+        layers, date = (_parse_settings(settings or []), flags), read_date("until", until)
+        configure(source, None, *layers)
+
+        import_for_good("volsel.api")
+        from volsel.api import configured
+        from volsel.model import run_fit
+
+        typer.echo(f"{run_fit(*configured(source, None, *layers), date, out)!r}\n\nModel: {out}")
+
+
+@app.command()
+def score(
+    model: Annotated[Path, Argument(metavar="MODEL_DIR", help="A folder that fit wrote.")],
+    applications: Annotated[Path, Argument(metavar="FILE", help="With the columns known at issue.")],
+    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Default: standard output.")] = None,
+    as_of: Annotated[
+        str | None, Option(metavar="DATE", help="The date of an application with no issue_d. Default: today.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="How to read it, such as data.sheet=NAME."),
+    ] = None,
+) -> None:
+    """Score new loan applications with a saved model, and say which to fund."""
+    with _exit_codes():
+        given = _parse_settings(settings or [])
+        from volsel.cli.terminal import print_scores
+        from volsel.model import load_model
+
+        print_scores(load_model(model).score_table(applications, as_of, given), out)
 
 
 @app.command()
@@ -140,7 +203,7 @@ def ingest(
         list[Path],
         Argument(
             metavar="FILE...",
-            help="Variances, daily prices or intraday prices: CSV, Parquet or Excel, or a folder or zip "
+            help="Variances, daily or intraday prices, or loans: CSV, Parquet or Excel, or a folder or zip "
             "of them. A TOML file among them gives settings.",
         ),
     ],
@@ -150,7 +213,7 @@ def ingest(
         Option("--set", metavar="KEY=VALUE", help="Any setting, such as series.implied=VIX.csv."),
     ] = None,
 ) -> None:
-    """Read files into one checked panel of daily variances, and say what was understood."""
+    """Read files into one checked table of daily variances or of loans, and say what was understood."""
     with _exit_codes():
         given = _parse_settings(settings or [])
         from volsel.ingest.result import ingest
@@ -183,7 +246,7 @@ def download(
 
 @app.command()
 def tune(
-    until: Annotated[str, Option(metavar="DATE", help="Nothing from this date on is used.")],
+    until: Until,
     out: Annotated[
         Path, Option(metavar="CONFIG.toml", help="The best settings. The trials are kept beside it.")
     ],

@@ -1,16 +1,28 @@
 """Results on standard output."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
+import polars as pl
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from volsel.comparison import Comparison
+from volsel.errors import UsageError
+from volsel.report.files import as_text, check_csv, write_csv
 from volsel.report.findings import seed_sentences, selection_rule, verdict
+from volsel.report.loan_findings import (
+    NOT_WALK_FORWARD,
+    PAPERS_LOANS,
+    PAPERS_RISKS,
+    nothing_judged,
+    return_sentences,
+)
+from volsel.report.loan_tables import TITLES, portfolios
 from volsel.report.tables import RISK_COLUMNS, chance, comparisons_of, number, span
 from volsel.report.trading_findings import profit_sentence
 from volsel.report.trading_tables import Traded, leading
@@ -30,12 +42,32 @@ _SHARPE_TITLES = {
 
 def print_result(result: BacktestResult, page: Path) -> None:
     console, metrics = _console(), result.completed.metrics
-    summary, folds = result.summary(), metrics["folds"]
+    folds = metrics["folds"]
     for note in metrics["data"].get("notes", ()):
         console.print(note)
     console.print(question(result.config.task))
-    console.print(f"Tested from {folds[0]['start']} to {folds[-1]['end']}. Folds: {len(folds)}.\n")
+    if result.config.is_walk_forward:
+        console.print(f"Tested from {folds[0]['start']} to {folds[-1]['end']}. Folds: {len(folds)}.\n")
+    else:
+        console.print(f"Tested on a fifth of the loans, by {NOT_WALK_FORWARD}.\n")
+    if result.config.on_loans and not metrics["loans"]["judged"]:
+        console.print(nothing_judged(metrics))
+    else:
+        _print_risk(console, result)
+    if result.config.on_loans:
+        _print_loans(console, result)
+    for traded in leading(metrics):
+        if traded.is_valid:
+            _print_trading(console, traded)
+    for sentence in seed_sentences(metrics):
+        console.print(f"\n{sentence}")
+    for caution in result.cautions:
+        console.print(f"\n{caution}", style="yellow")
+    console.print(f"\nReport: {page}", soft_wrap=True)
 
+
+def _print_risk(console: Console, result: BacktestResult) -> None:
+    summary, metrics = result.summary(), result.completed.metrics
     console.print("Risk at each coverage, ranked in hindsight")
     ranked = {column: (column.removeprefix("risk@"), ".3f") for column in RISK_COLUMNS} | {
         "aurc": ("AURC", ".4f")
@@ -48,7 +80,8 @@ def print_result(result: BacktestResult, page: Path) -> None:
     }
     selected |= {column: (title, ".2f") for column, title in _SHARPE_TITLES.items() if column in summary}
     console.print(_table(summary, ranked))
-    console.print(f"\nReally selected, by thresholds fixed before each fold {selection_rule(result.config)}")
+    when = "before each fold" if result.config.is_walk_forward else "in training"
+    console.print(f"\nReally selected, by thresholds fixed {when} {selection_rule(result.config)}")
     console.print(_table(summary, selected))
 
     first = result.config.methods[0]
@@ -64,14 +97,41 @@ def print_result(result: BacktestResult, page: Path) -> None:
             table.add_row(test["rival"], *figures, verdict(test))
         console.print(table)
 
-    for traded in leading(metrics):
-        if traded.is_valid:
-            _print_trading(console, traded)
-    for sentence in seed_sentences(metrics):
+
+def _print_loans(console: Console, result: BacktestResult) -> None:
+    metrics, first = result.metrics, result.config.methods[0]
+    if not result.config.is_walk_forward:
+        table = _empty_table("method", "2%", "5%", "10%", "20%")
+        for name, risks in PAPERS_RISKS.items():
+            table.add_row(name, *map(number, risks))
+        console.print(f"\nRisk in the paper’s Table 2. {PAPERS_LOANS}")
+        console.print(table)
+    if held := portfolios(metrics, first):
+        console.print(f"\nReturns after fees, with a dollar in each loan that {first} funds")
+        table = _empty_table("funding", "loans", "bad", "in all", "IRR", "95% interval")
+        for name, row in held.items():
+            shares = (number(row[key], ".1%") for key in ("bad", "net_return", "irr"))
+            table.add_row(TITLES[name], f"{row['loans']:,}", *shares, span(row["irr_interval"], ".1%"))
+        console.print(table)
+    for sentence in return_sentences(metrics, first):
         console.print(f"\n{sentence}")
-    for caution in result.cautions:
-        console.print(f"\n{caution}", style="yellow")
-    console.print(f"\nReport: {page}", soft_wrap=True)
+
+
+def print_scores(scores: pl.DataFrame, out: Path | None) -> None:
+    """As CSV. The counts go to standard error, so that a pipe gets only the table."""
+    if out is None:
+        sys.stdout.write(as_text(scores).write_csv())
+    else:
+        if out.suffix.lower() != ".csv":
+            raise UsageError(f"--out must end in .csv, and {out} does not.")
+        check_csv(out.expanduser())
+        write_csv(out.expanduser(), scores)
+    safest, by_return, seen = scores.select(pl.sum("fund", "fund_by_return", "in_sample")).row(0)
+    counts = f"Of {scores.height:,} applications, fund {safest:,} as the safest, or {by_return:,} by return."
+    warning = (
+        f" {seen:,} are no newer than the loans that the model learnt from, so their scores are no test."
+    )
+    print(counts + warning * bool(seen), file=sys.stderr)
 
 
 def _print_trading(console: Console, traded: Traded) -> None:

@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from volsel.blocks import DRAWS, FEWEST_BLOCKS, ONE_SIDED, Floats, block_length, date_counts, variance_of
+from volsel.blocks import (
+    DRAWS,
+    FEWEST_BLOCKS,
+    ONE_SIDED,
+    Floats,
+    block_length,
+    date_counts,
+    variance_of,
+    vintage_block_length,
+)
 from volsel.proportions import effective_rows, lower_limit, upper_limit
 
 COVERAGES = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
@@ -35,12 +44,12 @@ class Draws:
         score: Floats,
         wrong: NDArray[np.bool_],
         selected: NDArray[np.bool_],
-        overlap: int = 1,
+        overlap: int | None = 1,
         coverages: Sequence[float] = COVERAGES,
     ) -> "Draws | None":
-        """None where the dates are too few."""
+        """None where the dates are too few. With no `overlap`, they are the months in which loans began."""
         dates, day = np.unique(date, return_inverse=True)
-        length = block_length(len(dates), overlap)
+        length = block_length(len(dates), overlap) if overlap else vintage_block_length(len(dates))
         if not len(dates) or (blocks := len(dates) / length) < FEWEST_BLOCKS:
             return None
         counts = date_counts(len(dates), length).astype(np.float32)

@@ -16,15 +16,25 @@ from volsel.overlap import overlap
 Figures = dict[str, Any]
 Measured = tuple[Figures, Draws | None]
 
-BREAKDOWNS = {"fold": "folds", "year": "years", "symbol": "symbols", "prediction": "predictions"}
-"""What a method's rows can be grouped by, and the key under which metrics.json lists those groups."""
+BREAKDOWNS: tuple[str, ...] = ("fold", "year", "symbol", "prediction")
+"""What a method's rows can be grouped by. metrics.json lists the groups under its plural."""
+LOAN_BREAKDOWNS: tuple[str, ...] = ("fold", "year", "grade", "term", "prediction")
 
 _WRONG = pl.col("prediction") != pl.col("label")
 
 
+def judged(forecasts: pl.DataFrame) -> pl.DataFrame:
+    """The rows that count: those with a label, and of loans only those that are old enough."""
+    return forecasts.filter("judged") if _are_loans(forecasts) else forecasts.drop_nulls("label")
+
+
+def _are_loans(forecasts: pl.DataFrame) -> bool:
+    return "judged" in forecasts.columns
+
+
 def risk_coverage(forecasts: pl.DataFrame) -> RiskCoverage | None:
     """Over the rows that have a label, if any has."""
-    rows = forecasts.drop_nulls("label").select("score", wrong=_WRONG)
+    rows = judged(forecasts).select("score", wrong=_WRONG)
     return RiskCoverage.of(rows["score"].to_numpy(), rows["wrong"].to_numpy()) if rows.height else None
 
 
@@ -42,12 +52,12 @@ def evaluate(
         known: dict[bytes, Figures] = {}  # a fold is often a year
         whole[name] = figures_of(rows)
         figures[name] = whole[name][0]
-        for column, key in BREAKDOWNS.items():
+        for column in LOAN_BREAKDOWNS if _are_loans(rows) else BREAKDOWNS:
             listed = (
                 rows if symbols is None or column != "symbol" else rows.filter(pl.col(column).is_in(symbols))
             )
             groups = sorted(listed.partition_by(column, as_dict=True).items(), key=lambda pair: pair[0])
-            figures[name][key] = []
+            figures[name][key := f"{column}s"] = []
             for (value,), group in groups:
                 if (members := group["row"].to_numpy().tobytes()) not in known:
                     known[members] = figures_of(group)[0]
@@ -58,13 +68,13 @@ def evaluate(
         for figure in ("aurc", "augrc", "risk")
         if (test := paired_test(figure, whole[one], whole[other]))
     ]
-    shares = forecasts["label"].drop_nulls().value_counts(normalize=True)["proportion"].to_list()
+    shares = judged(forecasts)["label"].value_counts(normalize=True)["proportion"].to_list()
     return {"methods": figures, "comparisons": comparisons, "base_risk": 1 - max(shares) if shares else None}
 
 
 def figures_of(forecasts: pl.DataFrame, coverages: Sequence[float] = COVERAGES) -> Measured:
     """Of one method's rows, with the bootstrap draws behind their intervals. `coverages` ends with 1."""
-    labelled, curve, chosen = forecasts.drop_nulls("label"), risk_coverage(forecasts), pl.col("selected")
+    labelled, curve, chosen = judged(forecasts), risk_coverage(forecasts), pl.col("selected")
     really = labelled.select(
         risk=_WRONG.filter(chosen).mean(),
         coverage=chosen.mean(),
@@ -81,7 +91,8 @@ def figures_of(forecasts: pl.DataFrame, coverages: Sequence[float] = COVERAGES) 
         "ece": calibration_error(score, ~wrong) if curve else None,
         "risk_at": {str(coverage): curve.risk_at(coverage) if curve else None for coverage in coverages},
     }
-    draws = Draws.of(date, score, wrong, selected, overlap(date, labelled["known_at"].to_numpy()), coverages)
+    reach = None if _are_loans(forecasts) else overlap(date, labelled["known_at"].to_numpy())
+    draws = Draws.of(date, score, wrong, selected, reach, coverages)
     return figures | {"intervals": _intervals(figures, draws)}, draws
 
 

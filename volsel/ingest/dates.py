@@ -39,9 +39,9 @@ def parse_dates(
         is_unix, role, "is a Unix time, whose date depends on the place. Set data.timezone, or write dates"
     )
     spellings = text.unique(maintain_order=True).to_list()
-    parts = [_split(spelling) for spelling in spellings]
+    parts = [date_parts(spelling) for spelling in spellings]
     orders = {None: ("dmy", "mdy", "ymd"), True: ("dmy",), False: ("mdy", "ymd")}[day_first]
-    readings = {order: [_read(part, order) for part in parts] for order in orders}
+    readings = {order: [read_date(part, order) for part in parts] for order in orders}
     best = min(readings.values(), key=lambda dates: (dates.count(None), _days_spanned(dates)))
     dates = text.replace_strict(spellings, best, return_dtype=pl.Date).cast(pl.Date)
     table.refuse(dates.is_null(), role, "is not a date in the order of the others. Write it as 2010-01-31")
@@ -62,7 +62,7 @@ def date_after(days: Days) -> pl.Expr:
     return date.dt.offset_by(days) if isinstance(days, str) else date.shift(-days).over("symbol")
 
 
-def _split(spelling: str) -> list[str]:
+def date_parts(spelling: str) -> list[str]:
     text = _TIME.sub("", _WEEKDAY.sub("", spelling.strip().lower()))
     # From 1982. A smaller number could count days since 1960 or 1970, as SAS and Unix do.
     if serial := re.fullmatch(r"([3-5]\d{4})([.,]\d+)?", text):
@@ -71,7 +71,7 @@ def _split(spelling: str) -> list[str]:
     return re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
 
 
-def _read(parts: Sequence[str], order: str) -> dt.date | None:
+def read_date(parts: Sequence[str], order: str) -> dt.date | None:
     """The date under this order, unless a month's name or a leading year shows another."""
     if len(parts) != 3:
         return None

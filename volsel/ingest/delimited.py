@@ -17,7 +17,7 @@ from volsel.ingest.tables import Sheet
 from volsel.sections import DataConfig
 
 _SEPARATORS = ",;\t| "
-_HEADER_WITHIN = 100  # lines
+HEADER_WITHIN = 100  # lines
 _FIRST_BLOCK, _BLOCK = 1 << 20, 1 << 24  # characters
 _LOOKS_LIKE_DATA = re.compile(r"^\d|\d[.,]\d{3}|\d[eE]-\d")
 DATE_LIKE = re.compile(r"\d{1,4}[-/.](\d\d?|[A-Za-z]{3,9})[-/.]\d{1,4}|(19|20)\d{6}\b")
@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"[-+−(]?[$€£]?\.?\d[\d.,eE+-]*%?\)?")
 
 
 def read_delimited(file: File, config: DataConfig) -> Sheet:
-    top = next(_blocks(file, config.encoding), (0, ""))[1].split("\n")[: _HEADER_WITHIN + 1]
+    top = next(_blocks(file, config.encoding), (0, ""))[1].split("\n")[: HEADER_WITHIN + 1]
     if not any(line.strip() for line in top):
         raise DataError(f"{file.origin}: the file is empty.")
     line, separator = _find_header(top, config)
@@ -35,7 +35,7 @@ def read_delimited(file: File, config: DataConfig) -> Sheet:
     next(reader)
     if any(map(DATE_LIKE.match, header)) and 2 * sum(_has_values([name]) for name in header) > len(header):
         raise DataError(f"{file.origin}: it has no header. Add a first line that names the columns.")
-    rows, end = [_cells(text, separator) for text in top], line + reader.line_num
+    rows, end = [cells_of(text, separator) for text in top], line + reader.line_num
 
     def is_head(row: list[str]) -> bool:
         return len(row) == len(header) and any(row) and (is_symbol_role(row[0]) or not _has_values(row))
@@ -56,7 +56,7 @@ def _blocks(file: File, encoding: str | None) -> Iterator[tuple[int, str]]:
         text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
         try:
             while block := text.read(_BLOCK if before else _FIRST_BLOCK) + text.readline(_FIRST_BLOCK):
-                for _ in range(_HEADER_WITHIN):  # to the end of a quoted cell
+                for _ in range(HEADER_WITHIN):  # to the end of a quoted cell
                     if block.count('"') % 2 == 0:
                         break
                     block += text.readline(_FIRST_BLOCK)
@@ -71,7 +71,7 @@ def _blocks(file: File, encoding: str | None) -> Iterator[tuple[int, str]]:
             ) from None
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def cells_of(line: str, separator: str) -> list[str]:
     try:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
     except csv.Error:
@@ -90,8 +90,8 @@ def _find_header(top: Sequence[str], config: DataConfig) -> tuple[int, str]:
         is_prose = separator == " " and any(other in top[line] for other in _SEPARATORS.strip(" "))
         if is_prose or DATE_LIKE.match(top[line].lstrip(' "')) or not top[line].strip():
             return -1, False, 0, -line
-        names = _cells(top[line], separator)
-        below = itertools.islice(filter(any, (_cells(text, separator) for text in top[line + 1 :])), 3)
+        names = cells_of(top[line], separator)
+        below = itertools.islice(filter(any, (cells_of(text, separator) for text in top[line + 1 :])), 3)
         leads = len(next(filter(_has_values, below), [])) == len(names) > 1 and not any(
             map(DATE_LIKE.match, names)
         )

@@ -50,11 +50,12 @@ def check_size(origin: str, size: int, limit: int, what: str) -> None:
         raise DataError(f"{origin}: larger than the limit of {limit / GB:g} GB for {what}. Split it up.")
 
 
-def files_in(path: Path) -> list[File]:
+def files_in(path: Path, measured: bool = True) -> list[File]:
+    """A gzip file is unpacked once to be `measured`. Otherwise its size is the packed one."""
     with _reading(str(path)):
         if path.is_dir():
             names = _tables_among(str(path), [child.name for child in path.iterdir() if child.is_file()])
-            return [file for name in names for file in files_in(path / name)]
+            return [file for name in names for file in files_in(path / name, measured)]
         size, suffix, name = path.stat().st_size, path.suffix.lower(), PurePosixPath(path.name)
         check_size(str(path), size, LARGEST_FILE, "a file")
         if suffix == ".zip":
@@ -62,7 +63,7 @@ def files_in(path: Path) -> list[File]:
         if suffix == ".gz":
             # Its own record of the size wraps at 4 GiB. Past the limit for a table, an estimate will do.
             with gzip.open(path) as stream:
-                unpacked = stream.seek(LARGEST_TABLE + 1)
+                unpacked = stream.seek(LARGEST_TABLE + 1) if measured else size
             size = max(unpacked, 10 * size) if unpacked > LARGEST_TABLE else unpacked
             return [File(str(path), name.with_suffix(""), size, partial(gzip.open, path))]
         return [File(str(path), name, size, partial(path.open, "rb"))]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,12 @@ from volsel.errors import UsageError
 from volsel.ingest.columns import OTHER, plain
 from volsel.ingest.files import PARQUET
 from volsel.ingest.ingested import CALENDAR, FOLLOWS, FOR_TRADING, IMPLIED_COLUMNS, SOURCE
+from volsel.ingest.lending_club.account import describe_loans, loans_by_year
+from volsel.ingest.lending_club.columns import AS_OF
+from volsel.ingest.lending_club.table import Loans, read_loans
 from volsel.ingest.panel import Needs, Panel, read_panel
 from volsel.ingest.quirks import DROPPED, DROPPED_BARS, KEPT
+from volsel.ingest.recognise import recognised
 from volsel.ingest.sources import Frame, Source
 from volsel.ingest.units import DAYS_A_YEAR
 from volsel.writing import replacing
@@ -77,6 +81,19 @@ class IngestResult:
         return "\n".join(lines)
 
 
+class _IngestedLoans(IngestResult):
+    """`panel` has Lending Club's own names and units, and `summary` the loans of each year by status."""
+
+    def __init__(self, loans: Loans) -> None:
+        self._loans, self.table, self.facts = loans, loans.rows, loans.facts
+
+    def summary(self) -> pd.DataFrame:
+        return loans_by_year(self._loans)
+
+    def __repr__(self) -> str:
+        return describe_loans(self._loans)
+
+
 def ingest(
     source: PathLike | Frame | Sequence[PathLike | Frame],
     *,
@@ -85,23 +102,24 @@ def ingest(
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> IngestResult:
-    """Read variances, daily prices or intraday prices into one checked panel.
+    """Read variances, daily prices or intraday prices into one checked panel, or loans into one table.
 
     `source` is a file, a folder, a zip archive or a frame, or a list of them. `series` holds side series by
     name, such as `{"implied": "VIX.csv"}`, as files or frames. With `out`, the panel is written as Parquet.
     `config` is a TOML file, and `settings` holds any of its keys, as `--set` does.
     """
-    sources = [_source(one) for one in (source if isinstance(source, list | tuple) else [source])]
+    sources = [as_source(one) for one in (source if isinstance(source, list | tuple) else [source])]
     files = [one for one in sources if isinstance(one, Path) and one.suffix.lower() == ".toml"]
     sources = [one for one in sources if not any(one is file for file in files)]
     if len(files) + (config is not None) > 1 or not (sources or files):
         raise UsageError("give one or more data files, and at most one TOML configuration.")
-    side = {name: _source(one) for name, one in (series or {}).items()}
+    side = {name: as_source(one) for name, one in (series or {}).items()}
     declared = {
         f"series.{name}.file": str(one) if isinstance(one, Path) else "" for name, one in side.items()
     }
-    checked = configure(
-        None, files[0] if files else config, settings or {}, declared, from_frame=bool(sources)
+    file = files[0] if files else config
+    checked = recognised(
+        partial(configure, None, file, settings or {}, declared, from_frame=bool(sources)), sources
     )
     if checked.source == EMBEDDED or checked.task.target == "label":
         raise UsageError(
@@ -118,15 +136,19 @@ def ingest(
             one.resolve() for one in (*sources, *beside) if isinstance(one, Path)
         ]:
             raise UsageError(f"{out} is one of the files to read. Choose another --out.")
-    result = IngestResult(
-        read_panel(sources, checked.data, Needs(None, checked.series, side, exact_unit=True))
-    )
+    result: IngestResult
+    if checked.on_loans:
+        result = _IngestedLoans(read_loans(sources, checked.data, checked.loans.as_of))
+    else:
+        result = IngestResult(
+            read_panel(sources, checked.data, Needs(None, checked.series, side, exact_unit=True))
+        )
     if out is not None:
         result.save(out)
     return result
 
 
-def _source(source: object) -> Source:
+def as_source(source: object) -> Source:
     if isinstance(source, Frame):
         return source
     if isinstance(source, pd.Series):
@@ -144,7 +166,7 @@ def check_output(out: PathLike) -> Path:
     if os.path.lexists(path):
         try:
             with path.open("rb") as file:
-                is_panel = SOURCE in pl.read_parquet_schema(file)
+                is_panel = bool({SOURCE, AS_OF}.intersection(pl.read_parquet_schema(file)))
         except (OSError, pl.exceptions.PolarsError):
             is_panel = False
         if not is_panel and not (path.is_file() and path.stat().st_size == 0):

@@ -22,6 +22,7 @@ from volsel.sections import DataConfig
 
 Frame = pd.DataFrame | pl.DataFrame | pl.LazyFrame
 Source = Path | Frame
+TextReader = Callable[[File, DataConfig], Sheet]
 
 LARGEST_WORKBOOK = 1 * GB  # unpacked
 _CHUNK_ROWS = 250_000
@@ -29,7 +30,7 @@ _CHUNK_ROWS = 250_000
 
 def sheets_of(source: Source, config: DataConfig) -> list[Sheet]:
     if isinstance(source, Path):
-        return [sheet for file in files_in(source) for sheet in _sheets_in(file, config)]
+        return [sheet for file in files_in(source) for sheet in sheets_in(file, config)]
     if isinstance(source, pd.DataFrame):
         starts = range(0, max(len(source), 1), _CHUNK_ROWS)
         return [
@@ -44,13 +45,13 @@ def sheets_of(source: Source, config: DataConfig) -> list[Sheet]:
     return [Sheet("the frame", "", whole.columns, [whole.columns], chunks)]
 
 
-def _sheets_in(file: File, config: DataConfig) -> list[Sheet]:
+def sheets_in(file: File, config: DataConfig, read_text: TextReader = read_delimited) -> list[Sheet]:
     if file.name.suffix.lower() in WORKBOOKS:
-        return _worksheets(file, config)
+        return _worksheets(file, config, read_text)
     with file.open() as stream:
         is_parquet = stream.read(4) == b"PAR1" or file.name.suffix.lower() in PARQUET
     if not is_parquet:
-        return [read_delimited(file, config)]
+        return [read_text(file, config)]
     sheet = _from_pandas(partial(_parquet_frames, file), file.origin, config)
     with file.open() as stream:
         about = pq.read_metadata(stream)
@@ -111,7 +112,7 @@ def _numbered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         done += frame.height
 
 
-def _worksheets(file: File, config: DataConfig) -> list[Sheet]:
+def _worksheets(file: File, config: DataConfig, read_text: TextReader) -> list[Sheet]:
     """The sheet with the data, and any that is named for returns or prices."""
     with file.open() as stream:
         check_size(file.origin, file.size, LARGEST_WORKBOOK, "a workbook")
@@ -128,8 +129,9 @@ def _worksheets(file: File, config: DataConfig) -> list[Sheet]:
     tables = [name for name, cells in book.items() if cells.size and _is_table(cells)] or list(book)[:1]
     returns = [name for name in tables if holds_returns(name)]
     returns = returns or [name for name in tables if is_among(name, ("prices", "closes", "price", "close"))]
+    worksheet = partial(_worksheet, file, book, config, read_text)
     if config.sheet == "*":
-        return [replace(_worksheet(file, book, name, config), name=name) for name in tables]
+        return [replace(worksheet(name), name=name) for name in tables]
     wanted = [name for name in book if plain(name) == plain(config.sheet or "")] if config.sheet else []
     chosen = wanted or [name for name in tables if name not in returns] or returns
     if len(chosen) > 1 or (config.sheet and not wanted and len(book) > 1):
@@ -137,16 +139,18 @@ def _worksheets(file: File, config: DataConfig) -> list[Sheet]:
             f"{file.origin}: which sheet holds the data? It has {', '.join(map(repr, book))}. "
             "Name one with --set data.sheet=NAME, or take each as a symbol's with data.sheet=*."
         )
-    sheets = [_worksheet(file, book, name, config) for name in chosen]
-    return sheets + [replace(_worksheet(file, book, x, config), name=x) for x in returns if x not in chosen]
+    sheets = [worksheet(name) for name in chosen]
+    return sheets + [replace(worksheet(x), name=x) for x in returns if x not in chosen]
 
 
-def _worksheet(file: File, book: Mapping[str, pd.DataFrame], name: str, config: DataConfig) -> Sheet:
+def _worksheet(
+    file: File, book: Mapping[str, pd.DataFrame], config: DataConfig, read_text: TextReader, name: str
+) -> Sheet:
     """Read as the CSV that it would save."""
     text = book[name].to_csv(index=False, header=False).encode()
     origin = f"{file.origin}, sheet {name!r}" if len(book) > 1 else file.origin
     saved = File(origin, file.name, len(text), partial(io.BytesIO, text))
-    return replace(read_delimited(saved, config.model_copy(update={"encoding": None})), row_word="row")
+    return replace(read_text(saved, config.model_copy(update={"encoding": None})), row_word="row")
 
 
 def _is_table(cells: pd.DataFrame) -> bool:

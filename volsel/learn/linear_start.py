@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from volsel.learn.networks import Weights
-from volsel.learn.rows import Inputs, Targets
+from volsel.learn.rows import Inputs, Line, Targets
 
 # On standardised features: as if this many more independent rows had shown no effect.
 _PENALTY, _ENTITY_PENALTY = 300.0, 3000.0
@@ -26,6 +26,15 @@ def moments_of(inputs: Inputs, targets: Targets, rows: Tensor) -> Tensor:
         return table.T @ table
 
     return torch.stack([of_entity(own) for own in index[entity.argsort(stable=True)].split(counts.tolist())])
+
+
+def given_start(line: Line, inputs: Inputs, outputs: int, class_heads: Sequence[int]) -> Weights:
+    """The same for every entity."""
+    slopes, levels = torch.zeros(2, 1, outputs, 1)
+    for head in class_heads:
+        classes = slice(head, head + len(line.slopes))
+        slopes[0, classes, 0], levels[0, classes, 0] = line.slopes, line.levels
+    return {"line": line.weights.repeat(1, inputs.entities + 1, 1), "slopes": slopes, "levels": levels}
 
 
 def fit_linear_start(

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from volsel.learn.batches import Batch, Role
 from volsel.learn.device import random_stream
-from volsel.learn.linear_start import fit_linear_start, moments_of
+from volsel.learn.linear_start import fit_linear_start, given_start, moments_of
 from volsel.learn.losses import student_t_loss
 from volsel.learn.networks import Networks, Weights, new_network
 from volsel.learn.objectives import CrossEntropy
@@ -53,6 +53,8 @@ class Predictor:
             yield role, network
 
     def _starts(self, problem: Problem, judges: list[Tensor], outputs: int) -> list[Weights]:
+        if self.settings.linear_start and (line := problem.targets.start):
+            return [given_start(line, problem.inputs, outputs, self.objective.class_heads) for _ in judges]
         if not (self.settings.linear_start and problem.targets.label_is_sign):
             return [{} for _ in judges]
         moments = [moments_of(problem.inputs, problem.targets, rows) for rows in judges]

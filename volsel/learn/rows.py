@@ -27,6 +27,15 @@ class Inputs:
 
 
 @dataclass(frozen=True)
+class Line:
+    """A forecast that is linear in the features. The class logits are `levels` + `slopes` × it."""
+
+    weights: Tensor  # (1 + features,), the intercept first
+    slopes: Tensor  # (classes,)
+    levels: Tensor
+
+
+@dataclass(frozen=True)
 class Targets:
     """What there is to learn about each row of an `Inputs`."""
 
@@ -35,6 +44,7 @@ class Targets:
     block: Tensor  # (rows,), rows of one block are left out of a member together
     label_is_sign: bool = False  # class 1 is a positive size, and class 0 the rest
     overlap: int = 1  # rows of a series that share an outcome, and so count as one
+    start: Line | None = None  # for the predictor to correct, in place of a regression of the size
 
     @property
     def known(self) -> Tensor:

@@ -110,4 +110,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 FOR_OWN_LABELS: dict[str, Any] = {"size_weight": 0.0, "rounds": 12}
 """The defaults that differ for a user's own label. It has no size to learn from, and need not be linear."""
 
+FOR_LOANS: dict[str, Any] = {"network": "mlp", "size_weight": 0.0, "embedding": 1}
+"""A loan has no sequence, size or symbol."""
+
 PRESETS["default"] = {name: getattr(Settings(), name) for name in PRESETS["paper"]}

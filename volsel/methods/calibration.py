@@ -5,6 +5,9 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_expit, log_softmax
 
+PRIOR_WITH_START = 1000.0
+"""For a correction to a start that is calibrated already: a few held-out loans would only add noise."""
+
 _LOG_SLOPES = (-5.0, 3.0)
 
 

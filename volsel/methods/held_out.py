@@ -1,11 +1,9 @@
 """The rows that no method trains on, from which calibration and thresholds come."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
-from volsel.methods.protocol import Forecast
+from volsel.methods.protocol import Forecast, HeldOut
 from volsel.tasks.samples import Samples
 
 BLOCK_DATES = 5  # or twice the dates that a label reaches ahead
@@ -46,33 +44,16 @@ def _block_dates(samples: Samples) -> int:
 
 
 def _blocks(samples: Samples) -> NDArray[np.intp]:
+    units = np.unique(samples.unit[samples.labelled])
+    return (len(units) - 1 - np.searchsorted(units, samples.unit)) // _block_dates(samples)
+
+
+def held_out_of(forecast: Forecast, samples: Samples) -> HeldOut:
+    """From a forecast of the `held_out_rows`."""
+    blocks = _blocks(samples)
+    rows = _held_out(samples, blocks)
+    wrong = forecast.probabilities.argmax(axis=1) != samples.label[rows]
     dates = np.unique(samples.date[samples.labelled])
-    return (len(dates) - 1 - np.searchsorted(dates, samples.date)) // _block_dates(samples)
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """How a model did on those rows. Any threshold follows from this."""
-
-    score: NDArray[np.float64]
-    wrong: NDArray[np.bool_]
-    block: NDArray[np.intp]  # numbered from 0. Errors may depend on each other within one
-    blocks_a_year: float = _DAILY / BLOCK_DATES
-
-    @classmethod
-    def of(cls, forecast: Forecast, samples: Samples) -> "HeldOut":
-        blocks = _blocks(samples)
-        rows = _held_out(samples, blocks)
-        wrong = forecast.probabilities.argmax(axis=1) != samples.label[rows]
-        dates = np.unique(samples.date[samples.labelled])
-        a_year = len(dates) * 365 / ((dates[-1] - dates[0]).item().days + 1)
-        blocks_a_year = (_DAILY if a_year > 0.8 * _DAILY else a_year) / _block_dates(samples)
-        return cls(forecast.score, wrong, np.unique(blocks[rows], return_inverse=True)[1], blocks_a_year)
-
-    @property
-    def blocks(self) -> int:
-        return int(self.block.max()) + 1
-
-    def sizes(self, threshold: float) -> NDArray[np.float64]:
-        """The rows that the threshold selects in each block."""
-        return np.bincount(self.block, self.score >= threshold).astype(np.float64)
+    a_year = len(dates) * 365 / ((dates[-1] - dates[0]).item().days + 1)
+    blocks_a_year = (_DAILY if a_year > 0.8 * _DAILY else a_year) / _block_dates(samples)
+    return HeldOut(forecast.score, wrong, np.unique(blocks[rows], return_inverse=True)[1], blocks_a_year)

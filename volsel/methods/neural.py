@@ -13,10 +13,10 @@ from volsel.learn.algorithms import Shared, soft_abstain
 from volsel.learn.classifier import SelectiveClassifier
 from volsel.learn.device import working_on
 from volsel.learn.own_body import OwnBodies
-from volsel.learn.rows import Inputs, Targets
+from volsel.learn.rows import Inputs, Line, Targets
 from volsel.learn.settings import Settings
 from volsel.learn.table import Problem, Table
-from volsel.methods.calibration import as_logits, fit_line, fit_slope
+from volsel.methods.calibration import PRIOR_WITH_START, as_logits, fit_line, fit_slope
 from volsel.methods.held_out import held_out_rows, training_rows
 from volsel.methods.protocol import Case, Fitted, Forecast
 from volsel.methods.scaler import Scaler
@@ -40,6 +40,15 @@ def _inputs(scaler: Scaler, samples: Samples) -> Inputs:
     )
 
 
+def _start(scaler: Scaler, samples: Samples) -> Line | None:
+    """The task's own start, on the scaled features."""
+    if (start := samples.start) is None:
+        return None
+    is_start = (np.array(samples.feature_names) == start.feature)[scaler.varying]
+    weights = np.r_[scaler.mean @ is_start, scaler.spread * is_start]
+    return Line(*(torch.tensor(x, dtype=torch.float32) for x in (weights, start.slopes, start.levels)))
+
+
 @dataclass(frozen=True)
 class Calibration:
     """From the networks' raw outputs to a forecast. Ensembles that train to the end are overconfident."""
@@ -58,15 +67,16 @@ class Calibration:
         change: Floats,
         size_scale: float | None,
         scores_are_odds: bool,
+        prior: float,
     ) -> "Calibration":
         logits, log_odds, size = raw
         was_right = (logits.argmax(1) == label).astype(np.int64)
         if scores_are_odds:
-            slope, shift = fit_slope(as_logits(log_odds), was_right, _SLOPE_PRIOR), 0.0
+            slope, shift = fit_slope(as_logits(log_odds), was_right, prior), 0.0
         else:
             slope, shift = fit_line(log_odds, was_right)
         errors = change - size * (size_scale or 0)
-        return cls(fit_slope(logits, label, _SLOPE_PRIOR), slope, shift, size_scale, float(errors.var() / 2))
+        return cls(fit_slope(logits, label, prior), slope, shift, size_scale, float(errors.var() / 2))
 
     def __call__(self, raw: Raw, log_level: Floats) -> Forecast:
         logits, log_odds, size = raw
@@ -118,6 +128,7 @@ class _Prepared:
             block=torch.tensor(_half_years(training, members)),
             label_is_sign=samples.label_is_sign,
             overlap=samples.overlap,
+            start=_start(scaler, samples),
         )
         problem = Problem(_inputs(scaler, training), targets, key)
         return cls(samples, np.flatnonzero(held_out), scaler, size_scale, problem)
@@ -159,8 +170,9 @@ class Neural:
             except TrainingError as error:
                 raise TrainingError(str(error), len(fits)) from None
             size_scale = case.size_scale if self.settings.size_weight else None
+            prior = PRIOR_WITH_START if samples.start and self.settings.linear_start else _SLOPE_PRIOR
             calibration = Calibration.fit(
-                raw, samples.label[rows], samples.change[rows], size_scale, self.scores_are_odds
+                raw, samples.label[rows], samples.change[rows], size_scale, self.scores_are_odds, prior
             )
             model = NeuralModel(case.scaler, classifier, calibration, self.device)
             fits.append(Fitted(model, calibration(raw, samples.log_level[rows]), classifier.curves))
@@ -169,6 +181,6 @@ class Neural:
 
 def _half_years(samples: Samples, members: int) -> NDArray[np.int64]:
     """Number the blocks that members leave out. They shrink until each member has two."""
-    dates = np.unique(samples.date[samples.labelled])
-    length = max(1, min(_HALF_YEAR, len(dates) // (2 * members)))
-    return np.searchsorted(dates, samples.date).astype(np.int64) // length
+    units = np.unique(samples.unit[samples.labelled])
+    length = max(1, min(_HALF_YEAR, len(units) // (2 * members)))
+    return np.searchsorted(units, samples.unit).astype(np.int64) // length

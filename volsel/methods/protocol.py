@@ -18,6 +18,33 @@ class Forecast:
     probabilities: NDArray[np.float64]  # (rows, classes)
     score: NDArray[np.float64]  # the estimated probability that the likeliest class is right
     level: NDArray[np.float64] | None = None  # the forecast variance
+    expected_return: NDArray[np.float64] | None = None  # of a loan, a year
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """How a model did on rows that it did not train on. Any threshold follows from this."""
+
+    score: NDArray[np.float64]
+    wrong: NDArray[np.bool_]
+    block: NDArray[np.intp]  # numbered from 0. Errors may depend on each other within one
+    blocks_a_year: float = 50.0
+    # Of loans too new to have a label, which are more like the coming ones than any that has.
+    latest_score: NDArray[np.float64] | None = None
+    latest_return: NDArray[np.float64] | None = None
+
+    @property
+    def coming_score(self) -> NDArray[np.float64]:
+        """The best guide to how the coming rows will score."""
+        return self.score if self.latest_score is None else self.latest_score
+
+    @property
+    def blocks(self) -> int:
+        return int(self.block.max()) + 1
+
+    def sizes(self, threshold: float) -> NDArray[np.float64]:
+        """The rows that the threshold selects in each block."""
+        return np.bincount(self.block, self.score >= threshold).astype(np.float64)
 
 
 class Model(Protocol):
@@ -33,6 +60,7 @@ class Fitted:
     model: Model
     held_out: Forecast
     curves: Curves = field(default_factory=dict)
+    record: HeldOut | None = None  # from a method that chose its own rows to hold out
 
 
 class Method(Protocol):

@@ -6,10 +6,11 @@ import torch
 
 from volsel.config import Config
 from volsel.learn.algorithms import confidence, soft_abstain
-from volsel.learn.objectives import DeepGambler, SelectiveNet, SelfAdaptive
+from volsel.learn.objectives import CrossEntropy, DeepGambler, SelectiveNet, SelfAdaptive
 from volsel.learn.own_body import BUILT_IN, OwnBodies
 from volsel.learn.predictor import Objective
 from volsel.methods.har import HAR_TERMS, LEVERAGE_TERMS, Har
+from volsel.methods.lending.rules import Grade, HazardAlone
 from volsel.methods.mean_reversion import MeanReversion
 from volsel.methods.neural import Neural
 from volsel.methods.protocol import Method
@@ -23,7 +24,19 @@ SIMPLE_RULES: dict[str, Method] = {
     "persistence": Persistence(),
     "majority": Majority(),
     "logistic": Logistic(),
+    "grade": Grade(),
+    "hazard": HazardAlone(),
 }
+
+
+def objective_of(name: str, coverage: float) -> Objective:
+    """Of a neural method."""
+    rivals: dict[str, Objective] = {
+        "selectivenet": partial(SelectiveNet, coverage=coverage),
+        "deep-gambler": DeepGambler,
+        "self-adaptive": SelfAdaptive,
+    }
+    return rivals.get(name, CrossEntropy)
 
 
 def make_method(name: str, config: Config, device: torch.device, own: OwnBodies = BUILT_IN) -> Method:
@@ -38,12 +51,7 @@ def make_method(name: str, config: Config, device: torch.device, own: OwnBodies 
         team = text.removeprefix(name) if own.predictor is None else None  # not every module can be copied
         algorithm = soft_abstain if name == "soft-abstain" else confidence
         return Neural(algorithm, config.model, device, bodies, identity, team)
-    rivals: dict[str, Objective] = {
-        "selectivenet": partial(SelectiveNet, coverage=config.coverage),
-        "deep-gambler": DeepGambler,
-        "self-adaptive": SelfAdaptive,
-    }
     if identity and name == "selectivenet":
         identity += f" at {config.coverage}"
-    algorithm = partial(confidence, objective=rivals[name])
+    algorithm = partial(confidence, objective=objective_of(name, config.coverage))
     return Neural(algorithm, config.model, device, bodies, identity, scores_are_odds=False)

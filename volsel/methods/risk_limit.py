@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from volsel.methods.held_out import HeldOut
+from volsel.methods.protocol import HeldOut
 from volsel.proportions import effective_rows, upper_limit
 
 _ADJOINING = 2.0  # a year's blocks adjoin, so its errors are taken to cluster this many times as much

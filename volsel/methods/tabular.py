@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from volsel.errors import TrainingError
 from volsel.learn.seeds import seed_of
-from volsel.methods.calibration import as_logits, fit_slope
+from volsel.methods.calibration import PRIOR_WITH_START, as_logits, fit_slope
 from volsel.methods.held_out import held_out_rows, training_rows
 from volsel.methods.protocol import Fitted, Forecast
 from volsel.methods.scaler import Scaler
@@ -40,10 +40,10 @@ class TabularModel:
         return Forecast(probabilities, probabilities.max(axis=1))
 
 
-def calibrated(logits: Logits, samples: Samples) -> Fitted:
+def calibrated(logits: Logits, samples: Samples, prior: float = 1.0) -> Fitted:
     rows = np.flatnonzero(held_out_rows(samples))
     held_out = logits(samples, rows)
-    model = TabularModel(logits, fit_slope(held_out, samples.label[rows], prior_weight=1.0))
+    model = TabularModel(logits, fit_slope(held_out, samples.label[rows], prior))
     return Fitted(model, model.forecast(held_out))
 
 
@@ -144,7 +144,9 @@ class LightGBM:
         }
 
         def data(rows: NDArray[np.bool_]) -> lightgbm.Dataset:
-            return lightgbm.Dataset(_with_symbol(scaler, training, np.flatnonzero(rows)), target[rows])
+            index = np.flatnonzero(rows)
+            features, start = _with_symbol(scaler, training, index), _start_scores(training, index)
+            return lightgbm.Dataset(features, target[rows], init_score=start)
 
         trees = lightgbm.train(
             parameters,
@@ -154,7 +156,7 @@ class LightGBM:
             callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
         ).best_iteration
         booster = lightgbm.train(parameters, data(training.labelled), trees)
-        return calibrated(partial(_booster_logits, booster, scaler), samples)
+        return calibrated(Boosted(booster, scaler), samples, PRIOR_WITH_START if samples.start else 1.0)
 
 
 def _with_symbol(scaler: Scaler, samples: Samples, rows: NDArray[np.intp]) -> NDArray[np.float32]:
@@ -165,6 +167,21 @@ def _with_symbol(scaler: Scaler, samples: Samples, rows: NDArray[np.intp]) -> ND
     return np.column_stack([features[:, ~own | scaler.varying] if own.any() else features, symbol])
 
 
-def _booster_logits(booster: Any, scaler: Scaler, samples: Samples, rows: NDArray[np.intp]) -> Any:
-    scores = booster.predict(_with_symbol(scaler, samples, rows), raw_score=True, num_threads=1)
-    return as_logits(scores) if scores.ndim == 1 else scores
+def _start_scores(samples: Samples, rows: NDArray[np.intp]) -> NDArray[np.float64] | None:
+    """The trees correct the same start as the networks do."""
+    if samples.start is None:
+        return None
+    logits = samples.start_logits(rows)
+    return logits[:, 1] - logits[:, 0] if samples.classes == 2 else logits
+
+
+@dataclass(frozen=True)
+class Boosted:
+    booster: Any
+    scaler: Scaler
+
+    def __call__(self, samples: Samples, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        scores = self.booster.predict(_with_symbol(self.scaler, samples, rows), raw_score=True, num_threads=1)
+        if (start := _start_scores(samples, rows)) is not None:
+            scores += start
+        return as_logits(scores) if scores.ndim == 1 else np.asarray(scores)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volsel.config import Config
-from volsel.methods.held_out import HeldOut
+from volsel.methods.protocol import HeldOut
 from volsel.methods.risk_limit import RiskLimit
 
 _CANDIDATES = np.arange(1, 101) / 100  # coverages that a risk limit chooses from
@@ -27,7 +27,7 @@ def choose_threshold(held_out: HeldOut, config: Config) -> Threshold:
     if config.select == "risk" and config.max_risk is not None:
         limit = RiskLimit(config.max_risk, config.confidence_level, config.risk_over == "year")
         return threshold_for_risk(held_out, limit)
-    return Threshold(threshold_for(held_out.score, config.coverage))
+    return Threshold(threshold_for(held_out.coming_score, config.coverage))
 
 
 def threshold_for(held_out_scores: NDArray[np.float64], coverage: float) -> float:
@@ -36,6 +36,12 @@ def threshold_for(held_out_scores: NDArray[np.float64], coverage: float) -> floa
         return 0.0
     count = max(1, math.ceil(round(coverage * len(held_out_scores), 9)))
     return float(np.sort(held_out_scores)[-count])
+
+
+def threshold_for_return(held_out: HeldOut, coverage: float) -> float:
+    """The expected return that `coverage` of the latest loans reach. None is funded for a loss."""
+    returns = np.zeros(1) if held_out.latest_return is None else np.nan_to_num(held_out.latest_return)
+    return max(threshold_for(returns, coverage), 0.0)
 
 
 def threshold_for_beta(beta: float) -> float:

@@ -28,20 +28,31 @@ def write_page(path: Path, page: str) -> None:
         file.write(page.encode())
 
 
+def check_csv(path: Path) -> None:
+    _check(path, _CSV_START, "export")
+
+
+def write_csv(path: Path, rows: pl.DataFrame) -> None:
+    with replacing(path) as file:
+        as_text(rows).write_csv(file, include_bom=True, quote_style="non_numeric")
+
+
+def as_text(rows: pl.DataFrame) -> pl.DataFrame:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return rows.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$0"))
+
+
 def write_tables(folder: Path, tables: Mapping[str, pl.DataFrame | pd.DataFrame | None]) -> list[Path]:
-    """Each starts with `method`. Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """Each starts with `method`.
 
     Where one is None, an earlier export of it goes, so that the folder never mixes two runs.
     """
     paths = {folder / f"{name}.csv": table for name, table in tables.items()}
     for path in paths:
-        _check(path, _CSV_START, "export")
+        check_csv(path)
     for path, table in paths.items():
         if table is not None:
-            rows = pl.from_pandas(table.reset_index()) if isinstance(table, pd.DataFrame) else table
-            with replacing(path) as file:
-                rows = rows.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$0"))
-                rows.write_csv(file, include_bom=True, quote_style="non_numeric")
+            write_csv(path, pl.from_pandas(table.reset_index()) if isinstance(table, pd.DataFrame) else table)
     for path in (path for path, table in paths.items() if table is None):
         path.unlink(missing_ok=True)
     return [path for path, table in paths.items() if table is not None]

@@ -7,6 +7,7 @@ from volsel.config import Config
 from volsel.ingest.columns import ESTIMATORS, is_among
 from volsel.ingest.quirks import QUIRKS
 from volsel.report.figures import Metrics
+from volsel.report.loan_findings import loan_cautions, nothing_judged, return_sentences
 from volsel.report.tables import comparisons_of, within
 from volsel.report.trading_findings import profit_sentence, trading_cautions
 from volsel.report.trading_tables import leading
@@ -22,20 +23,29 @@ _STALE = 0.2
 def headline(metrics: Metrics) -> list[str]:
     """The first method's error on its selected days, whether it beats the simple rules, and its profit."""
     name, method = next(iter(metrics["methods"].items()))
+    if "loans" in metrics and not method["labelled_rows"]:
+        return [nothing_judged(metrics)]
     if not method["labelled_rows"]:
         return ["No test row has a label yet, so there is no risk to report."]
+    one, many, rows = (
+        ("loan", "loans", "loans") if "loans" in metrics else ("labelled row", "labelled rows", "rows")
+    )
     overall = method["risk_at"]["1.0"]
     if method["risk"] is None:
-        error = f"{name} selected no labelled row. On all rows it was wrong {overall:.1%} of the time."
+        error = f"{name} selected no {one}. On all {rows} it was wrong {overall:.1%} of the time."
     else:
         error = (
-            f"{name} selected {method['coverage']:.1%} of {method['labelled_rows']:,} labelled rows, and was "
+            f"{name} selected {method['coverage']:.1%} of {method['labelled_rows']:,} {many}, and was "
             f"wrong on {method['risk']:.1%} of those{within(method['intervals']['risk'], '.1%')}, against "
-            f"{overall:.1%} on all rows."
+            f"{overall:.1%} on all {rows}."
         )
     if (base := metrics.get("base_risk")) is not None and base < _UNEVEN:
-        error += f" Always forecasting the commonest class would have been wrong on {base:.1%} of all rows."
-    return [error, _rule_sentence(metrics, name), *map(profit_sentence, leading(metrics))]
+        error += f" Always forecasting the commonest class would have been wrong on {base:.1%} of all {rows}."
+    if "loans" in metrics:
+        # The grade is the bar. The hazard is the start of every other method.
+        rules = [_rule_sentence(metrics, name, {"grade"})] if name != "grade" else []
+        return [error, *rules, *return_sentences(metrics, name)]
+    return [error, _rule_sentence(metrics, name, _SIMPLE_RULES), *map(profit_sentence, leading(metrics))]
 
 
 def _aurc_tests(metrics: Metrics, name: str) -> dict[str, Metrics]:
@@ -44,11 +54,14 @@ def _aurc_tests(metrics: Metrics, name: str) -> dict[str, Metrics]:
     return {test["rival"]: test for test in sorted(tests, key=lambda test: -test["difference"])}
 
 
-def _rule_sentence(metrics: Metrics, name: str) -> str:
-    tests, other = _aurc_tests(metrics, name), "other " * (name in _SIMPLE_RULES)
-    if not (rules := [rival for rival in tests if rival in _SIMPLE_RULES]):
+def _rule_sentence(metrics: Metrics, name: str, among: set[str]) -> str:
+    tests, other = _aurc_tests(metrics, name), "other " * (name in among)
+    if not (rules := [rival for rival in tests if rival in among]):
+        if among == {"grade"}:
+            return "The run does not hold grade, so nothing here shows whether it beats Lending Club’s own."
         return f"The run holds no {other}simple rule, so nothing here shows whether it beats one."
-    test, rule = tests[rules[0]], f"the best {other}simple rule, {rules[0]}"
+    rule = "Lending Club’s own grade" if rules[0] == "grade" else f"the best {other}simple rule, {rules[0]}"
+    test = tests[rules[0]]
     outcome = {
         "better": f"It beats {rule}, by more than chance explains",
         "worse": f"It loses to {rule}, by more than chance explains",
@@ -100,6 +113,7 @@ def rival_sentences(metrics: Metrics, name: str) -> list[str]:
     roles = {"confidence": "the same networks with no selector"} if name == "soft-abstain" else {}
     for rival in [rival for rival in tests if rival not in _SIMPLE_RULES][:1]:
         roles.setdefault(rival, "the best other method")
+    roles.setdefault("hazard", "the linear model that the networks correct")
     roles.setdefault("lightgbm", "gradient boosting on the same features")
     return [
         f"Against {rival}, {role}, its AURC differs by {tests[rival]['difference']:+.4f}"
@@ -151,6 +165,8 @@ def _threshold_cautions(metrics: Metrics, config: Config) -> list[str]:
 def cautions(metrics: Metrics, config: Config) -> list[str]:
     """What a reader must know before trusting the figures."""
     notes = _threshold_cautions(metrics, config)
+    if config.on_loans:
+        return loan_cautions(metrics, config) + notes
     if config.task.vouch:
         notes.append(
             f"You vouched that {', '.join(config.task.vouch)} was known on each date, so it was not checked."

@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from volsel.evaluate.metrics import figures_of, risk_coverage
+from volsel.evaluate.metrics import figures_of, judged, risk_coverage
 from volsel.ingest.units import DAYS_A_YEAR
 from volsel.report.figures import Metrics
 from volsel.report.run import Run
@@ -29,7 +29,7 @@ from volsel.report.style import (
 
 _CURVE = np.linspace(0.01, 1, 199)
 _BAND = (0.01, 0.02, 0.035, *(step / 20 for step in range(1, 21)))
-_NO_LABEL = "No test row has a label yet."
+_NO_LABEL = "No test row can be judged yet."
 _MOST_NAMES = 32
 _MONTH = 22  # dates
 _CURVES = {
@@ -65,7 +65,7 @@ def plot_risk_coverage(curves: Mapping[str, tuple[pl.DataFrame, Metrics]], ax: A
 
 def plot_calibration(run: Run, method: str, ax: Axes) -> Axes:
     """Over groups of scores of equal size. Tied scores stay together."""
-    title, rows = "Calibration", run.forecasts.filter(method=method).drop_nulls("label")
+    title, rows = "Calibration", judged(run.forecasts.filter(method=method))
     if not rows.height:
         return say(ax, title, _NO_LABEL)
     groups = (
@@ -89,7 +89,7 @@ def plot_abstention(run: Run, method: str, symbol: str | None, days: int | None,
     title = "When it abstained" + ("" if symbol is None else f": {literal(symbol, 24)}")
     with_dates(ax)
     if run.variance is None:
-        _shade_abstained(rows, ax)
+        _shade_abstained(rows, ax, 1 if run.config.on_loans else _MONTH)
         return finish(ax, title)
     rows = rows.join(run.variance, on=["symbol", "date"], maintain_order="left")
     rows = rows.with_columns(shown=_scale_volatility(run, ax))
@@ -138,9 +138,9 @@ def _scale_volatility(run: Run, ax: Axes) -> pl.Expr:
     return yearly if is_known else pl.col("rv")
 
 
-def _shade_abstained(rows: pl.DataFrame, ax: Axes) -> None:
+def _shade_abstained(rows: pl.DataFrame, ax: Axes, dates: int = _MONTH) -> None:
     counts = rows.group_by("date").agg(abstained=(~pl.col("selected")).sum(), all=pl.len()).sort("date")
-    month = counts.select(pl.col("abstained", "all").rolling_sum(_MONTH, min_samples=1))
+    month = counts.select(pl.col("abstained", "all").rolling_sum(dates, min_samples=1))
     ax.fill_between(counts["date"], month["abstained"] / month["all"], color=PALE, linewidth=0)
     ax.set(ylabel="Share abstained", ylim=(0, 1))
     in_percent(ax)
@@ -148,7 +148,7 @@ def _shade_abstained(rows: pl.DataFrame, ax: Axes) -> None:
 
 def plot_by_year(run: Run, method: str, ax: Axes) -> Axes:
     years = run.metrics["methods"][method]["years"]
-    return _plot_groups(years, [str(row["year"]) for row in years], "By year", ax)
+    return plot_groups(years, [str(row["year"]) for row in years], "By year", ax)
 
 
 def plot_by_symbol(run: Run, method: str, ax: Axes) -> Axes:
@@ -157,10 +157,10 @@ def plot_by_symbol(run: Run, method: str, ax: Axes) -> Axes:
     names = [literal(row["symbol"], 10) for row in rows] if len(rows) <= _MOST_NAMES else []
     if rows and not names:
         ax.set_xlabel(f"{len(rows):,} symbols, in order of risk")
-    return _plot_groups(rows, names, "By symbol", ax)
+    return plot_groups(rows, names, "By symbol", ax)
 
 
-def _plot_groups(groups: Sequence[Metrics], names: Sequence[str], title: str, ax: Axes) -> Axes:
+def plot_groups(groups: Sequence[Metrics], names: Sequence[str], title: str, ax: Axes) -> Axes:
     if not any(row["labelled_rows"] for row in groups):
         return say(ax, title, "None has labelled rows enough.")
     place, few = np.arange(len(groups)), len(groups) <= _MOST_NAMES

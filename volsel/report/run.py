@@ -37,7 +37,7 @@ class Run:
             for name, figures in worked_out["methods"].items():
                 figures |= {key: value for key, value in metrics["methods"][name].items() if key != "folds"}
             run = replace(run, metrics=metrics | worked_out)
-        if self.pnl is not None and self.portfolio is None:
+        if self.pnl is not None and self.portfolio is None and not self.config.on_loans:
             desk = Desk.from_ledger(self.pnl, self.config)
             run = run.with_trades(desk.trade(self.forecasts, {}, self.config.seed))
         return run

@@ -7,7 +7,6 @@ import pandas as pd
 
 from volsel.evaluate.bootstrap import COVERAGES
 from volsel.evaluate.level import BENCHMARKS
-from volsel.evaluate.metrics import BREAKDOWNS
 from volsel.report.figures import Metrics, ends
 from volsel.report.trading_tables import sharpe_columns
 
@@ -72,7 +71,7 @@ def comparisons(metrics: Metrics, method: str) -> pd.DataFrame:
 def breakdown(metrics: Metrics, by: str, seed: int) -> pd.DataFrame:
     counts, rows = ("labelled_rows", "selected_rows"), []
     for name, method in metrics["methods"].items():
-        groups = method.get("seeds", [method | {"seed": seed}]) if by == "seed" else method[BREAKDOWNS[by]]
+        groups = method.get("seeds", [method | {"seed": seed}]) if by == "seed" else method[f"{by}s"]
         for group in groups:
             row = {"method": name, **{key: group[key] for key in (by, *counts, "coverage", "ece")}}
             for figure, (estimate, interval) in _with_intervals(group).items():

@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from volsel.overlap import overlap
 
 UNKNOWN = -1
-OUTCOMES = ("label", "change", "known_at")
 LAST_LABEL = "last_label"
 _NO_DATE = np.datetime64("NaT", "D")
 
@@ -26,11 +25,22 @@ class History:
 
 
 @dataclass(frozen=True)
+class Start:
+    """A simpler model's forecast, which a method corrects: the class logits are `levels` + `slopes` × it."""
+
+    feature: str
+    slopes: tuple[float, ...]
+    levels: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Samples:
     """One row for each decision, in order of symbol and date.
 
     `label`, `change` and `known_at` are the outcome. All else was known on `date`.
     """
+
+    OUTCOMES: ClassVar[tuple[str, ...]] = ("label", "change", "known_at")
 
     symbol: NDArray[np.str_]
     date: NDArray[np.datetime64]
@@ -47,6 +57,8 @@ class Samples:
     has_level: bool = True  # `log_level` + `change` is the log of the variance that came
     own_features: frozenset[str] = frozenset()  # the user's, which may have any scale
     history: History = History()
+    lot: NDArray[np.int64] | None = None  # where rows stand alone: lots are held out, in place of dates
+    start: Start | None = None
 
     def __len__(self) -> int:
         return len(self.date)
@@ -57,23 +69,35 @@ class Samples:
 
     @property
     def overlap(self) -> int:
-        return overlap(self.date[self.labelled], self.known_at[self.labelled])
+        return overlap(self.date[self.labelled], self.known_at[self.labelled]) if self.lot is None else 1
+
+    @property
+    def unit(self) -> NDArray[Any]:
+        """Rows that have the same one are held out together."""
+        return self.date if self.lot is None else self.lot
 
     def columns(self, *names: str) -> NDArray[np.float64]:
         return self.features[:, [self.feature_names.index(name) for name in names]].astype(np.float64)
 
-    def without_features(self) -> "Samples":
+    def start_logits(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        assert self.start is not None
+        line = self.features[rows, self.feature_names.index(self.start.feature)].astype(np.float64)
+        return np.asarray(line[:, None] * self.start.slopes + self.start.levels)
+
+    def without_features(self) -> Self:
         """Cheap to cut, for what needs only dates and outcomes."""
         return replace(self, features=self.features[:, :0], feature_names=())
 
-    def before(self, date: dt.date) -> "Samples":
-        """The rows decided before `date`, with only the outcomes that were known before it."""
-        rows = self.date < np.datetime64(date)
+    def take(self, rows: NDArray[np.bool_] | NDArray[np.intp] | slice) -> Self:
         cut: dict[str, Any] = {name: a[rows] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
-        past = replace(self, **cut)
+        return replace(self, **cut)
+
+    def before(self, date: dt.date) -> Self:
+        """The rows decided before `date`, with only the outcomes that were known before it."""
+        past = self.take(self.date < np.datetime64(date))
         return past.with_outcomes(past.known_at < np.datetime64(date))
 
-    def with_outcomes(self, keep: NDArray[np.bool_] | bool) -> "Samples":
+    def with_outcomes(self, keep: NDArray[np.bool_] | bool) -> Self:
         """Forget the outcome wherever `keep` is false. Those rows stay, as context for later ones."""
         return replace(
             self,

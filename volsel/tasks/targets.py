@@ -77,6 +77,8 @@ def _against_implied(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def question(task: TaskConfig) -> str:
+    if task.target == "loans":
+        return "Which loans will be paid?"
     if task.target == "label":
         return f"What will “{task.label}” be?"
     if task.target == "above-implied":

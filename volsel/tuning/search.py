@@ -9,13 +9,14 @@ from pathlib import Path
 import pandas as pd
 from dateutil.relativedelta import relativedelta
 
-from volsel.backtest.folds import Fold, check_history, walk_forward
+from volsel.backtest.folds import Fold, walk_forward
 from volsel.backtest.keys import data_keys, fit_key
-from volsel.backtest.prepare import cache_of, device_of, load_data, make_methods, open_runner
+from volsel.backtest.prepare import cache_of, describe_fold, device_of, load_data, make_methods, open_runner
 from volsel.config import Config, build_config, months_in
 from volsel.errors import ConfigError, DataError, UsageError
 from volsel.ingest.sources import Frame
 from volsel.report.progress import progress_bar
+from volsel.tasks.loans import LoanSamples
 from volsel.tasks.samples import Samples
 from volsel.tuning.journal import Trial, open_journal
 from volsel.tuning.output import check_output, write_output
@@ -85,7 +86,7 @@ def _space(config: Config, fixed: Collection[str]) -> Space:
     method = config.methods[0]
     if method not in SPACES:
         raise ConfigError(f"{method} has nothing to tune. Name first one of: {', '.join(SPACES)}.")
-    if config.task.target == "label":
+    if config.task.target in ("label", "loans"):
         fixed = {*fixed, "model.size_weight"}
     if not (space := {key: values for key, values in SPACES[method].items() if key not in fixed}):
         raise ConfigError(f"every setting that can be searched for {method} was given. Leave one out.")
@@ -103,21 +104,28 @@ def _dated(config: Config, until: dt.date, fixed: Collection[str]) -> Config:
 
 
 def _inner_folds(samples: Samples, config: Config, until: dt.date, count: int) -> list[Fold]:
-    """The last `count` refit spans before `until`; years, where there are no refits."""
+    """The last `count` refit spans before `until`; years, where there are no refits.
+
+    For loans, those spans end with the last vintage that is old enough to judge by then.
+    """
     if not samples.labelled.any():
         raise DataError(f"no label is known before {until}. Give a later --until.")
     span = "1y" if config.refit == "never" else config.refit
     stop = min(until, samples.date.max().item() + _DAY)
+    if isinstance(samples, LoanSamples):
+        if not samples.mature.any():
+            raise DataError(f"no loan is old enough to judge by {until}. Give a later --until.")
+        stop = samples.date[samples.mature][-1].item() + relativedelta(months=1)
     start = stop - relativedelta(months=min(count * months_in(span), 12 * 1000))
     folds = walk_forward(
         samples, config.model_copy(update={"test_start": start, "test_end": None, "refit": span})
     )
     try:
-        check_history(
+        describe_fold(
             replace(folds[0], start=start, known_before=start - config.embargo_days * _DAY), samples
         )
         for fold in folds:
-            check_history(fold, samples)
+            describe_fold(fold, samples)
     except DataError as error:
         raise DataError(
             f"{count} inner folds of {span} before {stop} leave too little to train on. Give a later "

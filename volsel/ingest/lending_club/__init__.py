@@ -1,0 +1,1 @@
+"""Lending Club's loan files to one checked table."""

@@ -1,0 +1,1 @@
+"""Any method, on loans whose outcomes are mostly still to come."""

@@ -1,0 +1,32 @@
+"""What a loan is expected to yield, from its rate and its forecast risk. It reads no payment of any loan."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volsel.methods.lending.seasoning import Floats, Seasoning
+from volsel.tasks.loans import installment
+
+
+def expected_returns(
+    risk: Floats, rate: Floats, term: NDArray[np.int32], seasoning: Seasoning, service_fee: float
+) -> Floats:
+    """The expected profit over the expected dollar-years lent, and NaN without a rate.
+
+    A good loan pays on schedule or pays off early. A bad one pays until it stops, and nothing is recovered.
+    """
+    returns = np.full(len(risk), np.nan)
+    for months in np.unique(term):
+        its = (term == months) & ~np.isnan(rate)
+        rates, which = np.unique(rate[its], return_inverse=True)
+        ages, payment = np.arange(months + 1), installment(rates, months)
+        owed = payment[:, None] / installment(rates[:, None], months - ages[:-1])  # as each month begins
+        good_years = (owed * (1 - seasoning.payoff) ** ages[:-1]).sum(axis=1) / 12
+        good = (1 + rates * good_years) * (1 - service_fee) - 1
+        stops = np.diff(by_month := seasoning.stopped_by(months), prepend=0) / by_month[-1]
+        bad_years = (owed.cumsum(axis=1) * stops[1:]).sum(axis=1) / 12
+        bad = payment * (stops @ ages) * (1 - service_fee) - 1
+        p = risk[its]
+        returns[its] = ((1 - p) * good[which] + p * bad[which]) / (
+            (1 - p) * good_years[which] + p * bad_years[which]
+        )
+    return returns

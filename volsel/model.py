@@ -1,0 +1,155 @@
+"""`volsel fit`: the model that a backtest's fold would have had, kept to score new applications."""
+
+import datetime as dt
+import math
+import tomllib
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from volsel.backtest.fit import fit_alone
+from volsel.backtest.folds import fold_from
+from volsel.backtest.forecasts import forecast_rows, loan_columns
+from volsel.backtest.model_folder import check_model_writable, read_model, write_model
+from volsel.backtest.prepare import describe_fold, load_data, make_methods
+from volsel.config import Config, build_config, held_keys, read_date
+from volsel.errors import ConfigError, DataError, UsageError
+from volsel.ingest.lending_club.table import read_applications
+from volsel.ingest.result import PathLike, as_source
+from volsel.ingest.sources import Frame
+from volsel.learn.device import resolve_device
+from volsel.lending import FUNDS
+from volsel.methods.lending.method import LoanModel
+from volsel.methods.own import NOTHING, Own
+from volsel.methods.saving import model_from, parts_of
+from volsel.methods.thresholds import choose_threshold, threshold_for_return
+from volsel.report.findings import selection_rule
+from volsel.tasks.loan_features import GRADE, columns_behind
+from volsel.tasks.loans import application_samples
+from volsel.trading.loan_study import BY_RETURN, SAFEST
+
+
+class FittedModel:
+    """`facts` says what it was trained on, and holds its thresholds. `config` is the settings as fitted."""
+
+    def __init__(self, model: LoanModel, config: Config, facts: Mapping[str, Any]) -> None:
+        self._model, self.config, self.facts = model, config, facts
+
+    def score(
+        self,
+        applications: PathLike | Frame,
+        *,
+        as_of: str | dt.date | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> pd.DataFrame:
+        """One row for each application, in the order given. No outcome column is read.
+
+        `fund` marks the safest loans, and `fund_by_return` the best expected returns. An application with no
+        `issue_d` is dated `as_of`, by default today. `settings` holds `data` keys, for reading the file.
+        """
+        return self.score_table(applications, as_of, settings or {}).to_pandas()
+
+    def score_table(
+        self, applications: PathLike | Frame, as_of: str | dt.date | None, settings: Mapping[str, Any]
+    ) -> pl.DataFrame:
+        """The same in polars."""
+        if others := sorted(key for key in held_keys(settings) if not key.startswith("data.")):
+            raise ConfigError(
+                f"{others[0]} was fixed when the model was fitted. Scoring takes only data.KEY."
+            )
+        facts, today = self.facts, dt.date.today() if as_of is None else read_date("as_of", as_of)
+        rows = read_applications(
+            as_source(applications), build_config(settings).data, today, facts["columns"]
+        )
+        loans = replace(application_samples(rows, facts["columns"]), classes=len(facts["classes"]))
+        forecast = self._model.predict(loans, every := np.arange(len(loans)))
+        threshold = math.inf if facts["threshold"] is None else facts["threshold"]
+        return (
+            forecast_rows(self.config.methods[0], 0, forecast, threshold, loans, every)
+            .drop("known_at", "fold", "label", "level")
+            .with_columns(**loan_columns(forecast, facts["return_threshold"], loans, every))
+            .with_columns(
+                fund=FUNDS[SAFEST],
+                fund_by_return=FUNDS[BY_RETURN],
+                in_sample=pl.col("date") <= dt.date.fromisoformat(facts["last_issue"]),
+            )
+        )
+
+    def save(self, out: PathLike) -> None:
+        """Write the model's folder. An earlier model there is replaced whole, or not at all."""
+        content = {"facts": self.facts, "config": self.config.to_toml(), "model": parts_of(self._model)}
+        write_model(Path(out).expanduser(), content)
+
+    def __repr__(self) -> str:
+        facts = self.facts
+        horizons = " and ".join(f"{seen} of {term} months" for term, seen in facts["oldest_horizon"].items())
+        selects = facts["abstains_because"] and f"nothing: {facts['abstains_because']}"
+        return (
+            f"{self.config.methods[0]}, as known before {facts['until']}: from {facts['train_rows']:,} "
+            f"loans, of which {facts['train_stopped']:,} had stopped paying.\nIt has seen up to {horizons}.\n"
+            f"It selects {selects or selection_rule(self.config) + '.'}"
+        )
+
+
+def run_fit(
+    config: Config, frame: Frame | None, until: dt.date, out: PathLike | None, own: Own = NOTHING
+) -> FittedModel:
+    """Of the first method."""
+    if not config.on_loans:
+        raise UsageError("fit takes a Lending Club file, and the source has no columns of loans.")
+    if not config.is_walk_forward:
+        raise ConfigError("loans.preset = paper is for comparing with the paper. Fit without it.")
+    if config.tuned_until and until < config.tuned_until:
+        raise ConfigError(
+            f"these settings were tuned on the data before {config.tuned_until}, after {until}."
+        )
+    if out is not None:
+        check_model_writable(Path(out).expanduser())
+    config = config.model_copy(update={"methods": config.methods[:1], "scheduler": None, "cache": None})
+    (method,) = make_methods(config, resolve_device(config.device), own).values()
+    data = load_data(config, frame)
+    fold = fold_from(0, until, until, data.samples.date[0].item(), config)
+    history = describe_fold(fold, data.samples)
+    fitted = fit_alone(method, fold, config.seed, data.samples)
+    model, record = cast(LoanModel, fitted.model), fitted.record
+    if record is None or not np.isfinite(record.coming_score).all():
+        raise DataError("a score is not finite. Look for extreme values in the data.")
+    threshold = choose_threshold(record, config)
+    facts = {
+        "until": str(until),
+        **{key: x for key, x in history.items() if key not in ("fold", "start", "end", "test_rows")},
+        "last_issue": str(data.samples.date[data.samples.date < np.datetime64(fold.known_before)][-1]),
+        **{key: data.facts[key] for key in ("source", "file_sha256", "panel_sha256", "classes")},
+        "columns": _needed(model, data.facts["features"], config),
+        "threshold": threshold.value if math.isfinite(threshold.value) else None,
+        "abstains_because": threshold.abstains_because,
+        "return_threshold": threshold_for_return(record, config.coverage),
+        "versions": {name: version(name) for name in ("volsel", "torch", "numpy")},
+    }
+    result = FittedModel(model, config, facts)
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def _needed(model: LoanModel, columns: list[str], config: Config) -> list[str]:
+    """Those of the columns that the model reads. The sub-grade makes the grade needless."""
+    reads = {name for feature in model.hazard.encoder.reads for name in columns_behind(feature)}
+    reads |= {GRADE} if config.methods == ["grade"] else set()
+    reads |= {"grade"} if GRADE in reads and GRADE not in columns else set()
+    return [name for name in columns if name in reads]
+
+
+def load_model(path: PathLike) -> FittedModel:
+    """Open a model's folder. It runs no code from there, and scores on the CPU."""
+    content = read_model(Path(path).expanduser())
+    config = build_config(tomllib.loads(content["config"]))
+    return FittedModel(
+        model_from(content["model"], config.methods[0], config.model), config, content["facts"]
+    )

@@ -1,0 +1,127 @@
+"""What a choice of loans earned, with a dollar in each, beside every loan, grade A and random loans."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volsel.blocks import FEWEST_BLOCKS, date_counts, p_value, t_interval, vintage_block_length
+from volsel.trading.loan_flows import Floats, Payments, irr, net_return
+
+SAFEST, BY_RETURN = LOAN_STRATEGIES = ("direction", "expected-return")
+ALL_LOANS, GRADE_A, RANDOM_LOANS = LOAN_BASELINES = ("all-loans", "grade-a", "random-loans")
+
+Figures = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Holding:
+    """Sums for each month of issue and grade."""
+
+    flows: Floats  # (months, grades, months since issue)
+    bad: Floats
+    rate: Floats
+
+    @property
+    def loans(self) -> Floats:
+        return -self.flows[..., 0]
+
+
+@dataclass(frozen=True)
+class LoanStudy:
+    """Of the test loans whose outcomes count. Without `timed` payments there is no IRR."""
+
+    payments: Payments
+    date: NDArray[np.datetime64]
+    grade: NDArray[np.str_]
+    bad: NDArray[np.bool_]
+    rate: Floats
+    timed: bool
+
+    def baselines(self) -> Figures:
+        return {name: self._figures(holding) for name, holding in self._baselines.items()}
+
+    def of(self, funded: NDArray[np.bool_]) -> Figures:
+        """With the figures of random loans, and a paired test against each baseline."""
+        holding, every = self._holding(funded), self._baselines[ALL_LOANS]
+        # The mean over every random choice of as many loans, from each month and grade.
+        share = holding.loans / np.maximum(every.loans, 1)
+        random = _Holding(every.flows * share[..., None], every.bad * share, every.rate * share)
+        rivals = {**self._baselines, RANDOM_LOANS: random}
+        against = {name: self._tests(holding, rival) for name, rival in rivals.items()}
+        return self._figures(holding) | {RANDOM_LOANS: self._figures(random), "against": against}
+
+    @cached_property
+    def _cells(self) -> tuple[NDArray[np.datetime64], NDArray[np.str_], NDArray[np.intp]]:
+        months, month = np.unique(self.date, return_inverse=True)
+        grades, grade = np.unique(self.grade, return_inverse=True)
+        return months, grades, month * len(grades) + grade
+
+    @cached_property
+    def _baselines(self) -> dict[str, _Holding]:
+        return {ALL_LOANS: self._holding(np.ones_like(self.bad)), GRADE_A: self._holding(self.grade == "A")}
+
+    def _holding(self, funded: NDArray[np.bool_]) -> _Holding:
+        months, grades, cell = self._cells
+        shape, cells = (len(months), len(grades)), len(months) * len(grades)
+        bad, rate = (
+            np.bincount(cell[funded], x[funded], cells).reshape(shape).astype(float)
+            for x in (self.bad, self.rate)
+        )
+        return _Holding(self.payments.flows(funded, cell, cells).reshape(*shape, -1), bad, rate)
+
+    def _figures(self, holding: _Holding) -> Figures:
+        months, grades, _ = self._cells
+        year = months.astype("datetime64[Y]").astype(int) + 1970
+        every_month, every_grade = np.ones(len(months), bool), np.ones(len(grades), bool)
+        return self._part(holding, every_month, every_grade) | {
+            "years": [
+                {"year": int(x), **self._part(holding, year == x, every_grade)} for x in np.unique(year)
+            ],
+            "grades": [{"grade": str(x), **self._part(holding, every_month, grades == x)} for x in grades],
+        }
+
+    def _part(self, holding: _Holding, months: NDArray[np.bool_], grades: NDArray[np.bool_]) -> Figures:
+        cells = np.ix_(months, grades)
+        loans, measured = float(holding.loans[cells].sum()), self._measured(holding.flows[cells].sum(axis=1))
+        figures: Figures = {
+            "loans": round(loans),
+            "bad": _number(holding.bad[cells].sum() / (loans or np.nan)),
+            "interest_rate": _number(holding.rate[cells].sum() / (loans or np.nan)),
+        }
+        for name, (value, draws, blocks) in measured.items():
+            interval = t_interval(value, draws, blocks) if blocks >= FEWEST_BLOCKS else None
+            figures |= {name: _number(value), f"{name}_interval": interval}
+        return figures
+
+    def _tests(self, holding: _Holding, rival: _Holding) -> Figures:
+        ones, others = (self._measured(x.flows.sum(axis=1)) for x in (holding, rival))
+        tests = {}
+        for name in ones:
+            (one, its_draws, its_blocks), (other, other_draws, other_blocks) = ones[name], others[name]
+            arguments = one - other, its_draws - other_draws, min(its_blocks, other_blocks)
+            can_tell = arguments[-1] >= FEWEST_BLOCKS
+            tests[name] = {
+                "difference": _number(one - other),
+                "interval": t_interval(*arguments) if can_tell else None,
+                "p_value": p_value(*arguments) if can_tell else None,
+            }
+        return tests
+
+    def _measured(self, by_month: Floats) -> Mapping[str, tuple[float, Floats, float]]:
+        """Each figure, its bootstrap draws over months of issue, and the blocks that hold a loan."""
+        length = vintage_block_length(len(by_month))
+        blocks = np.count_nonzero(by_month[:, 0]) / length
+        flows = np.vstack([by_month.sum(axis=0), date_counts(len(by_month), length).T @ by_month])
+        returns, rates = net_return(flows), irr(flows) if self.timed else np.full(len(flows), np.nan)
+        return {
+            "net_return": (float(returns[0]), returns[1:], blocks),
+            "irr": (float(rates[0]), rates[1:], blocks * self.timed),
+        }
+
+
+def _number(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
