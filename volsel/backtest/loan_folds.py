@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from volsel.backtest.folds import Fold, walk_forward
+from volsel.backtest.folds import Fold, fold_from, walk_forward
 from volsel.config import Config
 from volsel.errors import DataError
 from volsel.methods.lending.seasoning import Seasoning
@@ -36,16 +36,20 @@ class RandomSplit(Fold):
 
 
 def loan_folds(loans: LoanSamples, config: Config) -> list[Fold]:
-    """With no `test_start`, the usual one moves on by years until there is enough to learn from."""
+    """With no `test_start`, the usual one moves on, by years or else by months, until there is enough to learn from."""
     if config.loans.preset == "paper":
         first, end = loans.date[0].item(), loans.date[-1].item() + _DAY
         return [RandomSplit(0, first, end, first, end, config.seed)]
     folds = walk_forward(loans, config)
-    if config.test_start is None:
-        for year in range(folds[0].start.year + 1, (folds[-1].end - _DAY).year + 1):
-            if _lack(_watched(folds[0], loans)):
-                folds = walk_forward(loans, config.model_copy(update={"test_start": dt.date(year, 1, 1)}))
-    return folds
+    if config.test_start or config.tuned_until:
+        return folds
+    months = [month for month in np.unique(loans.date).tolist() if folds[0].start <= month < folds[-1].end]
+    new_years = sorted({dt.date(month.year, 1, 1) for month in months if month.year > folds[0].start.year})
+    first = folds[0].start if folds[0].start.day == 1 else months[0]
+    for start in (first, *new_years, *months):
+        if not _lack(_watched(fold_from(0, start, start, loans.date[0].item(), config), loans)):
+            break
+    return walk_forward(loans, config.model_copy(update={"test_start": start}))
 
 
 def check_loan_history(fold: Fold, loans: LoanSamples) -> dict[str, Any]:

@@ -47,7 +47,10 @@ def print_result(result: BacktestResult, page: Path) -> None:
         console.print(note)
     console.print(question(result.config.task))
     if result.config.is_walk_forward:
-        console.print(f"Tested from {folds[0]['start']} to {folds[-1]['end']}. Folds: {len(folds)}.\n")
+        first, last = (
+            x[: 7 if result.config.on_loans else 10] for x in (folds[0]["start"], folds[-1]["end"])
+        )
+        console.print(f"Tested from {first} to {last}. Folds: {len(folds)}.\n")
     else:
         console.print(f"Tested on a fifth of the loans, by {NOT_WALK_FORWARD}.\n")
     if result.config.on_loans and not metrics["loans"]["judged"]:

@@ -110,7 +110,13 @@ PRESETS: dict[str, dict[str, Any]] = {
 FOR_OWN_LABELS: dict[str, Any] = {"size_weight": 0.0, "rounds": 12}
 """The defaults that differ for a user's own label. It has no size to learn from, and need not be linear."""
 
-FOR_LOANS: dict[str, Any] = {"network": "mlp", "size_weight": 0.0, "embedding": 1}
-"""A loan has no sequence, size or symbol."""
+FOR_LOANS: dict[str, Any] = {
+    "network": "mlp",
+    "size_weight": 0.0,
+    "embedding": 1,
+    "learning_rate": 2e-3,
+    "selector_learning_rate": 2e-3,
+}
+"""A loan has no sequence, size or symbol. On a few hundred bad loans, faster networks grow overconfident."""
 
 PRESETS["default"] = {name: getattr(Settings(), name) for name in PRESETS["paper"]}

@@ -100,7 +100,7 @@ def _of_outcomes(metrics: Metrics, config: Config) -> list[str]:
 
 def _of_training(metrics: Metrics, config: Config) -> list[str]:
     notes, (name, method) = [], next(iter(metrics["methods"].items()))
-    if metrics["data"]["undated"] and config.is_walk_forward:
+    if metrics["data"]["undated"] > metrics["data"]["rows_kept"] / 100 and config.is_walk_forward:
         notes.append(
             f"{metrics['data']['undated']:,} loans have no payment dates. Each is taken to pay until the end "
             f"of its term, and is learnt from only {DELAY} months after that."

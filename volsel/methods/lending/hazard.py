@@ -12,12 +12,14 @@ from scipy.special import expit, log_expit
 
 from volsel.methods.lending.encoder import Encoder
 from volsel.methods.lending.seasoning import Floats, Seasoning
+from volsel.tasks.loan_features import GRADE
 from volsel.tasks.loans import LoanSamples
 
 Encoded = NDArray[np.float32]
 
 # One over the variance that a weight is expected to have.
 _PENALTY, _FLAG_PENALTY, _INTERCEPT_PENALTY = 100.0, 25.0, 1.0
+_GRADE_WEIGHT = 0.3  # expected. So with few loans to learn from, the order is Lending Club's own
 _CHUNK = 20_000  # loans
 _MOST_STEPS, _SMALLEST_STEP = 50, 1e-4
 
@@ -39,16 +41,20 @@ def fit_hazard(loans: LoanSamples, part: NDArray[np.intp]) -> tuple[Hazard, Enco
     encoder, seasoning = Encoder.fit(loans), Seasoning.fit(loans)
     encoded, stopped = encoder.encode(loans), loans.stopped
     offset, penalty = seasoning.log_odds(loans.term, loans.watched), _penalties(encoder)
+    lead = GRADE if GRADE in encoder.numbers else "int_rate"
+    expected = _GRADE_WEIGHT * (np.array([*encoder.names, ""]) == lead)
     parts = [np.flatnonzero(part == number) for number in np.unique(part)]
 
     def loss(weights: Floats) -> float:
         log_odds = _lines(encoded, weights) + offset
-        return float(penalty @ weights**2 / 2 - log_expit(np.where(stopped, log_odds, -log_odds)).sum())
+        return float(
+            penalty @ (weights - expected) ** 2 / 2 - log_expit(np.where(stopped, log_odds, -log_odds)).sum()
+        )
 
-    weights = np.zeros(len(penalty))
+    weights = expected
     for _ in range(_MOST_STEPS):  # Newton's
         slopes, curvatures = zip(*(_sums(encoded, x, weights, offset, stopped) for x in parts), strict=True)
-        slope, curvature = sum(slopes) - penalty * weights, sum(curvatures) + np.diag(penalty)
+        slope, curvature = sum(slopes) - penalty * (weights - expected), sum(curvatures) + np.diag(penalty)
         if np.abs(step := np.linalg.solve(curvature, slope)).max() < _SMALLEST_STEP:
             break
         before = loss(weights)

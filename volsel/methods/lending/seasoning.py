@@ -67,7 +67,8 @@ class Seasoning:
 
     def share_shown(self, loans: LoanSamples) -> Floats:
         """For each watched loan, the usual odds of stopping so far, over those of its whole term."""
-        return np.exp(self.log_odds(loans.term, loans.watched) - self.log_odds(loans.term, loans.term))
+        so_far, in_all = (self.log_odds(loans.term, month) for month in (loans.watched, loans.term))
+        return np.asarray(np.exp(so_far - in_all))
 
 
 def _shape(term: int) -> Floats:
