@@ -36,7 +36,7 @@ class RandomSplit(Fold):
 
 
 def loan_folds(loans: LoanSamples, config: Config) -> list[Fold]:
-    """With no `test_start`, the usual one moves on, by years or else by months, until there is enough to learn from."""
+    """With no `test_start`, the usual one moves on, by years or else months, to where history is enough."""
     if config.loans.preset == "paper":
         first, end = loans.date[0].item(), loans.date[-1].item() + _DAY
         return [RandomSplit(0, first, end, first, end, config.seed)]

@@ -51,7 +51,7 @@ def check_size(origin: str, size: int, limit: int, what: str) -> None:
 
 
 def files_in(path: Path, measured: bool = True) -> list[File]:
-    """A gzip file is unpacked once to be `measured`. Otherwise its size is the packed one."""
+    """A gzip file is unpacked once to be `measured`. Otherwise its size is a low estimate."""
     with _reading(str(path)):
         if path.is_dir():
             names = _tables_among(str(path), [child.name for child in path.iterdir() if child.is_file()])
@@ -63,7 +63,7 @@ def files_in(path: Path, measured: bool = True) -> list[File]:
         if suffix == ".gz":
             # Its own record of the size wraps at 4 GiB. Past the limit for a table, an estimate will do.
             with gzip.open(path) as stream:
-                unpacked = stream.seek(LARGEST_TABLE + 1) if measured else size
+                unpacked = stream.seek(LARGEST_TABLE + 1) if measured else 3 * size
             size = max(unpacked, 10 * size) if unpacked > LARGEST_TABLE else unpacked
             return [File(str(path), name.with_suffix(""), size, partial(gzip.open, path))]
         return [File(str(path), name, size, partial(path.open, "rb"))]

@@ -60,7 +60,7 @@ _LATER = (
 """How their names begin. They only make an error clearer: a column in no list is refused as well."""
 
 OUTCOME_COLUMNS = (STATUS, LAST_PAID, LAST_PULLED, AS_OF, *PAYMENTS)
-_READ = {plain(name): name for name in (ID, ISSUED, *AT_ISSUE, *OUTCOME_COLUMNS, *FREE_TEXT)}
+_READ = {plain(name): name for name in (ID, ISSUED, *AT_ISSUE, *OUTCOME_COLUMNS)}
 _TELLING = {plain(name) for name in (ISSUED, STATUS, "funded_amnt", "annual_inc", *_OFFER.split())}
 
 

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 import polars as pl
 
@@ -38,6 +39,7 @@ def months_between(first: pl.Expr, last: pl.Expr) -> pl.Expr:
     return 12 * (last.dt.year() - first.dt.year()) + last.dt.month() - first.dt.month().cast(pl.Int32)
 
 
+@lru_cache(maxsize=4096)
 def _month(spelling: str) -> dt.date | None:
     """Where it has no day."""
     parts = date_parts(re.sub(r"^((?:19|20)\d\d)(\d\d)$", r"\1-\2", spelling))

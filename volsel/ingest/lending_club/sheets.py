@@ -1,28 +1,30 @@
 """Which files hold loans, and the table in a text file that does. Its cells may run over several lines."""
 
-import codecs
 import itertools
 import json
-from collections.abc import Iterator, Sequence
-from functools import partial
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
 from pyarrow import csv
 
 from volsel.errors import DataError
-from volsel.ingest.columns import describe
+from volsel.ingest.columns import describe, is_among
 from volsel.ingest.delimited import HEADER_WITHIN, cells_of
 from volsel.ingest.files import File, files_in
-from volsel.ingest.lending_club.columns import is_loan_header
+from volsel.ingest.lending_club.columns import FREE_TEXT, is_loan_header
 from volsel.ingest.sources import Source, sheets_in, sheets_of
 from volsel.ingest.tables import Sheet
 from volsel.sections import DataConfig
 
 _SEPARATORS = ",;\t|"
-_TOP, _BLOCK = 1 << 18, 1 << 24  # bytes
+_TOP, _BLOCK = 1 << 18, 1 << 25  # bytes
 _FILES_TRIED = 5
+_TERM = re.compile(rb"(?i)[,;\t|]\W*(36|60)( months)?\W*[,;\t|]")
 
 
 def holds_loans(source: Source, config: DataConfig) -> bool:
@@ -40,7 +42,7 @@ def loan_sheets(source: Source, config: DataConfig) -> tuple[list[Sheet], list[s
     if not isinstance(source, Path):
         return sheets_of(source, config), []
     sheets, notes, names = list[Sheet](), [], set()
-    for file in (files := files_in(source)):
+    for file in (files := files_in(source, measured=False)):
         # Kaggle's archive holds each file twice: packed, and plain in a folder of the same name.
         name = file.name.parent if file.name.parent.name.lower() == file.name.name.lower() else file.name
         if str(name).lower() in names:
@@ -64,7 +66,6 @@ def _sheets(file: File, config: DataConfig) -> list[Sheet]:
 
 
 def _read_text(file: File, config: DataConfig) -> Sheet:
-    """Every column that is used is ASCII, so a letter that cannot be decoded costs nothing."""
     with file.open() as stream:
         top = stream.read(_TOP)
     encoding = config.encoding or json.detect_encoding(top[:4])
@@ -72,53 +73,93 @@ def _read_text(file: File, config: DataConfig) -> Sheet:
     choices = itertools.product(range(len(lines)), _SEPARATORS)
     line, separator = next((x for x in choices if is_loan_header(cells_of(lines[x[0]], x[1]))), (0, ","))
     header = cells_of(lines[line], separator)
-    chunks = partial(_chunks, file, encoding, separator, len(header), line + 1)
-    return Sheet(file.origin, file.name.stem, header, [header], chunks, file.size, "row", separator)
+    body = _Body(file, encoding, separator, header, line + 1)
+    return Sheet(file.origin, file.name.stem, header, [header], body.chunks, file.size, "row", separator)
 
 
-def _chunks(
-    file: File, encoding: str, separator: str, width: int, above: int, places: Sequence[int]
-) -> Iterator[pl.DataFrame]:
-    """Rows are numbered as a spreadsheet would. No error quotes one, since it may hold free text."""
-    notes: list[int] = []
-    broken: list[csv.InvalidRow] = []
+@dataclass(frozen=True)
+class _Body:
+    """Rows are numbered as a spreadsheet would. Free text is never decoded, and no error quotes a row."""
 
-    def on_other_width(row: csv.InvalidRow) -> str:
-        if sum(map(bool, cells_of(row.text.replace("\n", " "), separator))) > 1 or row.text[:1].isdigit():
-            broken.append(row)
-            return "error"
-        notes.append(row.number)  # a divider, or a total
-        return "skip"
+    file: File
+    encoding: str
+    separator: str
+    header: list[str]
+    above: int
 
-    names, done = [str(place) for place in places], above
-    yield pl.DataFrame(schema=dict.fromkeys(names, pl.String) | {"row": pl.Int64})
-    with file.open() as stream:
-        try:
-            for batch in csv.open_csv(
-                codecs.EncodedFile(stream, "utf-8", encoding, "replace"),
-                csv.ReadOptions(
-                    use_threads=False,
-                    block_size=_BLOCK,
-                    skip_rows=above,
-                    column_names=list(map(str, range(width))),
-                ),
-                csv.ParseOptions(
-                    delimiter=separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=on_other_width,
-                ),
-                csv.ConvertOptions(include_columns=names, column_types=dict.fromkeys(names, pa.string())),
+    def chunks(self, places: Sequence[int]) -> Iterator[pl.DataFrame]:
+        notes: list[int] = []
+        broken: list[csv.InvalidRow] = []
+
+        def on_other_width(row: csv.InvalidRow) -> str:
+            if (
+                sum(map(bool, cells_of(row.text.replace("\n", " "), self.separator))) > 1
+                or row.text[:1].isdigit()
             ):
-                rows = pl.int_range(done + 1, done + 1 + batch.num_rows + len(notes), eager=True)
-                rows = rows.filter(~rows.is_in(notes)).head(batch.num_rows)
-                done = rows[-1] if len(rows) else done
-                yield pl.DataFrame(batch).with_columns(row=rows)
-        except pa.ArrowInvalid as error:
-            if broken:
+                broken.append(row)
+                return "error"
+            notes.append(row.number)  # a divider, or a total
+            return "skip"
+
+        names, done = [str(place) for place in places], self.above
+        texts = [str(place) for place, name in enumerate(self.header) if is_among(name, FREE_TEXT)]
+        yield pl.DataFrame(schema=dict.fromkeys(names, pl.String) | {"row": pl.Int64})
+        with self.file.open() as stream:
+            try:
+                for batch in csv.open_csv(stream, *self._options(names, texts, on_other_width)):
+                    rows = pl.int_range(done + 1, done + 1 + batch.num_rows + len(notes), eager=True)
+                    rows = rows.filter(~rows.is_in(notes)).head(batch.num_rows)
+                    done = rows[-1] if len(rows) else done
+                    cells = pl.DataFrame(batch).with_columns(row=rows)
+                    for name in texts:
+                        self._refuse_open_quotes(cells.select("row", text=name))
+                    yield cells.drop(texts)
+            except (pa.ArrowInvalid, UnicodeError) as error:
+                if "Empty CSV file" not in str(error):
+                    raise DataError(self._explain(error, broken, done)) from None
+
+    def _options(self, names: list[str], texts: list[str], handler: Callable[..., str]) -> tuple[Any, ...]:
+        types = dict.fromkeys(names, pa.string()) | dict.fromkeys(texts, pa.binary())
+        return (
+            csv.ReadOptions(
+                use_threads=False,  # or rows have no numbers
+                block_size=_BLOCK,
+                skip_rows=self.above,
+                column_names=list(map(str, range(len(self.header)))),
+                encoding=self.encoding.removesuffix("-sig"),
+            ),
+            csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=handler,
+            ),
+            csv.ConvertOptions(
+                include_columns=list(types), column_types=types, null_values=[""], strings_can_be_null=True
+            ),
+        )
+
+    def _refuse_open_quotes(self, cells: pl.DataFrame) -> None:
+        """Between two stray quotes, whole loans would pass for one cell's text."""
+        separator = self.separator.encode()
+        for row, text in cells.filter(pl.col("text").bin.contains(b"\n")).iter_rows():
+            if text.count(separator) >= len(self.header) - 1 and _TERM.search(text):
                 raise DataError(
-                    f"{file.origin}, row {broken[0].number}: {broken[0].actual_columns} fields, where the "
-                    f"header has {width}. Look for a cut line, a stray quote, or an unquoted {separator!r}."
-                ) from None
-            if "Empty CSV file" not in str(error):
-                raise DataError(f"{file.origin}: a quote opens after row {done}, and never closes.") from None
+                    f"{self.file.origin}, row {row}: a quote opens here and runs on over the next rows."
+                )
+
+    def _explain(self, error: Exception, broken: Sequence[csv.InvalidRow], done: int) -> str:
+        look = f"Look for a cut line, a stray quote, or an unquoted {self.separator!r}."
+        if broken:
+            return (
+                f"{self.file.origin}, row {broken[0].number}: {broken[0].actual_columns} fields, where the "
+                f"header has {len(self.header)}. {look}"
+            )
+        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+            return (
+                f"{self.file.origin}: not {self.encoding.upper()} text. Save it as CSV in UTF-8, or name its "
+                "encoding, as in --set data.encoding=cp1252."
+            )
+        found = re.search(r"Row #(\d+)", str(error))
+        where = f"at row {found[1]}" if found else f"after row {done}"
+        return f"{self.file.origin}: cannot be read {where}. {look}"

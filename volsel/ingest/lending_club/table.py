@@ -4,6 +4,7 @@ import datetime as dt
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from volsel.ingest.sources import Source
 from volsel.ingest.tables import RawTable, Sheet
 from volsel.sections import DataConfig
 
-MOST_LOANS = 5_000_000
+MOST_ROWS = 5_000_000
 QUIRKS = {
     "repeated": ("Loans that occur twice", "kept once"),
     "no_id": ("Loans with no id", "named by their row"),
@@ -58,13 +59,13 @@ def read_loans(sources: Sequence[Source], config: DataConfig, as_of: dt.date | N
         parts.append(_dated(rows, sheet.origin, as_of, counts))
     origin = sheets[0].origin + (f" and {len(sheets) - 1:,} more" if len(sheets) > 1 else "")
     rows = _joined(parts, sheets)
-    del parts
+    parts.clear()
     read, counts["no_id"] = rows.height, rows[ID].null_count()
     rows = _once_each(rows, origin)
     order = rows.select(pl.arg_sort_by([x for x in (*_ORDER, ID) if x in rows.columns], maintain_order=True))
-    rows = rows.with_columns(pl.coalesce(ID, "row")).drop("row")
-    for name in rows.columns:  # one at a time, to spare a second copy
-        rows = rows.with_columns(rows[name].gather(order.to_series()))
+    unsorted = rows.with_columns(pl.coalesce(ID, "row")).drop("row").to_dict()
+    del rows  # so that each column is let go once it is sorted
+    rows = pl.DataFrame([unsorted.pop(name).rechunk().gather(order.to_series()) for name in list(unsorted)])
     counts["repeated"] = read - rows.height
     used = {place for sheet in sheets for place in _used(sheet, rows.columns)}
     is_one_file = len(sources) == 1 and isinstance(sources[0], Path)
@@ -121,12 +122,14 @@ def _used(sheet: Sheet, kept: Sequence[str]) -> list[str]:
 
 def _read(sheet: Sheet, places: Mapping[str, int], config: DataConfig, before: int) -> pl.DataFrame:
     check_size(sheet.origin, sheet.size, LARGEST_TABLE, "a table of loans, unpacked")
-    parts = []
-    for table in sheet.stream(places):
-        _refuse_open_quotes(table, len(sheet.header))
-        parts.append(parse_loans(table.filter(_is_loan(table)), config.day_first))
-        if before + sum(map(len, parts)) > MOST_LOANS:
-            raise table.error(f"more than the limit of {MOST_LOANS:,} loans. Leave some years out.")
+    parts, tables = [], sheet.stream(places)
+    with ThreadPoolExecutor(1) as reader:  # it reads the next part while this one is parsed
+        coming = reader.submit(next, tables, None)
+        while table := coming.result():
+            coming = reader.submit(next, tables, None)
+            parts.append(parse_loans(table.filter(_is_loan(table)), config.day_first))
+            if before + (table.cells["row"].last() or 0) > MOST_ROWS:
+                raise table.error(f"more than the limit of {MOST_ROWS:,} rows. Leave some years out.")
     if not (rows := pl.concat(parts)).height:
         raise DataError(f"{sheet.origin}: it holds no loan.")
     return rows
@@ -140,16 +143,6 @@ def _is_loan(table: RawTable) -> pl.Series:
     odd = table.cells.filter(is_odd).drop("row").cast(pl.String)
     filled = odd.select(pl.sum_horizontal(pl.all().str.strip_chars() != "")).to_series()
     return (~is_odd).scatter(is_odd.arg_true(), (filled > 1) & (term.filter(is_odd) == ""))
-
-
-def _refuse_open_quotes(table: RawTable, width: int) -> None:
-    """Between two stray quotes, whole loans would pass for one cell's text."""
-    for name in set(columns.FREE_TEXT).intersection(table.names) if table.separator else ():
-        lines = table.cells.select("row", name).filter(pl.col(name).str.contains("\n", literal=True))
-        swallows = lines[name].str.count_matches(table.separator, literal=True) >= width - 1
-        if (swallows := swallows & lines[name].str.contains(r"(?i)\b(36|60) months\W*[,;\t|]")).any():
-            row = lines.filter(swallows)["row"][0]
-            raise DataError(f"{table.origin}, row {row}: a quote opens here and runs on over the next rows.")
 
 
 def _dated(rows: pl.DataFrame, origin: str, given: dt.date | None, counts: Counter[str]) -> pl.DataFrame:

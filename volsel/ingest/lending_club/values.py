@@ -28,12 +28,13 @@ _OFF_POLICY = "doesnotmeetthecreditpolicystatus"
 _OLD_SPELLINGS = {"verifiedincome": "verified", "verifiedincomesource": "sourceverified"}
 _IN_PERCENT = ("int_rate", "revol_util")
 _EXACT = ("loan_amnt", "funded_amnt", "installment", "int_rate", *columns.PAYMENTS)  # others are float32
+_LARGEST = 1e15
 _MOST_LETTERS = 40  # of a category. More is free text
 
 
 def parse_loans(table: RawTable, day_first: bool | None) -> pl.DataFrame:
     """`row`, and each column of the table under Lending Club's name for it."""
-    names = [name for name in table.names if name not in columns.FREE_TEXT]
+    names = list(table.names)
     rows = pl.DataFrame(
         [table.cells["row"], *(_column(table, name, day_first).alias(name) for name in names)]
     )
@@ -67,8 +68,12 @@ def _column(table: RawTable, name: str, day_first: bool | None) -> pl.Series:
         return _each(table, name, *_WORDS[name])
     if name in _IN_PERCENT and table.cells[name].dtype == pl.String:
         table = replace(table, cells=table.cells.select("row", pl.col(name).str.strip_chars_end("% \xa0")))
-    numbers = parse_numbers(table, name)
-    table.refuse(numbers.abs() > 1e15, name, "is too large")
+    cells = table.cells[name]
+    numbers = cells.cast(pl.Float64, strict=False) if cells.dtype == pl.String else None
+    # Nearly every column is plain numbers, and there are a hundred of them.
+    if numbers is None or numbers.null_count() > cells.null_count() or not abs(numbers.sum()) < _LARGEST:
+        numbers = parse_numbers(table, name)
+        table.refuse(numbers.abs() >= _LARGEST, name, "is too large")
     return numbers if name in _EXACT else numbers.cast(pl.Float32)
 
 
