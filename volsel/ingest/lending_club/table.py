@@ -128,7 +128,7 @@ def _read(sheet: Sheet, places: Mapping[str, int], config: DataConfig, before: i
         while table := coming.result():
             coming = reader.submit(next, tables, None)
             parts.append(parse_loans(table.filter(_is_loan(table)), config.day_first))
-            if before + (table.cells["row"].last() or 0) > MOST_ROWS:
+            if (table.cells["row"].tail(1) + before > MOST_ROWS).any():
                 raise table.error(f"more than the limit of {MOST_ROWS:,} rows. Leave some years out.")
     if not (rows := pl.concat(parts)).height:
         raise DataError(f"{sheet.origin}: it holds no loan.")

@@ -71,7 +71,11 @@ def _column(table: RawTable, name: str, day_first: bool | None) -> pl.Series:
     cells = table.cells[name]
     numbers = cells.cast(pl.Float64, strict=False) if cells.dtype == pl.String else None
     # Nearly every column is plain numbers, and there are a hundred of them.
-    if numbers is None or numbers.null_count() > cells.null_count() or not abs(numbers.sum()) < _LARGEST:
+    if (
+        numbers is None
+        or numbers.null_count() > cells.null_count()
+        or not abs(float(numbers.sum())) < _LARGEST
+    ):
         numbers = parse_numbers(table, name)
         table.refuse(numbers.abs() >= _LARGEST, name, "is too large")
     return numbers if name in _EXACT else numbers.cast(pl.Float32)

@@ -55,7 +55,7 @@ class Seasoning:
 
     def stopped_by(self, term: int) -> Floats:
         """For each month from 0 to the term, the share of loans whose last payment was then or earlier."""
-        return -np.expm1(-(self.levels * _shape(term)).cumsum()[: term + 1])
+        return np.asarray(-np.expm1(-(self.levels * _shape(term)).cumsum()[: term + 1]))
 
     def log_odds(self, term: NDArray[np.int32], month: NDArray[np.int32]) -> Floats:
         """That a usual loan has stopped by that month. A stop after the term counts as one at its end."""
