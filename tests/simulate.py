@@ -20,6 +20,9 @@ from volsel.trading.opening import Opening
 from volsel.trading.strategies import built_in
 
 METHODS = [*choices.NEURAL_METHODS, "lightgbm", *choices.NEXT_DAY_RULES]
+LOAN_METHODS = [*choices.NEURAL_METHODS, "lightgbm", *choices.LOAN_RULES]
+LOAN_OUTCOMES = ["loan_status", "total_pymnt", "recoveries", "collection_recovery_fee", "last_pymnt_d"]
+LOAN_OUTCOMES += ["last_credit_pull_d", "last_fico_range_high", "true_risk"]
 SAMPLES = Path(__file__).parent.parent / "data"
 TINY = {"model.hidden": 6, "model.rounds": 2, "model.warm_up": 0, "jobs": 1, "device": "cpu"}
 

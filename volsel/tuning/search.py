@@ -118,7 +118,7 @@ def _inner_folds(samples: Samples, config: Config, until: dt.date, count: int) -
         stop = samples.date[samples.mature][-1].item() + relativedelta(months=1)
     start = stop - relativedelta(months=min(count * months_in(span), 12 * 1000))
     folds = walk_forward(
-        samples, config.model_copy(update={"test_start": start, "test_end": None, "refit": span})
+        samples, config.model_copy(update={"test_start": start, "test_end": stop - _DAY, "refit": span})
     )
     try:
         describe_fold(

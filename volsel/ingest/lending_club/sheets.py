@@ -39,10 +39,19 @@ def holds_loans(source: Source, config: DataConfig) -> bool:
 
 def loan_sheets(source: Source, config: DataConfig) -> tuple[list[Sheet], list[str]]:
     """The sheets with loans, and a note for each file that is left out, such as the rejected applications."""
-    if not isinstance(source, Path):
-        return sheets_of(source, config), []
+    sheets, notes = _in_files(source, config) if isinstance(source, Path) else (sheets_of(source, config), [])
+    if not is_loan_header(sheets[0].header):
+        raise DataError(
+            f"{sheets[0].origin}: no Lending Club columns. Looked for loan_amnt, term, int_rate, issue_d and "
+            f"loan_status, and found {describe(sheets[0].header)}."
+        )
+    return sheets, notes
+
+
+def _in_files(path: Path, config: DataConfig) -> tuple[list[Sheet], list[str]]:
+    """Where none has loans, the first one's sheets."""
     sheets, notes, names = list[Sheet](), [], set()
-    for file in (files := files_in(source, measured=False)):
+    for file in (files := files_in(path, measured=False)):
         # Kaggle's archive holds each file twice: packed, and plain in a folder of the same name.
         name = file.name.parent if file.name.parent.name.lower() == file.name.name.lower() else file.name
         if str(name).lower() in names:
@@ -52,13 +61,7 @@ def loan_sheets(source: Source, config: DataConfig) -> tuple[list[Sheet], list[s
             names.add(str(name).lower())
         else:
             notes.append(f"{file.origin} is left out: it has no columns of loans.")
-    if not sheets:
-        header = sheets_in(files[0], config, _read_text)[0].header
-        raise DataError(
-            f"{source}: no Lending Club columns. Looked for loan_amnt, term, int_rate, issue_d and "
-            f"loan_status, and found {describe(header)}."
-        )
-    return sheets, notes
+    return sheets or sheets_in(files[0], config, _read_text), notes
 
 
 def _sheets(file: File, config: DataConfig) -> list[Sheet]:

@@ -1,0 +1,227 @@
+"""Loan files as they are downloaded, resaved and damaged."""
+
+import datetime as dt
+import gzip
+import zipfile
+
+import pandas as pd
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import volsel
+from data.simulate_loans import as_downloaded, loans
+from tests.conftest import real_data
+from tests.simulate import SAMPLES
+from volsel import ConfigError, DataError, UsageError
+from volsel.ingest.lending_club import table as table_module
+from volsel.ingest.lending_club.columns import AT_ISSUE, feature_columns
+
+ROWS = loans(60, "2014-01", "2015-12", as_of="2019-03")
+PLAIN = ROWS.drop("true_risk")
+MONTHS = ["issue_d", "last_pymnt_d", "last_credit_pull_d", "earliest_cr_line"]
+
+
+def read(source, **settings):
+    return volsel.ingest(source, settings=settings).table
+
+
+@pytest.fixture(scope="module")
+def clean():
+    return read(PLAIN)
+
+
+def saved(tmp_path, content, name="loans.csv"):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return tmp_path / name
+
+
+def respelt(pattern):
+    return PLAIN.with_columns(pl.col(MONTHS).str.to_date("%b-%Y").dt.strftime(pattern))
+
+
+def as_a_spreadsheet_writes(month):
+    date = dt.datetime.strptime(month, "%b-%Y")
+    return f"{date.year - 2000}-{date:%b}" if date.year > 2000 else f"{date:%b-%y}"
+
+
+def test_the_values_are_those_written(clean):
+    given, row = PLAIN.row(0, named=True), clean.filter(id="1").row(0, named=True)
+    assert (row["term"], f"{row['int_rate']}%") == (int(given["term"].split()[0]), given["int_rate"])
+    assert [f"{row[name]:%b-%Y}" for name in ("issue_d", "earliest_cr_line")] == [
+        given["issue_d"],
+        given["earliest_cr_line"],
+    ]
+    assert set(clean["emp_length"]) == {0, 1, 4, 10, None}
+    assert set(clean["outcomes_as_of"]) == {dt.date(2019, 3, 1)}
+    assert {"desc", "emp_title", "zip_code", "last_fico_range_high"}.isdisjoint(clean.columns)
+
+
+def kaggle():
+    rows = PLAIN.with_columns(pl.col("int_rate", "revol_util").str.strip_suffix("%"))
+    total = "Total amount funded in policy code 1: 6417608175" + "," * (rows.width - 1) + "\n"
+    return rows.head(30).write_csv() + total + rows.slice(30).write_csv(include_header=False) + total
+
+
+SPELLINGS = {
+    "download": lambda: as_downloaded(ROWS),
+    "kaggle": kaggle,
+    "windows": lambda: b"\xef\xbb\xbf" + as_downloaded(ROWS).replace("\n", "\r\n").encode(),
+    "cp1252": lambda: PLAIN.write_csv().encode("cp1252"),
+    "utf-16": lambda: PLAIN.write_csv(separator="\t").encode("utf-16"),
+    "decimal commas": lambda: PLAIN.with_columns(
+        pl.col("int_rate", "revol_util").str.replace(".", ",", literal=True)
+    ).write_csv(separator=";", decimal_comma=True),
+    "resaved": lambda: (
+        PLAIN.with_columns(pl.col(MONTHS).map_elements(as_a_spreadsheet_writes, pl.String)).write_csv()
+        + ("," * (PLAIN.width - 1) + "\n") * 3
+    ),
+    "two-digit years": lambda: respelt("%b-%y").write_csv(),
+    "month first": lambda: respelt("%-m/%-d/%Y").write_csv(),
+    "day first": lambda: respelt("%d/%m/%Y").write_csv(),
+    "year and month": lambda: respelt("%Y-%m").write_csv(),
+    "upper case": lambda: PLAIN.write_csv().upper(),
+    "appended": lambda: PLAIN.head(40).write_csv() + "\n" + PLAIN.slice(20).write_csv(),
+    "shuffled": lambda: PLAIN.sample(fraction=1, shuffle=True, seed=0).write_csv(),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_each_spelling_gives_the_clean_table(name, clean, tmp_path):
+    assert_frame_equal(read(saved(tmp_path, SPELLINGS[name]())), clean)
+
+
+def test_each_container_gives_the_clean_table(clean, tmp_path):
+    text = kaggle().encode()
+    with zipfile.ZipFile(tmp_path / "archive.zip", "w") as archive:
+        archive.writestr("accepted.csv.gz", gzip.compress(text))
+        archive.writestr("accepted.csv/Accepted.csv", text)
+        archive.writestr("rejected.csv", "Amount Requested,Application Date\n1000,2015-01-02\n")
+    # A workbook holds dates as dates, and percentages as fractions.
+    PLAIN.with_columns(
+        pl.col(MONTHS).str.to_date("%b-%Y"),
+        pl.col("int_rate", "revol_util").str.strip_suffix("%").cast(pl.Float64) / 100,
+    ).write_excel(tmp_path / "loans.xlsx")
+    PLAIN.write_parquet(tmp_path / "loans.parquet")
+    volsel.ingest(PLAIN, out=tmp_path / "ingested.parquet")
+    saved(tmp_path, gzip.compress(text), "loans.csv.gz")
+    for path in tmp_path.iterdir():
+        assert_frame_equal(read(path), clean)
+    assert len(volsel.ingest(tmp_path / "archive.zip").facts["notes"]) == 2
+    assert_frame_equal(read(pd.read_csv(tmp_path / "loans.csv.gz")), clean)
+
+
+def test_loans_with_no_id_are_named_by_their_row(tmp_path):
+    table = read(saved(tmp_path, as_downloaded(ROWS.with_columns(id=None))))
+    assert table.filter(id="row 3")["total_pymnt"].item() == ROWS["total_pymnt"][0]
+    assert table.filter(id="row 65")["total_pymnt"].item() == ROWS["total_pymnt"][-1]  # below the divider
+
+
+def with_cell(name, value):
+    return PLAIN.with_columns(PLAIN[name].cast(pl.String).scatter(4, value)).write_csv()
+
+
+ONE_LINE_EACH = PLAIN.with_columns(desc=pl.lit("private words"), emp_title=pl.lit("private")).write_csv()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (with_cell("loan_status", "Sold"), "row 6: loan_status 'Sold' is no status"),
+        (with_cell("loan_status", ""), "row 6: loan_status '' is empty"),
+        (with_cell("issue_d", "Q4"), "row 6: issue_d 'Q4' is no month"),
+        (with_cell("term", "soon"), "row 6: term 'soon' is no term"),
+        (with_cell("annual_inc", "a lot"), "row 6: annual_inc 'a lot' is not a number"),
+        (with_cell("annual_inc", "inf"), "row 6: annual_inc 'inf' is not finite"),
+        (with_cell("int_rate", "1065"), "row 6: int_rate '1065' is no interest rate"),
+        (with_cell("purpose", "private words " * 9), "row 6: purpose '…' is too long"),
+        (with_cell("id", "1"), "'1' has two rows that differ: row 2 and row 6"),
+        (ONE_LINE_EACH[:-30], r"row 61: \d+ fields, where the header has 27"),
+        (
+            ONE_LINE_EACH.replace("private words", '"private', 1).replace("words", 'words"', 1),
+            "row 2: a quote",
+        ),
+        (PLAIN.drop("loan_status").write_csv(), "no loan_status column.*volsel score"),
+        (PLAIN.head(0).write_csv(), "holds no loan"),
+        (respelt("2025-%m-15").write_csv(), "15th of December"),
+    ],
+    ids=range(14),
+)
+def test_a_bad_file_is_refused_with_its_cause_and_no_free_text(content, message, tmp_path):
+    with pytest.raises(DataError, match=message) as refusal:
+        read(saved(tmp_path, content))
+    assert "private" not in str(refusal.value)
+
+
+def test_too_many_rows_are_refused(monkeypatch):
+    monkeypatch.setattr(table_module, "MOST_ROWS", 50)
+    with pytest.raises(DataError, match="limit of 50 rows"):
+        read(PLAIN)
+
+
+def test_the_date_of_a_file_survives_a_mistyped_year_and_can_be_stated(tmp_path):
+    mistyped = saved(tmp_path, with_cell("last_credit_pull_d", "Mar-2091"))
+    assert set(read(mistyped)["outcomes_as_of"]) == {dt.date(2019, 3, 1)}
+    undated = PLAIN.drop("last_pymnt_d", "last_credit_pull_d")
+    assert set(read(undated)["outcomes_as_of"]) == {dt.date(2015, 12, 1)}
+    assert set(read(undated, **{"loans.as_of": "2019-03-20"})["outcomes_as_of"]) == {dt.date(2019, 3, 1)}
+    with pytest.raises(DataError, match="issued later"):
+        read(undated, **{"loans.as_of": "2015-01-01"})
+
+
+def test_ingest_does_not_overwrite_a_parquet_file_of_loans(tmp_path):
+    PLAIN.write_parquet(tmp_path / "mine.parquet")
+    with pytest.raises(UsageError, match="overwritten"):
+        volsel.ingest(PLAIN, out=tmp_path / "mine.parquet")
+
+
+@pytest.mark.parametrize(
+    ("name", "why"),
+    [
+        ("Last FICO range high", "only after"),
+        ("total_pymnt_inv", "only after"),
+        ("zip_code", "addresses"),
+        ("desc", "free text"),
+        ("anual_inc", "closest is 'annual_inc'"),
+    ],
+)
+def test_only_columns_known_at_issue_can_be_asked_for(name, why):
+    with pytest.raises(ConfigError, match=why):
+        volsel.backtest(PLAIN, settings={"loans.features": ["dti", name]})
+
+
+def test_the_sample_file_is_what_its_script_writes():
+    assert (SAMPLES / "loans.csv").read_text(encoding="utf-8") == as_downloaded(loans(1500))
+
+
+def test_every_real_column_is_allowed_or_refused_by_its_role():
+    roles = pl.read_csv(real_data("lending_club") / "column_roles.csv")
+    assert set(roles.filter(role="origination")["column"]) == {*AT_ISSUE, "issue_d", "addr_state"}
+    for name, role in roles.filter(pl.col("role") != "origination").rows():
+        with pytest.raises(ConfigError, match="only after" if role[0] in "ao" else "reach no model"):
+            feature_columns([name])
+
+
+@pytest.mark.parametrize(
+    ("name", "span", "statuses"),
+    [
+        ("loans_2007_2011.parquet", "2007-06 2011-12 2017-11", [36104, 6431, 0, 0]),
+        ("loans_2014_resolved.parquet", "2014-01 2014-12 2015-07", [32658, 5941, 0, 0]),
+        ("loans_2007_2018_resolved_sample.parquet", "2007-07 2018-12 2018-12", [7960, 2040, 0, 0]),
+        ("accepted_2007_2018_sample.csv", "2007-11 2018-12 2019-03", [980, 243, 26, 751]),
+        ("accepted_2015_excel_resaved.csv", "2015-12 2015-12 2019-03", [509, 100, 5, 85]),
+        ("LoanStats3a_layout_reconstructed.csv", "2007-08 2011-12 2017-10", [418, 82, 0, 0]),
+    ],
+)
+def test_each_real_file_is_read(name, span, statuses):
+    facts = volsel.ingest(real_data("lending_club") / name).facts
+    assert " ".join(facts[key][:7] for key in ("first", "last", "as_of")) == span
+    assert list(facts["statuses"].values()) == statuses
+
+
+def test_the_real_download_agrees_with_the_same_loans_in_parquet():
+    folder = real_data("lending_club")
+    few = read(folder / "LoanStats3a_layout_reconstructed.csv").drop("outcomes_as_of")
+    assert_frame_equal(
+        few, read(folder / "loans_2007_2011.parquet").join(few, "id", "semi").select(few.columns)
+    )

@@ -1,0 +1,141 @@
+"""Returns, against a ledger that is kept loan by loan and month by month."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy.optimize import brentq
+
+import volsel
+from data.simulate_loans import loans
+from volsel.methods.lending.expected_return import expected_returns
+from volsel.methods.lending.seasoning import Seasoning
+from volsel.tasks.loans import installment
+from volsel.trading.loan_flows import Payments, irr, net_return
+
+ROWS = loans(4000, "2008-01", "2012-12", as_of="2015-03")
+
+
+def run(rows=ROWS, **settings):
+    return volsel.backtest(
+        rows, test_start="2010-07-01", refit="never", methods="hazard,grade", settings=settings
+    )
+
+
+@pytest.fixture(scope="module")
+def result():
+    return run()
+
+
+@pytest.fixture(scope="module")
+def tested(result):
+    rows = ROWS.with_columns(symbol=pl.col("id").cast(pl.String)).to_pandas()
+    return result.forecasts.query("method == 'hazard'").merge(
+        rows.drop(columns=["term", "grade"]), on="symbol"
+    )
+
+
+def ledger(rows):
+    flows = np.zeros(100)
+    for loan in rows.itertuples():
+        last = pd.Period(loan.issue_d if pd.isna(loan.last_pymnt_d) else loan.last_pymnt_d, "M")
+        months, left = max(1, (last - pd.Period(loan.issue_d, "M")).n), loan.total_pymnt - loan.recoveries
+        its, monthly = np.zeros(100), min(loan.installment, left / months)
+        for month in range(1, months + 1):
+            its[month] = left if month == months else monthly
+            left -= its[month]
+        its[months + 18] = loan.recoveries
+        its *= 0.99
+        its[0], its[months + 18] = -loan.funded_amnt, its[months + 18] - loan.collection_recovery_fee
+        flows += its / loan.funded_amnt
+    monthly = brentq(lambda rate: flows @ (1 + rate) ** -np.arange(100.0), -0.2, 0.2, xtol=1e-14)
+    return len(rows), flows.sum() / len(rows), (1 + monthly) ** 12 - 1
+
+
+def test_each_choice_earns_what_its_loans_paid(result, tested):
+    judged, columns = tested.query("judged"), ["loans", "net_return", "irr"]
+    choices = {
+        "direction": "selected and prediction == 0",
+        "expected-return": "selected_by_return and prediction == 0",
+        "grade-a": "grade == 'A'",
+        "all-loans": "judged",
+    }
+    for name, choice in choices.items():
+        assert tuple(result.trading().loc[("hazard", name), columns]) == pytest.approx(
+            ledger(judged.query(choice))
+        )
+    by_year, by_grade = (
+        result.trading(by).loc["hazard"].loc["all-loans"][columns] for by in ("year", "grade")
+    )
+    assert tuple(by_year.loc[2011]) == pytest.approx(ledger(judged[judged.date.dt.year == 2011]))
+    assert tuple(by_grade.loc["C"]) == pytest.approx(ledger(judged.query("grade == 'C'")))
+
+
+def test_the_pnl_table_adds_up_to_the_same_and_random_loans_match_grade_and_month(result, tested):
+    pnl = result.pnl.query("method == 'hazard' and strategy == 'direction'").reset_index(drop=True)
+    assert list(pnl.symbol) == list(tested.symbol)
+    assert (pnl.ret.notna() == tested.judged).all()
+    assert not pnl.net[pnl.position == 0].any()
+    figures = result.trading().loc["hazard"].net_return
+    assert pnl.net[pnl.position == 1].mean() == pytest.approx(figures["direction"])
+    usual = (pnl.ret - pnl.fees).groupby([tested.date, tested.grade]).transform("mean")
+    assert usual[(pnl.position == 1) & tested.judged].mean() == pytest.approx(figures["direction-random"])
+
+
+def test_running_loans_and_young_vintages_are_scored_and_count_nowhere(result, tested):
+    is_old = tested.date <= np.where(tested.term == 36, np.datetime64("2011-09"), np.datetime64("2009-09"))
+    assert (tested.judged == (is_old & (tested.loan_status != "Current"))).all()
+    assert (tested.label.isna() == (tested.loan_status == "Current")).all()
+    assert tested.score.notna().all()
+    assert result.vintages().running.sum() == tested.label.isna().sum() > 100
+    assert f"{tested.label.isna().sum():,} are still running" in result.cautions[0]
+
+    is_young = pl.col("id").is_in(tested.id[~is_old].tolist())
+    flattering = ROWS.with_columns(
+        loan_status=pl.when(is_young).then(pl.lit("Fully Paid")).otherwise("loan_status"),
+        total_pymnt=pl.when(is_young).then(1e6).otherwise("total_pymnt"),
+    )
+    other = run(flattering)
+    pd.testing.assert_frame_equal(other.summary(), result.summary())
+    assert any("only loans that ended early" in caution for caution in other.cautions)
+
+
+def test_selection_by_return_takes_higher_rates_and_finds_what_the_grade_misses(result):
+    figures = result.trading().loc["hazard"]
+    assert figures.interest_rate["expected-return"] > figures.interest_rate["direction"] + 0.02
+    assert figures.irr["expected-return"] > figures.irr["expected-return-random"]
+    assert result.summary().aurc["hazard"] < result.summary().aurc["grade"]
+
+
+def test_missing_payments_or_dates_cost_only_the_figures_that_need_them(result):
+    unpaid = run(
+        ROWS.with_columns(total_pymnt=pl.when(pl.col("loan_status") == "Fully Paid").then("total_pymnt"))
+    )
+    assert unpaid.pnl is None
+    assert any("no total_pymnt" in caution for caution in unpaid.cautions)
+    with pytest.raises(volsel.DataError, match="payments"):
+        unpaid.trading()
+    undated = volsel.backtest(
+        loans(3000, "2004-01").drop("last_pymnt_d"), test_start="2011-01-01", methods="grade"
+    ).summary()
+    assert (undated.irr.isna().all(), undated.net_return.notna().all()) == (True, True)
+
+
+@pytest.mark.parametrize("months", [36, 60])
+def test_a_loan_that_pays_on_schedule_yields_its_rate_and_one_that_never_pays_loses_all(months):
+    monthly = installment(0.12, months)
+    paid, nothing = np.array([monthly * months, 0]), np.zeros(2)
+    payments = Payments(paid, nothing, nothing, np.full(2, monthly), np.array([months, 0]), service_fee=0)
+    flows = payments.flows(np.ones(2, bool), np.arange(2), 3)
+    assert irr(flows) == pytest.approx([1.01**12 - 1, -1, np.nan], abs=3e-4, nan_ok=True)
+    assert net_return(flows) == pytest.approx([paid[0] - 1, -1, np.nan], nan_ok=True)
+
+
+def test_the_expected_return_is_the_rate_less_fees_and_losses():
+    seasoning, term = Seasoning(np.full(121, 0.008), payoff=0.015), np.full(4, 36)
+    risk, rate = np.array([0, 0.1, 1, 0.1]), np.array([0.12, 0.12, 0.12, np.nan])
+    free, charged = (expected_returns(risk, rate, term, seasoning, fee) for fee in (0, 0.01))
+    assert free[0] == pytest.approx(0.12)
+    assert 0.05 < charged[1] < free[1] < 0.08
+    assert free[2] < -0.4
+    assert np.isnan(free[3])
