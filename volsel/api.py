@@ -166,6 +166,7 @@ def fit(
     names, classifiers = name_methods(methods)
     own = Own(classifiers, OwnBodies(predictor, selector))
     arguments = {"methods": names, "own": list(own.describe()) or None, "seed": seed, "device": device}
+    arguments["task.target"] = "loans"
     selection = {
         "coverage": coverage,
         "max_risk": max_risk,

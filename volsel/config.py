@@ -294,9 +294,9 @@ def held_keys(settings: Mapping[str, Any]) -> set[str]:
     return {*flat, *_preset(flat.get("model.preset"))}
 
 
-def read_date(name: str, value: Any) -> dt.date:
+def read_date(name: str, value: Any, kind: Any = Date) -> dt.date:
     try:
-        return TypeAdapter[dt.date](Date).validate_python(value)
+        return TypeAdapter[dt.date](kind).validate_python(value)
     except ValidationError as error:
         raise ConfigError(_explain(error.errors()[0] | {"loc": (name,)})) from None
 
@@ -338,8 +338,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 def build_config(*layers: Mapping[str, Any]) -> Config:
     """Merge layers of settings, nested or with dotted keys. A later layer wins."""
-    flat: dict[str, Any] = {}
+    flat, given = dict[str, Any](), set[str]()
     for layer in map(_flatten, layers):
+        given |= layer.keys() - {"model.size_weight"}
         flat |= (
             _preset(layer.pop("model.preset", None)) | _implied_selection(layer) | layer | _kept(flat, layer)
         )
@@ -348,8 +349,9 @@ def build_config(*layers: Mapping[str, Any]) -> Config:
     if "model.network" in flat:
         flat["model.network"] = lower(flat["model.network"])
     if defaults := _TASK_DEFAULTS.get(target := _implied_target(flat)):
-        if flat.get("model.size_weight") == Settings.size_weight:  # as the default preset has it
-            del flat["model.size_weight"]
+        for key in defaults:  # a preset restates the defaults of volatility
+            if f"model.{key}" not in given and flat.get(f"model.{key}") == getattr(Settings, key):
+                del flat[f"model.{key}"]
         flat = {"task.target": target, **{f"model.{key}": x for key, x in defaults.items()}} | flat
     nested: dict[str, Any] = {}
     for key, value in flat.items():

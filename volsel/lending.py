@@ -71,7 +71,7 @@ def _study(rows: pl.DataFrame, service_fee: float) -> LoanStudy:
         date=rows["date"].to_numpy(),
         grade=rows["grade"].to_numpy().astype(str),
         bad=(rows["status"] != _STATUSES["paid"]).to_numpy(),
-        rate=rows["rate"].to_numpy(),
+        rate=rows["rate"].fill_nan(None).fill_null(strategy="mean").to_numpy(),
         timed=bool(np.mean(rows["dated"].to_numpy() & np.isfinite(installment)) >= 0.99),
     )
 

@@ -59,6 +59,14 @@ def _date(value: Any) -> Any:
     raise ValueError("write a date year first, such as 2010-01-31")
 
 
+def _first_day(value: Any) -> Any:
+    return (
+        f"{value.strip()}-01"
+        if isinstance(value, str) and re.fullmatch(r"\s*\d{4}-\d\d?\s*", value)
+        else value
+    )
+
+
 def _plausible(date: dt.date) -> dt.date:
     if date.year not in YEARS:
         raise ValueError(f"the year must be from {YEARS[0]} to {YEARS[-1]}")
@@ -84,6 +92,7 @@ Days = Annotated[int | str, BeforeValidator(_days)]
 """A number of trading days, or text such as `45d` for calendar days."""
 
 Date = Annotated[dt.date, BeforeValidator(_date), AfterValidator(_plausible)]
+Month = Annotated[Date, BeforeValidator(_first_day)]
 
 _Keyword = BeforeValidator(keyword)
 _Yearly = BeforeValidator(_yearly)
@@ -248,7 +257,7 @@ class LoansConfig(Section):
     preset: Annotated[Literal["walk-forward", "paper"], _Keyword] = "walk-forward"
     classes: Annotated[Literal["status", "good-bad"], _Keyword] = "status"
     features: Annotated[_Names, Field(min_length=1)] | None = None
-    as_of: Date | None = None
+    as_of: Month | None = None
     service_fee: Annotated[float, _Yearly, Field(ge=0, le=0.2)] = 0.01
     most_loans: int = Field(default=500_000, ge=10_000)
 

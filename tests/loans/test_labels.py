@@ -62,6 +62,17 @@ def test_survival_is_known_with_the_same_delay_as_default(date, months, stopped)
     assert sorted(known.symbol[known.stopped]) == stopped
 
 
+def test_a_charge_off_with_no_date_never_paid_unless_its_payments_show_that_it_did():
+    recovered = CASES.with_columns(total_pymnt=500.0)
+    for rows, month in (
+        (recovered, 0),
+        (recovered.with_columns(recoveries=500), 0),
+        (recovered.with_columns(recoveries=0), 36),
+    ):
+        samples = samples_of(rows, SETTINGS)
+        assert by_id(samples, samples.last_month)["never"] == month
+
+
 def test_with_no_payment_dates_a_loan_teaches_nothing_until_its_term_is_known():
     samples = samples_of(CASES.drop("last_pymnt_d"), {"loans.as_of": "2015-01-01"})
     known_at = by_id(samples, samples.known_at)
@@ -79,11 +90,10 @@ def young():
 
 def test_the_whole_terms_risk_is_learnt_from_loans_that_are_still_running(young):
     rows, known = young
-    truth, resolved = rows["true_risk"].mean(), (known.label[known.labelled] > 0).mean()
+    truth = rows["true_risk"].mean()
     taught = _Lesson.of(known, [0], LoansConfig()).samples
     assert (taught.label > 0).mean() == pytest.approx(truth, rel=0.2)
     assert known.stopped[known.watched >= 0].mean() < truth / 4  # were running loans taken as paid
-    assert resolved < 0.85 * truth  # were only those that have ended learnt from
 
     scores = volsel.fit(rows, until="2011-01-01", methods="hazard").score(rows)
     risk = np.where(scores.prediction == 0, 1 - scores.score, scores.score)
@@ -98,6 +108,16 @@ def test_the_seasoning_finds_the_rate_of_early_payoff_and_reaches_past_the_oldes
     assert watched.watched.max() == 11
     assert (np.diff(seasoning.stopped_by(60)) > 0).all()
     assert seasoning.stopped_by(60)[-1] > 1.4 * seasoning.stopped_by(36)[-1]
+
+
+def test_young_vintages_with_no_running_loan_teach_nothing():
+    rows = loans(6000, "2005-01", "2010-12", as_of="2011-06").filter(pl.col("loan_status") != "Current")
+    samples = samples_of(rows, {"task.target": "loans"})
+    assert samples.watched[samples.date >= np.datetime64("2009-01-01")].max() == -1
+    assert samples.mature[samples.date < np.datetime64("2005-12-31")].all()
+    assert "nothing is learnt from them" in repr(volsel.fit(rows, until="2011-06-01", methods="hazard"))
+    with pytest.raises(volsel.DataError, match="ended early would be biased"):
+        volsel.fit(rows.filter(pl.col("issue_d").str.contains("2009|2010")), until="2011-06-01")
 
 
 def test_a_cap_on_the_loans_takes_them_from_every_vintage(young):

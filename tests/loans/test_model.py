@@ -72,8 +72,19 @@ def test_one_application_needs_no_id_or_date_and_may_be_unlike_any_seen():
     scores = model.score(odd)
     assert 0.5 < scores.score.item() < 1
     assert (scores.expected_return.isna().item(), scores.fund_by_return.item()) == (True, False)
+    whole, blank = (model.score(rows) for rows in (NEW, NEW.with_columns(annual_inc=None, emp_length=None)))
+    assert (whole.lacks.count(), set(blank.lacks)) == (0, {"annual_inc"})  # some never give their employment
+    assert (blank.selected.any(), blank.fund.any(), blank.fund_by_return.any()) == (True, False, False)
+    middle = model.score(NEW.with_columns(sub_grade=pl.col("grade") + "3"))
+    pd.testing.assert_frame_equal(model.score(NEW.with_columns(sub_grade=None)), middle)
     with pytest.raises(DataError, match="reads 'annual_inc', and there is no such column"):
         model.score(one.drop("annual_inc"))
+
+
+def test_a_model_asks_for_the_rate_and_the_grade_that_it_needs_beside_its_features():
+    model = volsel.fit(ROWS, until="2011-01-01", methods="grade", settings={"loans.features": "dti"})
+    assert model.facts["columns"] == ["term", "int_rate", "sub_grade", "dti"]
+    assert model.score(NEW.select(model.facts["columns"])).fund_by_return.any()
 
 
 def test_the_commands_fit_and_score_and_an_id_stays_text(tmp_path):

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import gzip
+import io
 import zipfile
 
 import pandas as pd
@@ -12,7 +13,7 @@ from polars.testing import assert_frame_equal
 import volsel
 from data.simulate_loans import as_downloaded, loans
 from tests.conftest import real_data
-from tests.simulate import SAMPLES
+from tests.simulate import SAMPLES, panel
 from volsel import ConfigError, DataError, UsageError
 from volsel.ingest.lending_club import table as table_module
 from volsel.ingest.lending_club.columns import AT_ISSUE, feature_columns
@@ -63,6 +64,14 @@ def kaggle():
     return rows.head(30).write_csv() + total + rows.slice(30).write_csv(include_header=False) + total
 
 
+def grouped(mark):
+    point = "," if mark == "." else "."
+    return PLAIN.with_columns(
+        pl.col("loan_amnt", "annual_inc").map_elements(lambda x: f"{x:,.0f}".replace(",", mark), pl.String),
+        pl.col("int_rate", "revol_util").str.replace(".", point, literal=True),
+    )
+
+
 SPELLINGS = {
     "download": lambda: as_downloaded(ROWS),
     "kaggle": kaggle,
@@ -80,6 +89,14 @@ SPELLINGS = {
     "month first": lambda: respelt("%-m/%-d/%Y").write_csv(),
     "day first": lambda: respelt("%d/%m/%Y").write_csv(),
     "year and month": lambda: respelt("%Y-%m").write_csv(),
+    "thousands points": lambda: grouped(".").write_csv(separator=";", decimal_comma=True),
+    "thousands commas": lambda: grouped(",").with_columns(loan_amnt="$" + pl.col("loan_amnt")).write_csv(),
+    "other units": lambda: PLAIN.with_columns(
+        dti=pl.format("{}%", "dti"), revol_util=pl.col("revol_util").str.strip_suffix("%").cast(float) / 100
+    ).write_csv(),
+    "marks for missing": lambda: pd.read_csv(io.StringIO(kaggle())).to_csv(na_rep="NA"),
+    "a row of sums": lambda: PLAIN.write_csv() + "Total,900,900" + "," * (PLAIN.width - 3) + "\n",
+    "accents in a footer": lambda: f"A\ftitle\n{PLAIN.write_csv()}Total é\n".encode("cp1252"),
     "upper case": lambda: PLAIN.write_csv().upper(),
     "appended": lambda: PLAIN.head(40).write_csv() + "\n" + PLAIN.slice(20).write_csv(),
     "shuffled": lambda: PLAIN.sample(fraction=1, shuffle=True, seed=0).write_csv(),
@@ -141,11 +158,20 @@ ONE_LINE_EACH = PLAIN.with_columns(desc=pl.lit("private words"), emp_title=pl.li
             ONE_LINE_EACH.replace("private words", '"private', 1).replace("words", 'words"', 1),
             "row 2: a quote",
         ),
+        (with_cell("emp_length", "private clinic"), "row 6: emp_length '…' is no length"),
+        (with_cell("loan_amnt", "10.000"), "row 6: loan_amnt '10.000' is far less than one installment"),
+        (ONE_LINE_EACH.partition("\n")[2], "no header"),
+        (ONE_LINE_EACH.replace(",720\n", ',"720\n', 1), "a quote opens"),
+        (
+            ONE_LINE_EACH + ONE_LINE_EACH.replace("total_pymnt,recoveries", "recoveries,total_pymnt"),
+            "row 62.*second header",
+        ),
+        (ONE_LINE_EACH + "61" + "," * 26, "row 62: term '' is empty"),
         (PLAIN.drop("loan_status").write_csv(), "no loan_status column.*volsel score"),
         (PLAIN.head(0).write_csv(), "holds no loan"),
         (respelt("2025-%m-15").write_csv(), "15th of December"),
     ],
-    ids=range(14),
+    ids=range(20),
 )
 def test_a_bad_file_is_refused_with_its_cause_and_no_free_text(content, message, tmp_path):
     with pytest.raises(DataError, match=message) as refusal:
@@ -167,6 +193,40 @@ def test_the_date_of_a_file_survives_a_mistyped_year_and_can_be_stated(tmp_path)
     assert set(read(undated, **{"loans.as_of": "2019-03-20"})["outcomes_as_of"]) == {dt.date(2019, 3, 1)}
     with pytest.raises(DataError, match="issued later"):
         read(undated, **{"loans.as_of": "2015-01-01"})
+
+
+def test_a_mistyped_issue_or_a_pasted_download_makes_no_young_loan_look_old(tmp_path):
+    assert read(saved(tmp_path, with_cell("issue_d", "Dec-2028")))["outcomes_as_of"].max() == dt.date(
+        2019, 3, 1
+    )
+    older = loans(400, "2013-01", "2013-12", as_of="2014-07", seed=1)
+    table = read(pl.concat([older.filter(pl.col("loan_status") != "Current"), older.head(250), ROWS]))
+    assert table.filter(pl.col("issue_d").dt.year() == 2013)["outcomes_as_of"].max() <= dt.date(2014, 8, 1)
+    with pytest.raises(DataError, match="running loans last paid in Jul 2014"):
+        read(older, **{"loans.as_of": "2026-01"})
+
+
+def test_every_file_of_a_folder_is_read_and_each_loan_once_even_with_no_id(tmp_path):
+    unnamed = PLAIN.with_columns(id=None)
+    unnamed.head(20).write_csv(tmp_path / "loans.csv")
+    for name, rows in (
+        ("a.zip", unnamed.head(40)),
+        ("b.zip", unnamed.slice(40).rename({"revol_util": "util"})),
+    ):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("loans.csv", rows.write_csv())
+    facts = volsel.ingest(tmp_path).facts
+    assert (facts["rows_kept"], facts["quirks"]["repeated"]) == (60, 20)
+    assert "lacks 'revol_util'" in facts["notes"][0]
+    assert read([read(unnamed.head(30)), read(unnamed.slice(30))]).height == 60
+
+
+def test_a_rate_with_a_percent_sign_is_never_a_share(tmp_path):
+    assert read(saved(tmp_path, with_cell("int_rate", "0.9%"))).filter(id="5")["int_rate"].item() == 0.9
+
+
+def test_a_variance_with_a_term_and_a_rate_beside_it_is_no_loan():
+    assert "rv" in read(panel().assign(term=3, grade="A", int_rate=5.0)).columns
 
 
 def test_ingest_does_not_overwrite_a_parquet_file_of_loans(tmp_path):
@@ -207,7 +267,7 @@ def test_every_real_column_is_allowed_or_refused_by_its_role():
     [
         ("loans_2007_2011.parquet", "2007-06 2011-12 2017-11", [36104, 6431, 0, 0]),
         ("loans_2014_resolved.parquet", "2014-01 2014-12 2015-07", [32658, 5941, 0, 0]),
-        ("loans_2007_2018_resolved_sample.parquet", "2007-07 2018-12 2018-12", [7960, 2040, 0, 0]),
+        ("loans_2007_2018_resolved_sample.parquet", "2007-07 2018-12 2018-11", [7960, 2040, 0, 0]),
         ("accepted_2007_2018_sample.csv", "2007-11 2018-12 2019-03", [980, 243, 26, 751]),
         ("accepted_2015_excel_resaved.csv", "2015-12 2015-12 2019-03", [509, 100, 5, 85]),
         ("LoanStats3a_layout_reconstructed.csv", "2007-08 2011-12 2017-10", [418, 82, 0, 0]),

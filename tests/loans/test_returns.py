@@ -10,7 +10,7 @@ import volsel
 from data.simulate_loans import loans
 from volsel.methods.lending.expected_return import expected_returns
 from volsel.methods.lending.seasoning import Seasoning
-from volsel.tasks.loans import installment
+from volsel.tasks.loan_features import installment
 from volsel.trading.loan_flows import Payments, irr, net_return
 
 ROWS = loans(4000, "2008-01", "2012-12", as_of="2015-03")
@@ -88,7 +88,7 @@ def test_running_loans_and_young_vintages_are_scored_and_count_nowhere(result, t
     assert (tested.label.isna() == (tested.loan_status == "Current")).all()
     assert tested.score.notna().all()
     assert result.vintages().running.sum() == tested.label.isna().sum() > 100
-    assert f"{tested.label.isna().sum():,} are still running" in result.cautions[0]
+    assert f"{tested.label.isna().sum():,} are still running" in " ".join(result.cautions)
 
     is_young = pl.col("id").is_in(tested.id[~is_old].tolist())
     flattering = ROWS.with_columns(
@@ -97,7 +97,7 @@ def test_running_loans_and_young_vintages_are_scored_and_count_nowhere(result, t
     )
     other = run(flattering)
     pd.testing.assert_frame_equal(other.summary(), result.summary())
-    assert any("only loans that ended early" in caution for caution in other.cautions)
+    assert any("nothing is learnt from them" in caution for caution in other.cautions)
 
 
 def test_selection_by_return_takes_higher_rates_and_finds_what_the_grade_misses(result):
@@ -112,7 +112,7 @@ def test_missing_payments_or_dates_cost_only_the_figures_that_need_them(result):
         ROWS.with_columns(total_pymnt=pl.when(pl.col("loan_status") == "Fully Paid").then("total_pymnt"))
     )
     assert unpaid.pnl is None
-    assert any("no total_pymnt" in caution for caution in unpaid.cautions)
+    assert any("no plausible total_pymnt" in caution for caution in unpaid.cautions)
     with pytest.raises(volsel.DataError, match="payments"):
         unpaid.trading()
     undated = volsel.backtest(
@@ -126,7 +126,7 @@ def test_a_loan_that_pays_on_schedule_yields_its_rate_and_one_that_never_pays_lo
     monthly = installment(0.12, months)
     paid, nothing = np.array([monthly * months, 0]), np.zeros(2)
     payments = Payments(paid, nothing, nothing, np.full(2, monthly), np.array([months, 0]), service_fee=0)
-    flows = payments.flows(np.ones(2, bool), np.arange(2), 3)
+    flows = payments.flows(np.ones(2), np.arange(2), 3)
     assert irr(flows) == pytest.approx([1.01**12 - 1, -1, np.nan], abs=3e-4, nan_ok=True)
     assert net_return(flows) == pytest.approx([paid[0] - 1, -1, np.nan], nan_ok=True)
 

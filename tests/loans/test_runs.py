@@ -15,6 +15,7 @@ from tests.conftest import real_data
 from tests.simulate import SAMPLES, TINY, panel
 from volsel import ConfigError, DataError, UsageError
 from volsel.cli.main import app
+from volsel.config import build_config
 
 FILE = SAMPLES / "loans.csv"
 STORED = SAMPLES.parent / "tests" / "stored"
@@ -135,10 +136,18 @@ def test_a_setting_that_loans_would_ignore_is_refused(settings, message):
         volsel.backtest(FILE, settings=settings)
 
 
+def test_a_preset_keeps_the_learning_rates_of_loans_and_a_key_wins():
+    for settings, rate in (
+        ({"model.preset": "paper"}, 0.002),
+        ({"model.selector_learning_rate": 0.01}, 0.01),
+    ):
+        assert build_config(settings, {"task.target": "loans"}).model.selector_learning_rate == rate
+
+
 def test_what_is_for_loans_is_refused_on_other_data():
     with pytest.raises(DataError, match="no Lending Club columns"):
         volsel.backtest(panel(), methods="grade")
-    with pytest.raises(UsageError, match="Lending Club file"):
+    with pytest.raises(DataError, match="no Lending Club columns"):
         volsel.fit(panel(), until="2011-01-01")
 
 

@@ -62,8 +62,8 @@ def check_loan_history(fold: Fold, loans: LoanSamples) -> dict[str, Any]:
             if is_split
             else f"too little history before {fold.start}: {lack}. Whether a loan got through {waits} is "
             f"known only {DELAY} months later, and these were issued from {loans.date[0].item():%b %Y} to "
-            f"{loans.date[-1].item():%b %Y}. Give older loans or a later date. Or split at random, which is "
-            "no backtest, with --set loans.preset=paper."
+            f"{loans.date[-1].item():%b %Y}. Give older loans, a later date or a longer train_window. A "
+            "backtest can also split at random, which is not walk-forward, with --set loans.preset=paper."
         )
     months = watched.date.astype("datetime64[M]") + watched.watched + DELAY
     last_known = watched.known_at.max() if is_split else (months.max() + 1).astype("datetime64[D]") - 1
@@ -76,8 +76,8 @@ def check_loan_history(fold: Fold, loans: LoanSamples) -> dict[str, Any]:
         "train_rows": len(watched),
         "train_stopped": int(watched.stopped.sum()),
         "oldest_horizon": {
-            str(term): int(min(term, watched.watched[watched.term == term].max()))
-            for term in np.unique(watched.term)
+            str(term): int(min(term, watched.watched[watched.term == term].max(initial=0)))
+            for term in np.unique(loans.term[loans.date < np.datetime64(fold.end)])
         },
         "test_rows": len(fold.tested(loans)),
     }

@@ -98,15 +98,15 @@ def _load_loans(source: Source, config: Config) -> Data:
             f"{origin}: the method grade needs a sub_grade or grade column. Name the others, as in "
             "--methods soft-abstain,confidence,hazard."
         )
-    young = ~samples.mature
+    ledger = loan_ledger(rows, samples)
     facts = {
         "features": columns,
         "classes": CLASS_NAMES[config.loans.classes],
         "undated": int(np.count_nonzero(samples.first_horizon)),
-        "young": int(young.sum()),
-        "young_running": int((young & ~samples.labelled).sum()),
+        "young": int((~samples.mature).sum()),
+        "ended_only": int(ledger["ended_only"].sum()),
     }
-    return Data(None, samples, loans.facts | facts, {}, loan_ledger(rows, samples))
+    return Data(None, samples, loans.facts | facts, {}, ledger)
 
 
 def folds_of(samples: Samples, config: Config) -> list[Fold]:

@@ -129,6 +129,7 @@ def fit(
 ) -> None:
     """Fit and save the model that a backtest's fold from --until would have, to score new loans with."""
     flags: dict[str, Any] = {"methods": methods, "seed": seed, "device": device, "refit": refit, "jobs": jobs}
+    flags["task.target"] = "loans"
     flags |= {
         "coverage": coverage,
         "max_risk": max_risk,

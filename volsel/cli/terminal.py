@@ -130,10 +130,14 @@ def print_scores(scores: pl.DataFrame, out: Path | None) -> None:
         check_csv(out.expanduser())
         write_csv(out.expanduser(), scores)
     safest, by_return, seen = scores.select(pl.sum("fund", "fund_by_return", "in_sample")).row(0)
+    lacking = scores["lacks"].drop_nulls()
     counts = f"Of {scores.height:,} applications, fund {safest:,} as the safest, or {by_return:,} by return."
     warning = (
         f" {seen:,} are no newer than the loans that the model learnt from, so their scores are no test."
     )
+    if len(lacking):
+        counts += f" {len(lacking):,} are not funded, for an empty value that the model always had, such as "
+        counts += f"{lacking[0]}."
     print(counts + warning * bool(seen), file=sys.stderr)
 
 

@@ -14,7 +14,7 @@ from volsel.sections import YEARS, Days
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s*")
 _TIME = re.compile(r"(t|,?\s+)\d\d?:\d\d.*$")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_SPREADSHEET_DAY_ZERO = dt.date(1899, 12, 30)
+SPREADSHEET_DAY_ZERO = dt.date(1899, 12, 30)
 
 
 def parse_dates(
@@ -66,7 +66,7 @@ def date_parts(spelling: str) -> list[str]:
     text = _TIME.sub("", _WEEKDAY.sub("", spelling.strip().lower()))
     # From 1982. A smaller number could count days since 1960 or 1970, as SAS and Unix do.
     if serial := re.fullmatch(r"([3-5]\d{4})([.,]\d+)?", text):
-        text = str(_SPREADSHEET_DAY_ZERO + dt.timedelta(int(serial[1])))
+        text = str(SPREADSHEET_DAY_ZERO + dt.timedelta(int(serial[1])))
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3", text)
     return re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
 

@@ -21,6 +21,7 @@ HEADER_WITHIN = 100  # lines
 _FIRST_BLOCK, _BLOCK = 1 << 20, 1 << 24  # characters
 _LOOKS_LIKE_DATA = re.compile(r"^\d|\d[.,]\d{3}|\d[eE]-\d")
 DATE_LIKE = re.compile(r"\d{1,4}[-/.](\d\d?|[A-Za-z]{3,9})[-/.]\d{1,4}|(19|20)\d{6}\b")
+_MONTH, _TERM = re.compile(r"[A-Z][a-z]{2}-\d+|\d+-[A-Z][a-z]{2}"), re.compile(r"(36|60) months")
 _NUMBER = re.compile(r"[-+−(]?[$€£]?\.?\d[\d.,eE+-]*%?\)?")
 
 
@@ -33,7 +34,10 @@ def read_delimited(file: File, config: DataConfig) -> Sheet:
     reader = csv.reader(top[line:], delimiter=separator, skipinitialspace=True)
     header = next(_rows((f"{text}\n" for text in top[line:]), separator, line, file.origin))[1]
     next(reader)
-    if any(map(DATE_LIKE.match, header)) and 2 * sum(_has_values([name]) for name in header) > len(header):
+    is_loan = any(map(_MONTH.fullmatch, header)) and any(map(_TERM.fullmatch, header)) and _has_values(header)
+    if is_loan or (
+        any(map(DATE_LIKE.match, header)) and 2 * sum(_has_values([name]) for name in header) > len(header)
+    ):
         raise DataError(f"{file.origin}: it has no header. Add a first line that names the columns.")
     rows, end = [cells_of(text, separator) for text in top], line + reader.line_num
 

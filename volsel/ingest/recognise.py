@@ -11,7 +11,7 @@ from volsel.ingest.sources import Source
 def recognised(configure: Callable[..., Config], sources: Sequence[Source] = ()) -> Config:
     """`configure` takes further overrides. The data is `sources`, or else what the configuration names."""
     config = configure()
-    if "target" in config.task.model_fields_set or config.source == EMBEDDED:
+    if "target" in config.task.model_fields_set or config.source == EMBEDDED or config.data.variance:
         return config
     if any(holds_loans(source, config.data) for source in sources[:1] or [Path(str(config.source))]):
         return configure({"task.target": "loans"})

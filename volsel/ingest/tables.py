@@ -21,6 +21,7 @@ class RawTable:
     origin: str
     row_word: str
     separator: str = ""
+    unquoted: Collection[str] = ()  # the roles whose values no error may show
 
     def filter(self, keep: pl.Series) -> "RawTable":
         return replace(self, cells=self.cells.filter(keep))
@@ -33,7 +34,8 @@ class RawTable:
         if bad.any():
             rows = self.cells.filter(bad)
             more = f" {rows.height - 1:,} more like it." if rows.height > 1 else ""
-            value = str(rows[role][0] if rows[role][0] is not None else "")[:60]
+            value = str(rows[role][0] if rows[role][0] is not None else "").partition("\n")[0][:60]
+            value = "…" if role in self.unquoted else value
             where = f"{self.origin}, {self.row_word} {rows['row'][0]}"
             raise DataError(f"{where}: {self.names[role]} {value!r} {problem}.{more}")
 

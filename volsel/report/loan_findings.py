@@ -1,5 +1,7 @@
 """Plain sentences about a run on loans."""
 
+from collections.abc import Sequence
+
 from volsel.config import Config
 from volsel.report.figures import Metrics
 from volsel.report.tables import within
@@ -19,8 +21,8 @@ PAPERS_LOANS = (
 )
 NOT_WALK_FORWARD = "the paper’s random split, which is not walk-forward"
 
+_FIRST_UNSEEN_YEAR = 2011
 _FEW_STOPS = 100
-_FEWEST_RUNNING = 0.02  # of the young loans, in a file that was not filtered
 _OFF_TARGET = 1.25
 
 
@@ -42,7 +44,9 @@ def return_sentences(metrics: Metrics, name: str) -> list[str]:
     for strategy, chosen in ((SAFEST, "that it held safest"), (BY_RETURN, "with the best expected returns")):
         figures = metrics["methods"][name]["returns"][strategy]
         if not figures["loans"]:
-            sentences.append(f"It funded no loan as one {chosen}.")
+            sentences.append(
+                f"It funded no loan {'as the safest' if strategy == SAFEST else 'for its return'}."
+            )
             continue
         earned = what.format(f"{figures[key]:.1%}") + within(figures[f"{key}_interval"], ".1%")
         test = figures["against"][RANDOM_LOANS][key]
@@ -61,11 +65,16 @@ def lead(test: Metrics) -> str:
     low, high = test["interval"]
     if low <= 0 <= high:
         return "the difference is within chance"
-    return f"its {'lead' if low > 0 else 'shortfall'} is beyond chance"
+    return f"they did {'worse' if low > 0 else 'better'}, by more than chance explains"
 
 
 def loan_cautions(metrics: Metrics, config: Config) -> list[str]:
-    return [*_of_outcomes(metrics, config), *_of_training(metrics, config), *_of_payments(metrics)]
+    return [
+        *_of_outcomes(metrics, config),
+        *training_cautions(metrics["data"], metrics["folds"], config),
+        *_of_scores(metrics),
+        *_of_payments(metrics),
+    ]
 
 
 def _of_outcomes(metrics: Metrics, config: Config) -> list[str]:
@@ -76,6 +85,11 @@ def _of_outcomes(metrics: Metrics, config: Config) -> list[str]:
             "could have had these figures."
             + " It also counts young loans that ended early, and not those that still run."
             * bool(data["young"])
+        )
+    if chosen_on := sum(year["judged"] for year in loans["years"] if year["year"] < _FIRST_UNSEEN_YEAR):
+        notes.append(
+            f"{chosen_on:,} of the loans that count are from before {_FIRST_UNSEEN_YEAR}. The "
+            "defaults were chosen on Lending Club’s loans of those years, which flatters them a little."
         )
     if left_out := loans["tested"] - loans["judged"]:
         young = left_out - loans["running"]
@@ -88,29 +102,45 @@ def _of_outcomes(metrics: Metrics, config: Config) -> list[str]:
             + f" A loan counts from {DELAY} months after the end of its term."
             * bool(young)
         )
-    if data["young_running"] < _FEWEST_RUNNING * data["young"]:
+    return notes
+
+
+def training_cautions(data: Metrics, folds: Sequence[Metrics], config: Config) -> list[str]:
+    """From the facts of the data and of the folds."""
+    notes = []
+    if data["ended_only"]:
+        is_used = not config.is_walk_forward or data["young"] == data["rows_kept"]
         notes.append(
-            f"{data['young']:,} loans were too young to have run their terms, and "
-            f"{data['young_running']:,} of those are still running. So the file seems to hold only loans "
-            "that ended early, and what is learnt from them is biased. If it was downloaded later than "
-            f"{data['as_of'][:7]}, say when in loans.as_of."
+            f"Of {data['ended_only']:,} loans that were too young to have run their terms, none is still "
+            "running. So the file seems to hold only those that ended early, and "
+            + ("what is learnt from them is biased" if is_used else "nothing is learnt from them")
+            + f". If Lending Club wrote it later than {data['as_of'][:7]}, say when in loans.as_of."
+        )
+    if data["undated"] > data["rows_kept"] / 100 and config.is_walk_forward:
+        notes.append(
+            f"{data['undated']:,} loans have no payment dates. Each is taken to pay until the end of its "
+            f"term, and is learnt from only {DELAY} months after that."
+        )
+    if (fewest := min(fold["train_stopped"] for fold in folds)) < _FEW_STOPS:
+        notes.append(
+            f"A fit had only {fewest} bad loans to learn from. Expect it to do no better than the grade."
+        )
+    seen, term = min((seen, term) for fold in folds for term, seen in fold["oldest_horizon"].items())
+    if seen < int(term) / 6:
+        notes.append(
+            f"A fit had seen no {term}-month loan past month {seen}, so its scores for those rest on an "
+            "assumed shape of the hazard."
+        )
+    if config.select != "coverage":
+        notes.append(
+            f"A risk limit or β picks only the safest loans. By return, the best {config.coverage:.0%} are "
+            "funded, whatever their risk."
         )
     return notes
 
 
-def _of_training(metrics: Metrics, config: Config) -> list[str]:
+def _of_scores(metrics: Metrics) -> list[str]:
     notes, (name, method) = [], next(iter(metrics["methods"].items()))
-    if metrics["data"]["undated"] > metrics["data"]["rows_kept"] / 100 and config.is_walk_forward:
-        notes.append(
-            f"{metrics['data']['undated']:,} loans have no payment dates. Each is taken to pay until the end "
-            f"of its term, and is learnt from only {DELAY} months after that."
-        )
-    fewest = min(metrics["folds"], key=lambda fold: fold["train_stopped"])
-    if fewest["train_stopped"] < _FEW_STOPS:
-        notes.append(
-            f"The fold from {fewest['start']} learnt from only {fewest['train_stopped']} bad loans. With so "
-            "few, expect the grade to do better."
-        )
     came, expected = method["risk"], method["expected_risk"]
     if (interval := method["intervals"]["risk"]) and interval[0] > expected and came > _OFF_TARGET * expected:
         notes.append(
@@ -127,7 +157,7 @@ def _of_payments(metrics: Metrics) -> list[str]:
         if missing == loans["judged"]:
             return ["There are no returns: they need total_pymnt, and funded_amnt or loan_amnt."]
         joint = "and " * bool(loans["baselines"])
-        return [f"{missing:,} loans that count have no total_pymnt or amount, {joint}{outcome}."]
+        return [f"{missing:,} loans that count have no plausible total_pymnt and amount, {joint}{outcome}."]
     if loans["baselines"] and loans["baselines"][ALL_LOANS]["irr"] is None:
         return ["There is no IRR: it needs last_pymnt_d, and installment or int_rate."]
     return []

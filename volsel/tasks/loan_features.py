@@ -1,6 +1,7 @@
 """A loan's features, each from its own row alone. Nothing here is fitted: a missing value stays NaN."""
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,7 @@ STEPS = {f"{letter}{step + 1}": 5 * place + step for place, letter in enumerate(
 _AS_THEY_ARE = ("term", "emp_length", "dti", "fico", "util", "pct_", "percent_", "policy_code")
 _RATIOS = {
     "loan_amnt / annual_inc": ("loan_amnt", "annual_inc"),
-    "installment / annual_inc": ("installment", "annual_inc"),
+    "payment / annual_inc": ("loan_amnt", "annual_inc", "int_rate", "term"),
     "revol_bal / annual_inc": ("revol_bal", "annual_inc"),
 }
 
@@ -27,6 +28,12 @@ def grade_steps(rows: pl.DataFrame, columns: Collection[str]) -> pl.Series:
     names = [pl.col(GRADE)] * (GRADE in columns) + [pl.col("grade") + "3"] * ("grade" in columns)
     name = pl.coalesce(*names, pl.repeat(None, pl.len(), dtype=pl.String))
     return rows.select(name.replace_strict(STEPS, default=None, return_dtype=pl.Float64)).to_series()
+
+
+def installment(rate: Any, months: Any) -> NDArray[np.float64]:
+    """The level monthly payment on a dollar, at that yearly rate."""
+    monthly = np.maximum(rate, 1e-9) / 12
+    return np.asarray(monthly / -np.expm1(-months * np.log1p(monthly)))
 
 
 def columns_behind(feature: str) -> tuple[str, ...]:
@@ -65,9 +72,16 @@ def _numbers(rows: pl.DataFrame, columns: Sequence[str]) -> Iterator[tuple[str, 
             yield name, values
         elif name not in (GRADE, "grade", *CATEGORIES):
             yield name, _squeezed(values)
-    for name, (above, below) in _RATIOS.items():
-        if above in columns and below in columns:
-            yield name, pl.when(pl.col(below) > 0).then(pl.col(above) / pl.col(below)).clip(0, 10).sqrt()
+    for name, (above, below, *terms) in _RATIOS.items():
+        if {above, below, *terms} <= {*columns}:
+            # Not the file's own installment, which is on the amount that was funded in the end.
+            share = (
+                pl.Series(installment(rows["int_rate"].to_numpy() / 100, rows["term"].to_numpy()))
+                if terms
+                else 1
+            )
+            ratio = pl.col(above) * share / pl.col(below)
+            yield name, pl.when(pl.col(below) > 0).then(ratio.fill_nan(None)).clip(0, 10).sqrt()
 
 
 def _squeezed(values: pl.Expr) -> pl.Expr:

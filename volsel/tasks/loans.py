@@ -3,16 +3,17 @@
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from volsel.ingest.lending_club.columns import AS_OF, ID, ISSUED, LAST_PAID, PAYMENTS, STATUS
+from volsel.ingest.lending_club.file_date import ENOUGH_LOANS, NEARLY, VINTAGE
 from volsel.ingest.lending_club.months import months_between
 from volsel.ingest.lending_club.values import CHARGED_OFF, LATE, PAID, RUNNING
-from volsel.tasks.loan_features import grade_steps, loan_features
+from volsel.tasks.loan_features import grade_steps, installment, loan_features
 from volsel.tasks.samples import UNKNOWN, Samples
 
 DELAY = 6  # months from a last payment to the charge-off
@@ -21,6 +22,7 @@ NOT_YET = -1
 FOR_EVER = 10_000  # months
 
 Ints = NDArray[np.int32]
+_MOST_PAID = 200  # times the loan: more is a slip
 _NONE = np.empty(0, np.int32)
 
 
@@ -72,31 +74,31 @@ class LoanSamples(Samples):
         return replace(self, watched=np.where(self.labelled, FOR_EVER, NOT_YET).astype(np.int32))
 
 
-def installment(rate: Any, months: Any) -> NDArray[np.float64]:
-    """The level monthly payment on a dollar, at that yearly rate."""
-    monthly = np.maximum(rate, 1e-9) / 12
-    return np.asarray(monthly / -np.expm1(-months * np.log1p(monthly)))
-
-
 def _outcomes(rows: pl.DataFrame) -> pl.DataFrame:
     """For the rows of `Loans`: `last_month`, whether that is `dated`, `known_at`, and the horizons."""
     status, issued, term = pl.col(STATUS), pl.col(ISSUED), pl.col("term")
     # By vintage: were it by loan, the survivors of a month could count while its defaulters do not.
     has_dates = pl.col(LAST_PAID).is_not_null().mean().over(ISSUED) > 0.5
-    received = pl.col("total_pymnt") if "total_pymnt" in rows.columns else pl.lit(None, pl.Float64)
-    received -= pl.col("recoveries").fill_null(0) if "recoveries" in rows.columns else 0
+    can_tell = {"total_pymnt", "recoveries"} <= {*rows.columns}
+    received = pl.col("total_pymnt") - pl.col("recoveries") if can_tell else pl.lit(None, pl.Float64)
     never_paid = has_dates & status.is_in([CHARGED_OFF, LATE]) & (received.fill_null(0) < 1)
     last = pl.coalesce(months_between(issued, pl.col(LAST_PAID)), pl.when(never_paid).then(0))
     months = pl.when(has_dates).then(last)
     last_month, age = months.fill_null(term), months_between(issued, pl.col(AS_OF))
     shown = pl.when(status == PAID).then(last_month).when(status == CHARGED_OFF).then(last_month + DELAY)
-    shown = shown.when(status == LATE).then(age)
+    shown = shown.when(status == LATE).then(age.clip(0))
     first_horizon = pl.when(has_dates).then(0).otherwise(term)
+    # A file that was cut down to ended loans holds, of a young vintage, only its quick ends.
+    is_young = age - DELAY < term
+    is_filtered = ((age < term - NEARLY).sum() >= ENOUGH_LOANS) & ~(status == RUNNING).any()
+    ended_only = is_young & (is_filtered | is_filtered.over(VINTAGE))
+    is_watched = (age - DELAY >= first_horizon) & ~(ended_only & (~is_young).any())
     return rows.select(
+        ended_only=ended_only,
         last_month=pl.when(status != RUNNING).then(last_month).otherwise(NOT_YET),
         dated=months.is_not_null(),
         known_at=issued.dt.offset_by(shown.cast(pl.String) + "mo").dt.month_end(),
-        watched=pl.when(age - DELAY >= first_horizon).then(age - DELAY).otherwise(NOT_YET),
+        watched=pl.when(is_watched).then(age - DELAY).otherwise(NOT_YET),
         first_horizon=first_horizon,
     )
 
@@ -148,11 +150,11 @@ def loan_ledger(rows: pl.DataFrame, samples: LoanSamples) -> pl.DataFrame:
         x: pl.col(x) if x in rows.columns else pl.repeat(None, pl.len(), dtype=pl.Float64) for x in names
     }
     lent = pl.coalesce(given["funded_amnt"].replace(0, None), given["loan_amnt"].replace(0, None))
-    total = pl.when(given["total_pymnt"] >= 0).then(given["total_pymnt"] / lent)
+    total = pl.when((given["total_pymnt"] / lent).is_between(0, _MOST_PAID)).then(given["total_pymnt"] / lent)
     recovered = (given["recoveries"].fill_null(0) / lent).clip(0, total)
     scheduled = pl.Series(installment(samples.rate, samples.term)).fill_nan(None)
     return rows.select(
-        *_outcomes(rows).select("last_month", "dated"),
+        *_outcomes(rows).select("last_month", "dated", "ended_only"),
         symbol=ID,
         status=STATUS,
         rate=pl.Series(samples.rate),

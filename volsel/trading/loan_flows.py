@@ -31,15 +31,17 @@ class Payments:
     def fees(self) -> Floats:
         return self.service_fee * (self.paid + self.recovered) + self.collection_fee
 
-    def flows(self, rows: NDArray[np.bool_], group: NDArray[np.intp], groups: int) -> Floats:
-        """(groups, months since issue): what those loans paid, net of fees. Month 0 is the money lent."""
+    def flows(self, dollars: Floats, group: NDArray[np.intp], groups: int) -> Floats:
+        """(groups, months since issue): what those dollars brought, net of fees. Month 0 is the outlay."""
         width, kept = int(self.last_month.max(initial=1)) + RECOVERY_MONTHS + 2, 1 - self.service_fee
+        rows = dollars > 0
         last, paid, first = np.maximum(self.last_month[rows], 1), self.paid[rows], group[rows] * width
         # A loan that fell behind paid less than its installments, and is taken to have paid evenly.
         monthly = np.minimum(self.installment[rows], paid / last)
 
         def at(month: NDArray[np.int32] | int, amounts: Floats) -> Floats:
-            return np.bincount(first + month, amounts, groups * width).reshape(groups, width).astype(float)
+            sums = np.bincount(first + month, amounts * dollars[rows], groups * width)
+            return sums.reshape(groups, width).astype(float)
 
         regular = (at(1, monthly) - at(last, monthly)).cumsum(axis=1) + at(last, paid - monthly * (last - 1))
         recovered = kept * self.recovered[rows] - self.collection_fee[rows]

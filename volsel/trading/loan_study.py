@@ -14,6 +14,8 @@ from volsel.trading.loan_flows import Floats, Payments, irr, net_return
 SAFEST, BY_RETURN = LOAN_STRATEGIES = ("direction", "expected-return")
 ALL_LOANS, GRADE_A, RANDOM_LOANS = LOAN_BASELINES = ("all-loans", "grade-a", "random-loans")
 
+_LOTS = 23  # too few for the bootstrap to draw runs of them
+
 Figures = dict[str, Any]
 
 
@@ -24,6 +26,7 @@ class _Holding:
     flows: Floats  # (months, grades, months since issue)
     bad: Floats
     rate: Floats
+    by_lot: Floats  # (lots, months since issue): the flows again, dealt out with no regard to time
 
     @property
     def loans(self) -> Floats:
@@ -48,8 +51,7 @@ class LoanStudy:
         """With the figures of random loans, and a paired test against each baseline."""
         holding, every = self._holding(funded), self._baselines[ALL_LOANS]
         # The mean over every random choice of as many loans, from each month and grade.
-        share = holding.loans / np.maximum(every.loans, 1)
-        random = _Holding(every.flows * share[..., None], every.bad * share, every.rate * share)
+        random = self._holding((holding.loans / np.maximum(every.loans, 1)).ravel()[self._cells[-1]])
         rivals = {**self._baselines, RANDOM_LOANS: random}
         against = {name: self._tests(holding, rival) for name, rival in rivals.items()}
         return self._figures(holding) | {RANDOM_LOANS: self._figures(random), "against": against}
@@ -64,14 +66,14 @@ class LoanStudy:
     def _baselines(self) -> dict[str, _Holding]:
         return {ALL_LOANS: self._holding(np.ones_like(self.bad)), GRADE_A: self._holding(self.grade == "A")}
 
-    def _holding(self, funded: NDArray[np.bool_]) -> _Holding:
-        months, grades, cell = self._cells
+    def _holding(self, funded: Floats | NDArray[np.bool_]) -> _Holding:
+        (months, grades, cell), dollars = self._cells, funded.astype(float)
         shape, cells = (len(months), len(grades)), len(months) * len(grades)
         bad, rate = (
-            np.bincount(cell[funded], x[funded], cells).reshape(shape).astype(float)
-            for x in (self.bad, self.rate)
+            np.bincount(cell, x * dollars, cells).reshape(shape).astype(float) for x in (self.bad, self.rate)
         )
-        return _Holding(self.payments.flows(funded, cell, cells).reshape(*shape, -1), bad, rate)
+        by_lot = self.payments.flows(dollars, np.arange(len(cell)) % _LOTS, _LOTS)
+        return _Holding(self.payments.flows(dollars, cell, cells).reshape(*shape, -1), bad, rate, by_lot)
 
     def _figures(self, holding: _Holding) -> Figures:
         months, grades, _ = self._cells
@@ -98,8 +100,16 @@ class LoanStudy:
         return figures
 
     def _tests(self, holding: _Holding, rival: _Holding) -> Figures:
-        ones, others = (self._measured(x.flows.sum(axis=1)) for x in (holding, rival))
-        tests = {}
+        """A dozen months can agree by luck, so no test is surer than one on independent loans would be."""
+        by_month = self._paired(holding.flows.sum(axis=1), rival.flows.sum(axis=1))
+        by_lot = self._paired(holding.by_lot, rival.by_lot)
+        return {
+            name: max(test, by_lot[name], key=lambda x: np.ptp(x["interval"]) if x["interval"] else np.inf)
+            for name, test in by_month.items()
+        }
+
+    def _paired(self, flows: Floats, rival: Floats) -> Figures:
+        ones, others, tests = self._measured(flows), self._measured(rival), {}
         for name in ones:
             (one, its_draws, its_blocks), (other, other_draws, other_blocks) = ones[name], others[name]
             arguments = one - other, its_draws - other_draws, min(its_blocks, other_blocks)

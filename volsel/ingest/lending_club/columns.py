@@ -17,10 +17,10 @@ CATEGORIES = (
     *("application_type", "initial_list_status", "disbursement_method"),
 )
 MONTHS = ("earliest_cr_line", "sec_app_earliest_cr_line")
-FUNDED = ("funded_amnt", "funded_amnt_inv")
+FUNDED = ("funded_amnt", "funded_amnt_inv", "installment")
 """Known only once a listing closes, so they are features only where asked for."""
 
-_OFFER = "loan_amnt term int_rate installment grade sub_grade policy_code"
+_OFFER = "loan_amnt term int_rate grade sub_grade policy_code"
 _BORROWER = "emp_length annual_inc annual_inc_joint dti dti_joint fico_range_low fico_range_high"
 _ARREARS = """
     delinq_2yrs delinq_amnt acc_now_delinq pub_rec pub_rec_bankruptcies tax_liens tot_coll_amt pct_tl_nvr_dlq
@@ -50,22 +50,23 @@ _SECOND_APPLICANT = """
 _GROUPS = _OFFER, _BORROWER, _ARREARS, _NEW_CREDIT, _ACCOUNTS, _BALANCES, _SECOND_APPLICANT
 AT_ISSUE = (*(name for group in _GROUPS for name in group.split()), *FUNDED, *MONTHS, *CATEGORIES)
 
-FREE_TEXT = ("emp_title", "desc", "title")
-_PRIVATE = (*FREE_TEXT, "zip_code", "addr_state", "url", "member_id", ID)
+_PRIVATE = ("emp_title", "desc", "title", "zip_code", "addr_state", "url", "member_id", ID)
 _LATER = (
     *("loan_status", "pymnt_plan", "out_prncp", "total_pymnt", "total_rec_", "recoveries", "last_", "next_"),
     *("collection_recovery_fee", "hardship_", "deferral_", "payment_plan_", "orig_projected_", "settlement_"),
     *("debt_settlement_", AS_OF),
 )
-"""How their names begin. They only make an error clearer: a column in no list is refused as well."""
+"""How their names begin. A column in no list is refused as a feature too."""
 
 OUTCOME_COLUMNS = (STATUS, LAST_PAID, LAST_PULLED, AS_OF, *PAYMENTS)
 _READ = {plain(name): name for name in (ID, ISSUED, *AT_ISSUE, *OUTCOME_COLUMNS)}
-_TELLING = {plain(name) for name in (ISSUED, STATUS, "funded_amnt", "annual_inc", *_OFFER.split())}
+_TELLING = {plain(name) for name in (ISSUED, STATUS, "loan_amnt", "funded_amnt", "annual_inc", "sub_grade")}
+_USUAL = {plain(name) for name in (*_OFFER.split(), "installment", "dti")}
 
 
 def is_loan_header(header: Sequence[str]) -> bool:
-    return len(_TELLING.intersection(map(plain, header))) >= 3
+    names = set(map(plain, header))
+    return len(names & (_TELLING | _USUAL)) >= 3 and bool(names & _TELLING)
 
 
 def loan_places(header: Sequence[str], origin: str) -> dict[str, int]:
@@ -79,13 +80,17 @@ def loan_places(header: Sequence[str], origin: str) -> dict[str, int]:
     return places
 
 
+def is_later(name: str) -> bool:
+    return plain(name).startswith(tuple(map(plain, _LATER)))
+
+
 def feature_columns(asked: Sequence[str] | None) -> list[str]:
     if asked is None:
         return [name for name in AT_ISSUE if name not in FUNDED]
     for written in asked:
         if (name := plain(written)) in map(plain, _PRIVATE):
             why = "and free text, addresses and identifiers reach no model"
-        elif name.startswith(tuple(map(plain, _LATER))):
+        elif is_later(written):
             why = "which is known only after the loan was issued, and would give its outcome away"
         elif _READ.get(name) not in AT_ISSUE:
             close = difflib.get_close_matches(written.lower(), AT_ISSUE, n=1)

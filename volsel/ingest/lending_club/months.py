@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from volsel.ingest.dates import date_parts, parse_dates, read_date
+from volsel.ingest.dates import SPREADSHEET_DAY_ZERO, date_parts, parse_dates, read_date
 from volsel.ingest.numbers import as_text, is_missing
 from volsel.ingest.tables import RawTable
 
@@ -42,7 +42,9 @@ def months_between(first: pl.Expr, last: pl.Expr) -> pl.Expr:
 @lru_cache(maxsize=4096)
 def _month(spelling: str) -> dt.date | None:
     """Where it has no day."""
-    parts = date_parts(re.sub(r"^((?:19|20)\d\d)(\d\d)$", r"\1-\2", spelling))
+    if serial := re.fullmatch(r"([12]\d{4})(\.0)?", spelling):  # before 1982, as a credit line can be
+        return SPREADSHEET_DAY_ZERO + dt.timedelta(int(serial[1]))
+    parts = date_parts(re.sub(r"^((?:19|20)\d\d)(\d\d)(\.0)?$", r"\1-\2", spelling))
     if len(parts) != 2:
         return None
     month, year = parts if parts[0].isalpha() or (parts[1].isdigit() and len(parts[1]) == 4) else parts[::-1]

@@ -1,5 +1,6 @@
 """Which files hold loans, and the table in a text file that does. Its cells may run over several lines."""
 
+import io
 import itertools
 import json
 import re
@@ -13,18 +14,17 @@ import pyarrow as pa
 from pyarrow import csv
 
 from volsel.errors import DataError
-from volsel.ingest.columns import describe, is_among
 from volsel.ingest.delimited import HEADER_WITHIN, cells_of
 from volsel.ingest.files import File, files_in
-from volsel.ingest.lending_club.columns import FREE_TEXT, is_loan_header
+from volsel.ingest.lending_club.columns import is_later, is_loan_header
 from volsel.ingest.sources import Source, sheets_in, sheets_of
 from volsel.ingest.tables import Sheet
 from volsel.sections import DataConfig
 
 _SEPARATORS = ",;\t|"
-_TOP, _BLOCK = 1 << 18, 1 << 25  # bytes
+_TOP, _BLOCK = 1 << 18, 1 << 27  # bytes. A block is a quarter full, as a letter may take four
 _FILES_TRIED = 5
-_TERM = re.compile(rb"(?i)[,;\t|]\W*(36|60)( months)?\W*[,;\t|]")
+_TERM = re.compile(r"(?i)[,;\t|]\W*(36|60)( months)?\W*[,;\t|]")
 
 
 def holds_loans(source: Source, config: DataConfig) -> bool:
@@ -40,28 +40,32 @@ def holds_loans(source: Source, config: DataConfig) -> bool:
 def loan_sheets(source: Source, config: DataConfig) -> tuple[list[Sheet], list[str]]:
     """The sheets with loans, and a note for each file that is left out, such as the rejected applications."""
     sheets, notes = _in_files(source, config) if isinstance(source, Path) else (sheets_of(source, config), [])
-    if not is_loan_header(sheets[0].header):
+    if not is_loan_header(sheets[0].header):  # its first row is not quoted: it may be a loan
         raise DataError(
-            f"{sheets[0].origin}: no Lending Club columns. Looked for loan_amnt, term, int_rate, issue_d and "
-            f"loan_status, and found {describe(sheets[0].header)}."
+            f"{sheets[0].origin}: no Lending Club columns. It needs a header with names such as loan_amnt, "
+            "term, int_rate, issue_d and loan_status."
         )
     return sheets, notes
 
 
 def _in_files(path: Path, config: DataConfig) -> tuple[list[Sheet], list[str]]:
     """Where none has loans, the first one's sheets."""
+    files = {file.origin: file for file in files_in(path, measured=False)}
+    for archive in sorted(path.iterdir()) if path.is_dir() else ():  # even beside files that are unpacked
+        if archive.suffix.lower() == ".zip":
+            files |= {file.origin: file for file in files_in(archive)}
     sheets, notes, names = list[Sheet](), [], set()
-    for file in (files := files_in(path, measured=False)):
+    for origin, file in files.items():
         # Kaggle's archive holds each file twice: packed, and plain in a folder of the same name.
-        name = file.name.parent if file.name.parent.name.lower() == file.name.name.lower() else file.name
-        if str(name).lower() in names:
-            notes.append(f"{file.origin} is left out, as a second copy.")
+        name = re.sub(r"([^/ ]+)/\1$|\.gz$", r"\1", origin.lower())
+        if name in names:
+            notes.append(f"{origin} is left out, as a second copy.")
         elif found := _sheets(file, config):
             sheets += found
-            names.add(str(name).lower())
+            names.add(name)
         else:
-            notes.append(f"{file.origin} is left out: it has no columns of loans.")
-    return sheets or sheets_in(files[0], config, _read_text), notes
+            notes.append(f"{origin} is left out: it has no columns of loans.")
+    return sheets or sheets_in(next(iter(files.values())), config, _read_text), notes
 
 
 def _sheets(file: File, config: DataConfig) -> list[Sheet]:
@@ -72,7 +76,7 @@ def _read_text(file: File, config: DataConfig) -> Sheet:
     with file.open() as stream:
         top = stream.read(_TOP)
     encoding = config.encoding or json.detect_encoding(top[:4])
-    lines = top.decode(encoding, "replace").splitlines()[:HEADER_WITHIN] or [""]
+    lines = re.split(r"\r\n|\r|\n", top.decode(encoding, "replace"))[:HEADER_WITHIN]
     choices = itertools.product(range(len(lines)), _SEPARATORS)
     line, separator = next((x for x in choices if is_loan_header(cells_of(lines[x[0]], x[1]))), (0, ","))
     header = cells_of(lines[line], separator)
@@ -81,8 +85,22 @@ def _read_text(file: File, config: DataConfig) -> Sheet:
 
 
 @dataclass(frozen=True)
+class _Utf8:
+    """A stream for Arrow. Every column that is used is ASCII, so an undecodable letter costs nothing."""
+
+    text: io.TextIOWrapper
+    closed: bool = False
+
+    def read(self, size: int) -> bytes:
+        return self.text.read(size // 4).encode()
+
+    def close(self) -> None:
+        """The file's owner does."""
+
+
+@dataclass(frozen=True)
 class _Body:
-    """Rows are numbered as a spreadsheet would. Free text is never decoded, and no error quotes a row."""
+    """Rows are numbered as a spreadsheet would. No error quotes one, since it may hold free text."""
 
     file: File
     encoding: str
@@ -96,8 +114,9 @@ class _Body:
 
         def on_other_width(row: csv.InvalidRow) -> str:
             if (
-                sum(map(bool, cells_of(row.text.replace("\n", " "), self.separator))) > 1
+                "\n" in row.text.strip()
                 or row.text[:1].isdigit()
+                or sum(map(bool, cells_of(row.text, self.separator))) > 1
             ):
                 broken.append(row)
                 return "error"
@@ -105,31 +124,36 @@ class _Body:
             return "skip"
 
         names, done = [str(place) for place in places], self.above
-        texts = [str(place) for place, name in enumerate(self.header) if is_among(name, FREE_TEXT)]
+        last = len(self.header) - 1
+        texts = [
+            str(at)
+            for at, name in enumerate(self.header)
+            if at not in places and (at == last or not is_later(name))
+        ]
         yield pl.DataFrame(schema=dict.fromkeys(names, pl.String) | {"row": pl.Int64})
         with self.file.open() as stream:
+            text = _Utf8(io.TextIOWrapper(stream, self.encoding, "replace", newline=""))
             try:
-                for batch in csv.open_csv(stream, *self._options(names, texts, on_other_width)):
+                for batch in csv.open_csv(text, *self._options(names + texts, on_other_width)):
                     rows = pl.int_range(done + 1, done + 1 + batch.num_rows + len(notes), eager=True)
                     rows = rows.filter(~rows.is_in(notes)).head(batch.num_rows)
                     done = rows[-1] if len(rows) else done
                     cells = pl.DataFrame(batch).with_columns(row=rows)
-                    for name in texts:
+                    for name in {*texts, str(last)}:
                         self._refuse_open_quotes(cells.select("row", text=name))
                     yield cells.drop(texts)
-            except (pa.ArrowInvalid, UnicodeError) as error:
+            except pa.ArrowInvalid as error:
                 if "Empty CSV file" not in str(error):
                     raise DataError(self._explain(error, broken, done)) from None
 
-    def _options(self, names: list[str], texts: list[str], handler: Callable[..., str]) -> tuple[Any, ...]:
-        types = dict.fromkeys(names, pa.string()) | dict.fromkeys(texts, pa.binary())
+    def _options(self, names: list[str], handler: Callable[..., str]) -> tuple[Any, ...]:
+        types = dict.fromkeys(names, pa.string())
         return (
             csv.ReadOptions(
                 use_threads=False,  # or rows have no numbers
                 block_size=_BLOCK,
                 skip_rows=self.above,
                 column_names=list(map(str, range(len(self.header)))),
-                encoding=self.encoding.removesuffix("-sig"),
             ),
             csv.ParseOptions(
                 delimiter=self.separator,
@@ -144,9 +168,8 @@ class _Body:
 
     def _refuse_open_quotes(self, cells: pl.DataFrame) -> None:
         """Between two stray quotes, whole loans would pass for one cell's text."""
-        separator = self.separator.encode()
-        for row, text in cells.filter(pl.col("text").bin.contains(b"\n")).iter_rows():
-            if text.count(separator) >= len(self.header) - 1 and _TERM.search(text):
+        for row, text in cells.filter(pl.col("text").str.contains("\n", literal=True)).iter_rows():
+            if text.count(self.separator) >= len(self.header) - 1 and _TERM.search(text):
                 raise DataError(
                     f"{self.file.origin}, row {row}: a quote opens here and runs on over the next rows."
                 )
@@ -157,11 +180,6 @@ class _Body:
             return (
                 f"{self.file.origin}, row {broken[0].number}: {broken[0].actual_columns} fields, where the "
                 f"header has {len(self.header)}. {look}"
-            )
-        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-            return (
-                f"{self.file.origin}: not {self.encoding.upper()} text. Save it as CSV in UTF-8, or name its "
-                "encoding, as in --set data.encoding=cp1252."
             )
         found = re.search(r"Row #(\d+)", str(error))
         where = f"at row {found[1]}" if found else f"after row {done}"

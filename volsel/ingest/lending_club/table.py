@@ -15,13 +15,13 @@ from volsel.errors import DataError
 from volsel.ingest.columns import describe
 from volsel.ingest.files import LARGEST_TABLE, check_size, sha256_of
 from volsel.ingest.lending_club import columns
-from volsel.ingest.lending_club.columns import AS_OF, ID, ISSUED, LAST_PAID, LAST_PULLED, STATUS
+from volsel.ingest.lending_club.columns import AS_OF, ID, ISSUED, LAST_PULLED, STATUS
+from volsel.ingest.lending_club.file_date import with_file_date
 from volsel.ingest.lending_club.months import months_between
 from volsel.ingest.lending_club.sheets import loan_sheets
-from volsel.ingest.lending_club.values import LONGEST_TERM, RUNNING, STATUSES, parse_loans
-from volsel.ingest.numbers import as_text
+from volsel.ingest.lending_club.values import STATUSES, parse_loans
 from volsel.ingest.sources import Source
-from volsel.ingest.tables import RawTable, Sheet
+from volsel.ingest.tables import Sheet
 from volsel.sections import DataConfig
 
 MOST_ROWS = 5_000_000
@@ -32,7 +32,6 @@ QUIRKS = {
 }
 
 _ORDER = (ISSUED, "loan_amnt", "int_rate", "annual_inc", "dti", "revol_bal", "installment", "term")
-_FEWEST_RUNNING = 10  # whose last payments date a file
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,9 @@ def read_loans(sources: Sequence[Source], config: DataConfig, as_of: dt.date | N
             hint = " Applications with no outcome are for volsel score." * (absent[0] == STATUS)
             raise DataError(f"{sheet.origin}: no {absent[0]} column among {describe(sheet.header)}.{hint}")
         rows = _read(sheet, places, config, sum(map(len, parts)))
-        parts.append(_dated(rows, sheet.origin, as_of, counts))
+        rows, odd = with_file_date(rows, sheet.origin, as_of)
+        parts.append(rows)
+        counts["odd_last_payments"] += odd
     origin = sheets[0].origin + (f" and {len(sheets) - 1:,} more" if len(sheets) > 1 else "")
     rows = _joined(parts, sheets)
     parts.clear()
@@ -76,7 +77,7 @@ def read_loans(sources: Sequence[Source], config: DataConfig, as_of: dt.date | N
         "ignored_columns": list(
             dict.fromkeys(x for one in sheets for x in one.header if x and x not in used)
         ),
-        "notes": notes,
+        "notes": notes + _gaps(sheets),
         "rows_read": read,
         "rows_kept": rows.height,
         "first": str(rows[ISSUED].min()),
@@ -94,11 +95,13 @@ def read_applications(
     source: Source, config: DataConfig, today: dt.date, needed: Sequence[str]
 ) -> pl.DataFrame:
     """In the file's order, with a row for each of its own. No outcome is read, even where it has one."""
-    sheets, _ = _sheets([source], config)
+    sheets, notes = _sheets([source], config)
+    if notes:
+        raise DataError(f"{notes[0]} Give only the applications.")
     parts: list[pl.DataFrame] = []
     for sheet in sheets:
         places = columns.loan_places(sheet.header, sheet.origin)
-        if absent := [name for name in dict.fromkeys(("term", *needed)) if name not in places]:
+        if absent := [name for name in needed if name not in places]:
             raise DataError(
                 f"{sheet.origin}: the model reads {describe(absent)}, and there is no such column. Add each, "
                 "empty where it is not known, or fit a model without it by loans.features."
@@ -127,7 +130,7 @@ def _read(sheet: Sheet, places: Mapping[str, int], config: DataConfig, before: i
         coming = reader.submit(next, tables, None)
         while table := coming.result():
             coming = reader.submit(next, tables, None)
-            parts.append(parse_loans(table.filter(_is_loan(table)), config.day_first))
+            parts.append(parse_loans(table, config.day_first))
             if (table.cells["row"].tail(1) + before > MOST_ROWS).any():
                 raise table.error(f"more than the limit of {MOST_ROWS:,} rows. Leave some years out.")
     if not (rows := pl.concat(parts)).height:
@@ -135,42 +138,13 @@ def _read(sheet: Sheet, places: Mapping[str, int], config: DataConfig, before: i
     return rows
 
 
-def _is_loan(table: RawTable) -> pl.Series:
-    """Not an empty row, a divider, a total or a repeated header."""
-    term = as_text(table, "term").str.strip_chars()
-    if not (is_odd := (term == "") | (term == table.names["term"])).any():
-        return ~is_odd
-    odd = table.cells.filter(is_odd).drop("row").cast(pl.String)
-    filled = odd.select(pl.sum_horizontal(pl.all().str.strip_chars() != "")).to_series()
-    return (~is_odd).scatter(is_odd.arg_true(), (filled > 1) & (term.filter(is_odd) == ""))
-
-
-def _dated(rows: pl.DataFrame, origin: str, given: dt.date | None, counts: Counter[str]) -> pl.DataFrame:
-    """With `AS_OF`: the latest month that the file mentions, unless its running loans show an earlier one."""
-    absent = [name for name in (LAST_PAID, LAST_PULLED, AS_OF) if name not in rows.columns]
-    rows = rows.with_columns(pl.lit(None, pl.Date).alias(name) for name in absent)
-    age = months_between(pl.col(ISSUED), pl.col(LAST_PAID))
-    is_odd = (age < 0) | (age > pl.col("term") + LONGEST_TERM)
-    counts["odd_last_payments"] += rows.select(is_odd.sum()).item()
-    rows = rows.with_columns(pl.when(~is_odd).then(LAST_PAID).alias(LAST_PAID))
-    if given and (latest := rows[ISSUED].sort()[-1]) > given:
-        raise DataError(f"{origin}: loans.as_of is {given}, and a loan was issued later, in {latest:%b %Y}.")
-    running = pl.col(LAST_PAID).filter(pl.col(STATUS) == RUNNING).drop_nulls().sort()
-    usual = running.slice(running.len() // 2, 1).first().dt.offset_by("1mo")
-    # One mistyped year must not make every vintage look old enough to judge.
-    mentioned = pl.max_horizontal(pl.col(x).drop_nulls().top_k(3).min() for x in (LAST_PAID, LAST_PULLED))
-    shown = pl.min_horizontal(mentioned, pl.when(running.len() >= _FEWEST_RUNNING).then(usual))
-    found = pl.coalesce(AS_OF, pl.max_horizontal(shown, pl.max(ISSUED)))
-    return rows.with_columns((pl.lit(given.replace(day=1)) if given else found).alias(AS_OF)).drop(
-        LAST_PULLED
-    )
-
-
 def _joined(parts: Sequence[pl.DataFrame], sheets: Sequence[Sheet]) -> pl.DataFrame:
     """`row` becomes a name for a loan that has no id."""
     named = []
     for number, (rows, sheet) in enumerate(zip(parts, sheets, strict=True), 1):
         rows = rows if ID in rows.columns else rows.with_columns(pl.lit(None, pl.String).alias(ID))
+        if len(parts) > 1:  # the names that an earlier ingest gave
+            rows = rows.with_columns(pl.when(~pl.col(ID).str.contains(r"^(file \d+, )?row \d+$")).then(ID))
         where = pl.lit(f"file {number}, " * (len(parts) > 1) + "row ") + pl.col("row").cast(pl.String)
         named.append(_with_credit_lines(rows, sheet.origin).with_columns(row=where))
     rows = pl.concat(named, how="diagonal")
@@ -197,15 +171,33 @@ def _with_credit_lines(rows: pl.DataFrame, origin: str) -> pl.DataFrame:
 
 
 def _once_each(rows: pl.DataFrame, origin: str) -> pl.DataFrame:
-    if not (twice := rows[ID].is_duplicated() & rows[ID].is_not_null()).any():
+    """With no id, a loan is the same as another if all is alike, down to the borrower's income and debts."""
+    has_id, values = rows[ID].is_not_null(), pl.exclude("row", AS_OF)
+    twice = has_id & rows[ID].is_duplicated()
+    if not has_id.all() and {"annual_inc", "dti"} <= {*rows.columns}:
+        is_full = ~has_id & rows["annual_inc"].is_not_null() & rows["dti"].is_not_null()
+        twice |= is_full & rows.select(values).hash_rows().is_duplicated()
+    if not twice.any():
         return rows
-    distinct = rows.filter(twice).unique(pl.exclude("row", AS_OF), maintain_order=True)
+    is_first = rows.filter(twice).select(pl.struct(values).is_first_distinct()).to_series()
+    distinct = rows.select(ID, "row").filter(twice).filter(is_first).drop_nulls(ID)
     if (clash := distinct.filter(pl.col(ID).is_duplicated()).sort(ID, maintain_order=True)).height:
         raise DataError(
             f"{origin}: the id {clash[ID][0][:40]!r} has two rows that differ: {clash['row'][0]} and "
             f"{clash['row'][1]}. Keep one of them, or give each loan an id of its own."
         )
-    return rows.filter(~twice | rows[ID].is_first_distinct())
+    return rows.filter((~twice).scatter(twice.arg_true(), is_first))
+
+
+def _gaps(sheets: Sequence[Sheet]) -> list[str]:
+    """A column that is misspelt in one file of several would otherwise pass for an empty one."""
+    found = [columns.loan_places(sheet.header, sheet.origin) for sheet in sheets]
+    every = dict.fromkeys(name for places in found for name in places if name not in (ID, AS_OF))
+    return [
+        f"{sheet.origin} lacks {describe(absent)}, which another file has."
+        for sheet, places in zip(sheets, found, strict=True)
+        if (absent := [name for name in every if name not in places])
+    ]
 
 
 def _sha256(rows: pl.DataFrame) -> str:

@@ -1,7 +1,7 @@
 """The cells of a loan file to values, in Lending Club's own units and one spelling each."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +9,10 @@ import polars as pl
 
 from volsel.ingest.columns import plain
 from volsel.ingest.lending_club import columns
+from volsel.ingest.lending_club.amounts import decimal_mark, in_percent, parse_amounts
 from volsel.ingest.lending_club.columns import ID, ISSUED, STATUS
 from volsel.ingest.lending_club.months import parse_months
-from volsel.ingest.numbers import as_text, is_missing, parse_numbers
+from volsel.ingest.numbers import as_text, is_missing
 from volsel.ingest.tables import RawTable
 
 PAID, CHARGED_OFF, LATE, RUNNING = STATUSES = ("Fully Paid", "Charged Off", "Late", "Current")
@@ -26,58 +27,62 @@ _STATUSES = {
 }
 _OFF_POLICY = "doesnotmeetthecreditpolicystatus"
 _OLD_SPELLINGS = {"verifiedincome": "verified", "verifiedincomesource": "sourceverified"}
-_IN_PERCENT = ("int_rate", "revol_util")
+_UNQUOTED = ("sub_grade", "emp_length", "dti", *columns.CATEGORIES)  # a slip puts private text in these
 _EXACT = ("loan_amnt", "funded_amnt", "installment", "int_rate", *columns.PAYMENTS)  # others are float32
-_LARGEST = 1e15
 _MOST_LETTERS = 40  # of a category. More is free text
 
 
 def parse_loans(table: RawTable, day_first: bool | None) -> pl.DataFrame:
     """`row`, and each column of the table under Lending Club's name for it."""
-    names = list(table.names)
-    rows = pl.DataFrame(
-        [table.cells["row"], *(_column(table, name, day_first).alias(name) for name in names)]
-    )
-    for name in ("term", ISSUED, STATUS) if STATUS in names else ("term",):
+    table = replace(table.filter(_is_loan(table)), unquoted=_UNQUOTED)
+    mark = decimal_mark(table)
+    parsed = (_column(table, name, day_first, mark).alias(name) for name in table.names)
+    rows = pl.DataFrame([table.cells["row"], *parsed])
+    for name in ("term", ISSUED, STATUS) if STATUS in rows.columns else ("term",):
         table.refuse(rows[name].is_null(), name, "is empty")
-    for name in sorted({"loan_amnt", "funded_amnt"}.intersection(names)):
+    for name in (name for name in ("loan_amnt", "funded_amnt") if name in rows.columns):
         table.refuse(rows[name] < 0, name, "is negative")
-    if "int_rate" not in names:
-        return rows
-    # A workbook holds 10.65% as 0.1065.
-    is_share = rows["int_rate"] < 1
-    table.refuse(~rows["int_rate"].is_between(0, 100), "int_rate", "is no interest rate. Write it as 10.65%")
-    if "revol_util" in names and (rows.filter(is_share)["revol_util"] <= 1.5).cast(pl.Int8).mode().sum():
-        rows = rows.with_columns(_in_percent(rows["revol_util"], is_share))
-    return rows.with_columns(_in_percent(rows["int_rate"], is_share))
+        if "installment" in rows.columns:
+            is_small = (rows["installment"] > 10 * rows[name]) & (rows[name] > 0)
+            table.refuse(is_small, name, "is far less than one installment. Write it with no thousands mark")
+    return in_percent(rows, table)
 
 
-def _in_percent(values: pl.Series, is_share: pl.Series) -> pl.Series:
-    percent = (values.cast(pl.Float64) * 100).round(3).cast(values.dtype)
-    return percent.zip_with(is_share.fill_null(False), values)
+def _is_loan(table: RawTable) -> pl.Series:
+    """Not an empty row, a divider, a total or a repeated header."""
+    term = as_text(table, "term").str.strip_chars()
+    is_odd = ~term.str.contains(r"\d")
+    if not is_odd.any():
+        return ~is_odd
+    odd = table.filter(is_odd)
+    cells = pl.DataFrame(
+        as_text(odd, name).str.strip_chars().set(is_missing(odd, name), None) for name in odd.names
+    )
+    is_head = (cells["term"].str.to_lowercase() == table.names["term"].lower()).fill_null(False)
+    for name, written in table.names.items():
+        is_other = cells[name].str.to_lowercase().ne_missing(written.lower())
+        odd.refuse(
+            is_head & is_other, name, "is in a second header, whose columns differ. Keep the files apart"
+        )
+    is_lone = pl.sum_horizontal(pl.all().is_not_null()) <= 1
+    if ID in table.names:  # an id alone is a loan with nothing filled in
+        is_lone &= ~pl.col(ID).str.contains(r"^\S*\d\S*$").fill_null(False)
+    is_total = pl.any_horizontal(pl.all().str.contains(r"(?i)^(grand )?(total|sum)\b").fill_null(False))
+    is_note = cells.select(pl.col("term").is_null() & (is_lone | is_total)).to_series()
+    return (~is_odd).scatter(is_odd.arg_true(), ~(is_head | is_note))
 
 
-def _column(table: RawTable, name: str, day_first: bool | None) -> pl.Series:
+def _column(table: RawTable, name: str, day_first: bool | None, mark: str | None) -> pl.Series:
     if name in (ISSUED, columns.LAST_PAID, columns.LAST_PULLED, columns.AS_OF, *columns.MONTHS):
         return parse_months(table, name, day_first, strict=name != columns.LAST_PULLED)
     if name == ID:
-        return as_text(table, name).str.strip_chars().str.replace(r"^(\d+)\.0$", "${1}").replace("", None)
+        ids = as_text(table, name).str.strip_chars()
+        return ids.str.replace(r"^(\d+)\.0$", "${1}").set(is_missing(table, name), None)
     if name in columns.CATEGORIES:
         return _each(table, name, _category, pl.String, "is too long for a category")
     if name in _WORDS:
         return _each(table, name, *_WORDS[name])
-    if name in _IN_PERCENT and table.cells[name].dtype == pl.String:
-        table = replace(table, cells=table.cells.select("row", pl.col(name).str.strip_chars_end("% \xa0")))
-    cells = table.cells[name]
-    numbers = cells.cast(pl.Float64, strict=False) if cells.dtype == pl.String else None
-    # Nearly every column is plain numbers, and there are a hundred of them.
-    if (
-        numbers is None
-        or numbers.null_count() > cells.null_count()
-        or not abs(float(numbers.sum())) < _LARGEST
-    ):
-        numbers = parse_numbers(table, name)
-        table.refuse(numbers.abs() >= _LARGEST, name, "is too large")
+    numbers = parse_amounts(table, name, mark)
     return numbers if name in _EXACT else numbers.cast(pl.Float32)
 
 
@@ -85,14 +90,11 @@ def _each(table: RawTable, name: str, read: Callable[[str], Any], dtype: Any, pr
     """Each spelling is read once. One that gives None is refused."""
     text = as_text(table, name)
     firsts = replace(table, cells=text.unique().to_frame())
-    is_empty = is_missing(firsts, name) & (firsts.cells[name].str.to_lowercase().str.strip_chars() != "none")
-    spellings: Sequence[str] = firsts.cells[name].filter(~is_empty).to_list()
-    values = {spelling: read(spelling.strip().lower()) for spelling in spellings}
+    is_none = firsts.cells[name].str.to_lowercase().str.strip_chars() == "none"
+    is_empty = is_missing(firsts, name) & ~(is_none & (name == "home_ownership"))
+    values = {spelling: read(spelling.strip().lower()) for spelling in firsts.cells[name].filter(~is_empty)}
     if unread := [spelling for spelling, value in values.items() if value is None]:
-        hidden = replace(table, cells=table.cells.with_columns(pl.lit("…").alias(name)))
-        (hidden if len(max(unread, key=len)) > _MOST_LETTERS else table).refuse(
-            text.is_in(unread), name, problem
-        )
+        table.refuse(text.is_in(unread), name, problem)
     return text.replace_strict(values, default=None, return_dtype=dtype).cast(dtype)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volsel.methods.lending.seasoning import Floats, Seasoning
-from volsel.tasks.loans import installment
+from volsel.tasks.loan_features import installment
 
 
 def expected_returns(
