@@ -24,7 +24,7 @@ def with_file_date(rows: pl.DataFrame, origin: str, given: dt.date | None) -> tu
     is_odd = (age < 0) | (age > pl.col("term") + LONGEST_TERM)
     odd, rows = rows.select(is_odd.sum()).item(), rows.with_columns(pl.when(~is_odd).then(LAST_PAID))
 
-    running = rows.filter(pl.col(STATUS) == RUNNING)[LAST_PAID].drop_nulls().sort()
+    running = rows[LAST_PAID].filter(rows[STATUS] == RUNNING).drop_nulls().sort()
     paying = running[len(running) // 2] if len(running) >= _FEWEST_RUNNING else None
     if given:
         _check(given, rows, paying, origin)
@@ -53,7 +53,7 @@ def _check(given: dt.date, rows: pl.DataFrame, paying: dt.date | None, origin: s
         raise DataError(
             f"{origin}: loans.as_of is {given}, and a loan was issued later, in {last_issue:%b %Y}."
         )
-    running = rows.filter(pl.col(STATUS) == RUNNING)
+    running = rows.select(ISSUED, "term").filter(rows[STATUS] == RUNNING)
     overdue = running.filter(months_between(pl.col(ISSUED), pl.lit(given)) > pl.col("term") + 12).height
     advice = "Give the date on which Lending Club wrote the file, or none."
     if paying and (given - paying).days > 31 * NEARLY:

@@ -22,7 +22,8 @@ from volsel.ingest.tables import Sheet
 from volsel.sections import DataConfig
 
 _SEPARATORS = ",;\t|"
-_TOP, _BLOCK = 1 << 18, 1 << 27  # bytes. A block is a quarter full, as a letter may take four
+_TOP, _BLOCK = 1 << 18, 1 << 23  # bytes. A block is a quarter full, as a letter may take four
+_BLOCKS_TOGETHER = 12  # small ones stay in the cache while they are split, and large tables parse faster
 _FILES_TRIED = 5
 _TERM = re.compile(r"(?i)[,;\t|]\W*(36|60)( months)?\W*[,;\t|]")
 
@@ -134,11 +135,13 @@ class _Body:
         with self.file.open() as stream:
             text = _Utf8(io.TextIOWrapper(stream, self.encoding, "replace", newline=""))
             try:
-                for batch in csv.open_csv(text, *self._options(names + texts, on_other_width)):
+                blocks = csv.open_csv(text, *self._options(names + texts, on_other_width))
+                while together := list(itertools.islice(blocks, _BLOCKS_TOGETHER)):
+                    batch = pa.Table.from_batches(together)
                     rows = pl.int_range(done + 1, done + 1 + batch.num_rows + len(notes), eager=True)
                     rows = rows.filter(~rows.is_in(notes)).head(batch.num_rows)
                     done = rows[-1] if len(rows) else done
-                    cells = pl.DataFrame(batch).with_columns(row=rows)
+                    cells = pl.DataFrame(batch).rechunk().with_columns(row=rows)
                     for name in {*texts, str(last)}:
                         self._refuse_open_quotes(cells.select("row", text=name))
                     yield cells.drop(texts)
@@ -162,7 +165,11 @@ class _Body:
                 invalid_row_handler=handler,
             ),
             csv.ConvertOptions(
-                include_columns=list(types), column_types=types, null_values=[""], strings_can_be_null=True
+                include_columns=list(types),
+                column_types=types,
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
             ),
         )
 
