@@ -2,7 +2,8 @@
 
     python -m backtests.loans FOLDER [LOANS]
 
-It writes LOANS loans (2,260,701 by default) of 151 columns to FOLDER, plain and as gzip.
+It writes LOANS loans (2,260,701 by default) of 151 columns to FOLDER: plain, as gzip, and as Parquet
+with every cell as text.
 """
 
 import gzip
@@ -52,6 +53,7 @@ def write(path: Path, count: int) -> None:
             file.write(b"," * (WIDTH - 1) + b"\n")
     with path.open("rb") as plain, gzip.open(f"{path}.gz", "wb", compresslevel=1) as packed:
         shutil.copyfileobj(plain, packed)
+    pl.scan_csv(path, infer_schema=False).sink_parquet(f"{path}.parquet")
 
 
 def main(folder: Path, count: int) -> None:
@@ -60,7 +62,7 @@ def main(folder: Path, count: int) -> None:
         write(path, count)
     print(f"{count:,} loans, {path.stat().st_size / 1e9:.2f} GB")
     header()
-    for title, source in (("plain", path), ("gzip", f"{path}.gz")):
+    for title, source in (("plain", path), ("gzip", f"{path}.gz"), ("Parquet", f"{path}.parquet")):
         row(f"ingest, {title}", [run(*VOLSEL, "ingest", source, "--out", folder / "loans.parquet")])
     shutil.rmtree(out := folder / "run", ignore_errors=True)
     row("backtest from 2010", [run(*VOLSEL, "backtest", path, "--test-start=2010-01-01", "--out", out)])

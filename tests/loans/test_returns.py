@@ -1,5 +1,7 @@
 """Returns, against a ledger that is kept loan by loan and month by month."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +14,7 @@ from volsel.methods.lending.expected_return import expected_returns
 from volsel.methods.lending.seasoning import Seasoning
 from volsel.tasks.loan_features import installment
 from volsel.trading.loan_flows import Payments, irr, net_return
+from volsel.trading.loan_study import LoanStudy
 
 ROWS = loans(4000, "2008-01", "2012-12", as_of="2015-03")
 
@@ -105,6 +108,19 @@ def test_selection_by_return_takes_higher_rates_and_finds_what_the_grade_misses(
     assert figures.interest_rate["expected-return"] > figures.interest_rate["direction"] + 0.02
     assert figures.irr["expected-return"] > figures.irr["expected-return-random"]
     assert result.summary().aurc["hazard"] < result.summary().aurc["grade"]
+
+
+def test_a_lead_that_is_the_same_in_every_month_is_no_surer_than_its_loans_make_it():
+    """Twelve copies of one month agree exactly."""
+    rng = np.random.default_rng(0)
+    paid, funded = np.tile(rng.choice([0.3, 1.2], 200, p=[0.15, 0.85]), 12), np.tile(np.arange(200) < 50, 12)
+    payments = Payments(paid, 0 * paid, 0 * paid, np.full(2400, 0.03), np.full(2400, 36), service_fee=0)
+    months = np.repeat(np.arange("2011-01", "2012-01", dtype="datetime64[M]"), 200)
+    order = rng.permutation(2400)
+    payments = replace(payments, paid=paid[order])
+    study = LoanStudy(payments, months[order], np.full(2400, "A"), paid[order] < 1, 0 * paid, timed=True)
+    low, high = study.of(funded[order])["against"]["random-loans"]["net_return"]["interval"]
+    assert high - low == pytest.approx(2 * 2.07 * paid.std() * np.sqrt(1 / 600 - 1 / 2400), rel=0.4)
 
 
 def test_missing_payments_or_dates_cost_only_the_figures_that_need_them(result):

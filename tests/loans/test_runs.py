@@ -113,6 +113,21 @@ def test_runs_compare_on_their_judged_loans_alone():
     assert test.difference == pytest.approx(one.summary().aurc.item() - other.summary().aurc.item())
 
 
+def test_the_cautions_name_the_years_chosen_on_an_unseen_term_and_what_a_risk_limit_leaves_free():
+    is_early = pl.col("issue_d").str.contains("2008|2009") & (pl.col("term") == " 60 months")
+    result = volsel.backtest(
+        loans(1500).filter(~is_early), test_start="2010-01-01", methods="hazard", max_risk=0.3
+    )
+    said = " ".join(result.cautions)
+    for words in (
+        "are from before 2011",
+        "no 60-month loan past month 0",
+        "whatever their risk",
+        "bad loans to",
+    ):
+        assert words in said
+
+
 def test_with_no_start_testing_waits_for_enough_history():
     rows = pl.concat([loans(20, "2001-01", "2008-12", seed=1), loans(1500, "2009-01")])
     assert volsel.backtest(rows, methods="grade").config.test_start == dt.date(2011, 1, 1)

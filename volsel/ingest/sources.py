@@ -25,7 +25,7 @@ Source = Path | Frame
 TextReader = Callable[[File, DataConfig], Sheet]
 
 LARGEST_WORKBOOK = 1 * GB  # unpacked
-_CHUNK_ROWS = 250_000
+_CHUNK_ROWS, _WIDE = 250_000, 50  # columns
 
 
 def sheets_of(source: Source, config: DataConfig) -> list[Sheet]:
@@ -65,7 +65,8 @@ def _parquet_frames(file: File) -> Iterator[pd.DataFrame]:
             parquet = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
             if not parquet.metadata.num_rows:
                 yield parquet.schema_arrow.empty_table().to_pandas()
-            for batch in parquet.iter_batches(_CHUNK_ROWS):
+            rows = _CHUNK_ROWS // (5 if parquet.metadata.num_columns > _WIDE else 1)
+            for batch in parquet.iter_batches(rows):
                 table = pa.Table.from_batches([batch], parquet.schema_arrow)
                 yield table.to_pandas(date_as_object=False, integer_object_nulls=True)
         except (OSError, ValueError, pa.ArrowException) as error:

@@ -44,6 +44,12 @@ def headline(metrics: Metrics) -> list[str]:
     if "loans" in metrics:
         # The grade is the bar. The hazard is the start of every other method.
         rules = [_rule_sentence(metrics, name, {"grade"})] if name != "grade" else []
+        if (
+            (test := _aurc_tests(metrics, name).get("hazard"))
+            and verdict(test) == "worse"
+            and name != "grade"
+        ):
+            rules.append(f"The linear hazard model alone has a lower AURC, by {test['difference']:.4f}.")
         return [error, *rules, *return_sentences(metrics, name)]
     return [error, _rule_sentence(metrics, name, _SIMPLE_RULES), *map(profit_sentence, leading(metrics))]
 

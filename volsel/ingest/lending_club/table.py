@@ -3,7 +3,7 @@
 import datetime as dt
 import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,9 +64,9 @@ def read_loans(sources: Sequence[Source], config: DataConfig, as_of: dt.date | N
     read, counts["no_id"] = rows.height, rows[ID].null_count()
     rows = _once_each(rows, origin)
     order = rows.select(pl.arg_sort_by([x for x in (*_ORDER, ID) if x in rows.columns], maintain_order=True))
-    unsorted = rows.with_columns(pl.coalesce(ID, "row")).drop("row").to_dict()
-    del rows  # so that each column is let go once it is sorted
-    rows = pl.DataFrame([unsorted.pop(name).rechunk().gather(order.to_series()) for name in list(unsorted)])
+    whole = [rows.with_columns(pl.coalesce(ID, "row")).drop("row")]
+    del rows
+    rows = _by_column(whole, lambda column: column.gather(order.to_series()))
     counts["repeated"] = read - rows.height
     used = {place for sheet in sheets for place in _used(sheet, rows.columns)}
     is_one_file = len(sources) == 1 and isinstance(sources[0], Path)
@@ -133,9 +133,16 @@ def _read(sheet: Sheet, places: Mapping[str, int], config: DataConfig, before: i
             parts.append(parse_loans(table, config.day_first))
             if (table.cells["row"].tail(1) + before > MOST_ROWS).any():
                 raise table.error(f"more than the limit of {MOST_ROWS:,} rows. Leave some years out.")
-    if not (rows := pl.concat(parts)).height:
+    if not (rows := _by_column(parts, pl.Series.rechunk)).height:
         raise DataError(f"{sheet.origin}: it holds no loan.")
     return rows
+
+
+def _by_column(parts: list[pl.DataFrame], change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
+    """The parts as one table. It empties the list, so that each column is let go as it is copied."""
+    given = pl.concat(parts).to_dict()
+    parts.clear()
+    return pl.DataFrame([change(given.pop(name)) for name in list(given)])
 
 
 def _joined(parts: Sequence[pl.DataFrame], sheets: Sequence[Sheet]) -> pl.DataFrame:
