@@ -1,6 +1,7 @@
 """The cells of a loan file to values, in Lending Club's own units and one spelling each."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -99,7 +100,8 @@ def _each(table: RawTable, name: str, read: Callable[[str], Any], dtype: Any, pr
 
 
 def _category(text: str) -> str | None:
-    return None if len(text) > _MOST_LETTERS else _OLD_SPELLINGS.get(plain(text), plain(text))
+    word = plain(unicodedata.normalize("NFKC", text))
+    return None if len(text) > _MOST_LETTERS else _OLD_SPELLINGS.get(word, word)
 
 
 def _status(text: str) -> str | None:
