@@ -41,7 +41,10 @@ def return_sentences(metrics: Metrics, name: str) -> list[str]:
     others = [(baselines[ALL_LOANS][key], "every loan"), (baselines[GRADE_A][key], "grade A alone")]
     beside = " and ".join(f"{value:.1%} for {title}" for value, title in others if value is not None)
     sentences = []
-    for strategy, chosen in ((SAFEST, "that it held safest"), (BY_RETURN, "with the best expected returns")):
+    for strategy, chosen in (
+        (SAFEST, f"that {name} held safest"),
+        (BY_RETURN, "with the best expected returns"),
+    ):
         figures = metrics["methods"][name]["returns"][strategy]
         if not figures["loans"]:
             sentences.append(
@@ -89,7 +92,7 @@ def _of_outcomes(metrics: Metrics, config: Config) -> list[str]:
     if chosen_on := sum(year["judged"] for year in loans["years"] if year["year"] < _FIRST_UNSEEN_YEAR):
         notes.append(
             f"{chosen_on:,} of the loans that count are from before {_FIRST_UNSEEN_YEAR}. The "
-            "defaults were chosen on Lending Club’s loans of those years, which flatters them a little."
+            "settings were chosen on Lending Club’s loans of those years, which flatters them a little."
         )
     if left_out := loans["tested"] - loans["judged"]:
         young = left_out - loans["running"]

@@ -35,7 +35,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Samples:
-    """One row for each decision, in order of symbol and date.
+    """One row for each decision, in order of symbol and date unless a subclass says otherwise.
 
     `label`, `change` and `known_at` are the outcome. All else was known on `date`.
     """
