@@ -6,6 +6,7 @@ depend only on the dates, so those of two methods on the same rows are paired.
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,3 +55,10 @@ def p_value(estimate: float, draws: Floats, blocks: float) -> float:
     """Two-sided, that the true value is zero."""
     error = math.sqrt(variance_of(draws, blocks))
     return float(2 * stdtr(blocks - 1, -abs(estimate) / error)) if error else float(estimate == 0)
+
+
+def against_zero(estimate: float, draws: Floats, blocks: float) -> dict[str, Any]:
+    """Its `interval` and `p_value`, which are None where the blocks are too few."""
+    if blocks < FEWEST_BLOCKS:
+        return {"interval": None, "p_value": None}
+    return {"interval": t_interval(estimate, draws, blocks), "p_value": p_value(estimate, draws, blocks)}

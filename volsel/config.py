@@ -158,12 +158,7 @@ class Config(BaseModel):
     @model_validator(mode="after")
     def _check_task(self) -> "Config":
         task = self.task
-        unfit = NEXT_DAY_RULES if task.target == "label" else ("persistence",) * task.is_next_day
-        unfit = (
-            (*{*METHODS} - {*NEURAL_METHODS, "lightgbm", *LOAN_RULES},)
-            if self.on_loans
-            else (*unfit, *LOAN_RULES)
-        )
+        unfit = _unfit_rules(task)
         if named := [name for name in self.methods if name in unfit]:
             raise ValueError(
                 f"{named[0]} is no rule for this target. Its rules are {', '.join(_rules(task))}"
@@ -227,6 +222,14 @@ _IDLE = {
 
 def _rules(task: TaskConfig) -> tuple[str, ...]:
     return NEXT_DAY_RULES if task.is_next_day else RULES_OF[task.target]
+
+
+def _unfit_rules(task: TaskConfig) -> set[str]:
+    if task.target == "loans":
+        return {*METHODS} - {*NEURAL_METHODS, "lightgbm", *LOAN_RULES}
+    if task.target == "label":
+        return {*NEXT_DAY_RULES, *LOAN_RULES}
+    return {*LOAN_RULES, *("persistence",) * task.is_next_day}
 
 
 _TASK_DEFAULTS = {"label": FOR_OWN_LABELS, "loans": FOR_LOANS}

@@ -52,7 +52,7 @@ def _days(value: Any) -> Any:
 
 def _date(value: Any) -> Any:
     """Year first only. Left to pydantic, a number such as 20100101 would count seconds since 1970."""
-    if value is None or isinstance(value, dt.date):
+    if isinstance(value, dt.date):
         return value
     if parts := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)", str(value).strip()):
         return dt.date(*(int(part) for part in parts.groups() if part))

@@ -37,7 +37,7 @@ class RandomSplit(Fold):
 
 def loan_folds(loans: LoanSamples, config: Config) -> list[Fold]:
     """With no `test_start`, the usual one moves on, by years or else months, to where history is enough."""
-    if config.loans.preset == "paper":
+    if not config.is_walk_forward:
         first, end = loans.date[0].item(), loans.date[-1].item() + _DAY
         return [RandomSplit(0, first, end, first, end, config.seed)]
     folds = walk_forward(loans, config)

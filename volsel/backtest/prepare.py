@@ -34,7 +34,7 @@ from volsel.methods.own import NOTHING, Own
 from volsel.methods.protocol import Method
 from volsel.methods.registry import SIMPLE_RULES, make_method
 from volsel.sections import kind_of
-from volsel.tasks.loans import CLASS_NAMES, LoanSamples, loan_ledger, loan_samples
+from volsel.tasks.loans import CLASS_NAMES, LoanSamples, loan_ledger, loan_outcomes, loan_samples
 from volsel.tasks.own_label import labelled_samples, scored_until
 from volsel.tasks.samples import Samples
 from volsel.tasks.targets import class_names
@@ -92,21 +92,21 @@ def _load_loans(source: Source, config: Config) -> Data:
     columns = [name for name in asked if name in rows.columns and rows[name].count()]
     if config.loans.features and (absent := [name for name in asked if name not in rows.columns]):
         raise DataError(f"{origin}: loans.features names {absent[0]!r}, and it has no such column.")
-    samples = loan_samples(rows, columns, config.loans.classes)
+    outcomes = loan_outcomes(rows)
+    samples = loan_samples(rows, outcomes, columns, config.loans.classes)
     if "grade" in config.methods and np.isnan(samples.grade).all():
         raise DataError(
             f"{origin}: the method grade needs a sub_grade or grade column. Name the others, as in "
             "--methods soft-abstain,confidence,hazard."
         )
-    ledger = loan_ledger(rows, samples)
     facts = {
         "features": columns,
         "classes": CLASS_NAMES[config.loans.classes],
         "undated": int(np.count_nonzero(samples.first_horizon)),
         "young": int((~samples.mature).sum()),
-        "ended_only": int(ledger["ended_only"].sum()),
+        "ended_only": int(outcomes["ended_only"].sum()),
     }
-    return Data(None, samples, loans.facts | facts, {}, ledger)
+    return Data(None, samples, loans.facts | facts, {}, loan_ledger(rows, outcomes, samples))
 
 
 def folds_of(samples: Samples, config: Config) -> list[Fold]:

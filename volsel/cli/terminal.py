@@ -13,7 +13,7 @@ from rich.table import Table
 
 from volsel.comparison import Comparison
 from volsel.errors import UsageError
-from volsel.report.files import as_text, check_csv, write_csv
+from volsel.report.files import check_csv, without_formulas, write_csv
 from volsel.report.findings import seed_sentences, selection_rule, verdict
 from volsel.report.loan_findings import (
     NOT_WALK_FORWARD,
@@ -123,7 +123,7 @@ def _print_loans(console: Console, result: BacktestResult) -> None:
 def print_scores(scores: pl.DataFrame, out: Path | None) -> None:
     """As CSV. The counts go to standard error, so that a pipe gets only the table."""
     if out is None:
-        sys.stdout.write(as_text(scores).write_csv())
+        sys.stdout.write(without_formulas(scores).write_csv())
     else:
         if out.suffix.lower() != ".csv":
             raise UsageError(f"--out must end in .csv, and {out} does not.")

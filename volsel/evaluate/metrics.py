@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from volsel.blocks import FEWEST_BLOCKS, p_value, t_interval
+from volsel.blocks import against_zero, t_interval
 from volsel.evaluate.bootstrap import COVERAGES, Draws, design_effect, risk_interval
 from volsel.evaluate.risk import RiskCoverage, calibration_error
 from volsel.overlap import overlap
@@ -132,7 +132,7 @@ def paired_test(figure: str, first: Measured, second: Measured) -> Figures | Non
     if its_draws and other_draws:
         pair = (its_draws, other_draws)
         blocks = min(draws.selected_blocks if figure == "risk" else draws.blocks for draws in pair)
-        arguments = test["difference"], getattr(its_draws, figure) - getattr(other_draws, figure), blocks
-        if blocks >= FEWEST_BLOCKS:
-            test |= {"interval": t_interval(*arguments), "p_value": p_value(*arguments)}
+        test |= against_zero(
+            test["difference"], getattr(its_draws, figure) - getattr(other_draws, figure), blocks
+        )
     return test

@@ -41,7 +41,7 @@ def parse_dates(
     spellings = text.unique(maintain_order=True).to_list()
     parts = [date_parts(spelling) for spelling in spellings]
     orders = {None: ("dmy", "mdy", "ymd"), True: ("dmy",), False: ("mdy", "ymd")}[day_first]
-    readings = {order: [read_date(part, order) for part in parts] for order in orders}
+    readings = {order: [date_from_parts(part, order) for part in parts] for order in orders}
     best = min(readings.values(), key=lambda dates: (dates.count(None), _days_spanned(dates)))
     dates = text.replace_strict(spellings, best, return_dtype=pl.Date).cast(pl.Date)
     table.refuse(dates.is_null(), role, "is not a date in the order of the others. Write it as 2010-01-31")
@@ -71,7 +71,7 @@ def date_parts(spelling: str) -> list[str]:
     return re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
 
 
-def read_date(parts: Sequence[str], order: str) -> dt.date | None:
+def date_from_parts(parts: Sequence[str], order: str) -> dt.date | None:
     """The date under this order, unless a month's name or a leading year shows another."""
     if len(parts) != 3:
         return None

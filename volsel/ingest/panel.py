@@ -1,6 +1,5 @@
 """Files of any layout to one checked panel, with a count of all that was unusual."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +13,6 @@ from volsel.ingest.as_of import join_series
 from volsel.ingest.columns import ESTIMATORS, MEASURE, OTHER, VOLATILITY_NAMES, describe, is_among
 from volsel.ingest.combine import combine
 from volsel.ingest.daily import Part, read_days
-from volsel.ingest.files import sha256_of
 from volsel.ingest.ingested import CALENDAR, FOR_TRADING, IMPLIED_COLUMNS, REALIZED, SOURCE
 from volsel.ingest.intraday import read_intraday
 from volsel.ingest.layouts import INTRADAY, RETURNS, layout_of
@@ -27,7 +25,7 @@ from volsel.ingest.quirks import (
     refuse_shifted_dates,
     returns_are_demeaned,
 )
-from volsel.ingest.sources import Source, sheets_of
+from volsel.ingest.sources import Source, sha256_of_file, sha256_of_table, sheets_of
 from volsel.ingest.units import variance_unit
 from volsel.ingest.wide import VALUE
 from volsel.sections import DataConfig, SeriesConfig
@@ -151,13 +149,10 @@ def facts_of(
         for name, dtype in rows.schema.items()
         if dtype.is_numeric() or not name.startswith(OTHER) or dtype == pl.String
     )
-    digest = hashlib.sha256()
-    for chunk in flat.iter_slices(100_000):
-        digest.update(chunk.write_csv().encode())
     return {
         "source": origin,
-        "file_sha256": sha256_of(sources[0]) if len(sources) == 1 and isinstance(sources[0], Path) else None,
-        "panel_sha256": digest.hexdigest(),
+        "file_sha256": sha256_of_file(sources),
+        "panel_sha256": sha256_of_table(flat),
         "rows_kept": rows.height,
         "symbols": [row | {"exchange": exchanges[row["symbol"]]} for row in describe_symbols(rows)],
     }

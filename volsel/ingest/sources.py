@@ -1,5 +1,6 @@
 """Paths and frames to sheets: text, Parquet, workbooks, pandas and polars."""
 
+import hashlib
 import io
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,7 +17,7 @@ from python_calamine import CalamineError
 from volsel.errors import DataError
 from volsel.ingest.columns import holds_returns, is_among, matches, plain
 from volsel.ingest.delimited import read_delimited
-from volsel.ingest.files import GB, PARQUET, WORKBOOKS, File, check_size, files_in
+from volsel.ingest.files import GB, PARQUET, WORKBOOKS, File, check_size, files_in, sha256_of
 from volsel.ingest.tables import Sheet
 from volsel.sections import DataConfig
 
@@ -25,6 +26,7 @@ Source = Path | Frame
 TextReader = Callable[[File, DataConfig], Sheet]
 
 LARGEST_WORKBOOK = 1 * GB  # unpacked
+_TOP_ROWS = 200
 _CHUNK_ROWS, _WIDE = 250_000, 50  # columns
 
 
@@ -45,9 +47,12 @@ def sheets_of(source: Source, config: DataConfig) -> list[Sheet]:
     return [Sheet("the frame", "", whole.columns, [whole.columns], chunks)]
 
 
-def sheets_in(file: File, config: DataConfig, read_text: TextReader = read_delimited) -> list[Sheet]:
+def sheets_in(
+    file: File, config: DataConfig, read_text: TextReader = read_delimited, top_only: bool = False
+) -> list[Sheet]:
+    """With `top_only`, a workbook's sheets may end soon after their headers."""
     if file.name.suffix.lower() in WORKBOOKS:
-        return _worksheets(file, config, read_text)
+        return _worksheets(file, config, read_text, _TOP_ROWS if top_only else None)
     with file.open() as stream:
         is_parquet = stream.read(4) == b"PAR1" or file.name.suffix.lower() in PARQUET
     if not is_parquet:
@@ -113,7 +118,7 @@ def _numbered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         done += frame.height
 
 
-def _worksheets(file: File, config: DataConfig, read_text: TextReader) -> list[Sheet]:
+def _worksheets(file: File, config: DataConfig, read_text: TextReader, rows: int | None) -> list[Sheet]:
     """The sheet with the data, and any that is named for returns or prices."""
     with file.open() as stream:
         check_size(file.origin, file.size, LARGEST_WORKBOOK, "a workbook")
@@ -123,7 +128,9 @@ def _worksheets(file: File, config: DataConfig, read_text: TextReader) -> list[S
             check_size(file.origin, unpacked, LARGEST_WORKBOOK, "an unpacked workbook")
     try:
         content.seek(0)
-        book = pd.read_excel(content, None, header=None, dtype=object, engine="calamine", na_filter=False)
+        book = pd.read_excel(
+            content, None, header=None, dtype=object, engine="calamine", na_filter=False, nrows=rows
+        )
     except (CalamineError, ValueError) as error:
         raise DataError(f"{file.origin}: not a readable workbook: {error}.") from None
     # A cover or a page of notes has few numbers.
@@ -155,5 +162,17 @@ def _worksheet(
 
 
 def _is_table(cells: pd.DataFrame) -> bool:
-    has_digit = cells.head(200).astype(str).apply(lambda column: column.str.match(r"[-+$(]?\d"))
+    has_digit = cells.head(_TOP_ROWS).astype(str).apply(lambda column: column.str.match(r"[-+$(]?\d"))
     return bool((has_digit.sum(axis=1) > 1).sum() > 1)
+
+
+def sha256_of_file(sources: Sequence[Source]) -> str | None:
+    """None unless they are one file."""
+    return sha256_of(sources[0]) if len(sources) == 1 and isinstance(sources[0], Path) else None
+
+
+def sha256_of_table(rows: pl.DataFrame) -> str:
+    digest = hashlib.sha256()
+    for chunk in rows.iter_slices(100_000):
+        digest.update(chunk.write_csv().encode())
+    return digest.hexdigest()

@@ -34,10 +34,10 @@ def check_csv(path: Path) -> None:
 
 def write_csv(path: Path, rows: pl.DataFrame) -> None:
     with replacing(path) as file:
-        as_text(rows).write_csv(file, include_bom=True, quote_style="non_numeric")
+        without_formulas(rows).write_csv(file, include_bom=True, quote_style="non_numeric")
 
 
-def as_text(rows: pl.DataFrame) -> pl.DataFrame:
+def without_formulas(rows: pl.DataFrame) -> pl.DataFrame:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     return rows.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$0"))
 

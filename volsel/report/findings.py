@@ -42,16 +42,8 @@ def headline(metrics: Metrics) -> list[str]:
     if (base := metrics.get("base_risk")) is not None and base < _UNEVEN:
         error += f" Always forecasting the commonest class would have been wrong on {base:.1%} of all {rows}."
     if "loans" in metrics:
-        # The grade is the bar. The hazard is the start of every other method.
-        rules = [_rule_sentence(metrics, name, {"grade"})] if name != "grade" else []
-        if (
-            (test := _aurc_tests(metrics, name).get("hazard"))
-            and verdict(test) == "worse"
-            and name != "grade"
-        ):
-            rules.append(f"The linear hazard model alone has a lower AURC, by {test['difference']:.4f}.")
-        return [error, *rules, *return_sentences(metrics, name)]
-    return [error, _rule_sentence(metrics, name, _SIMPLE_RULES), *map(profit_sentence, leading(metrics))]
+        return [error, *_loan_rule_sentences(metrics, name), *return_sentences(metrics, name)]
+    return [error, _rule_sentence(metrics, name), *map(profit_sentence, leading(metrics))]
 
 
 def _aurc_tests(metrics: Metrics, name: str) -> dict[str, Metrics]:
@@ -60,20 +52,36 @@ def _aurc_tests(metrics: Metrics, name: str) -> dict[str, Metrics]:
     return {test["rival"]: test for test in sorted(tests, key=lambda test: -test["difference"])}
 
 
-def _rule_sentence(metrics: Metrics, name: str, among: set[str]) -> str:
-    tests, other = _aurc_tests(metrics, name), "other " * (name in among)
-    if not (rules := [rival for rival in tests if rival in among]):
-        if among == {"grade"}:
-            return "The run does not hold grade, so nothing here shows whether it beats Lending Club’s own."
+def _rule_sentence(metrics: Metrics, name: str) -> str:
+    tests, other = _aurc_tests(metrics, name), "other " * (name in _SIMPLE_RULES)
+    if not (rules := [rival for rival in tests if rival in _SIMPLE_RULES]):
         return f"The run holds no {other}simple rule, so nothing here shows whether it beats one."
-    rule = "Lending Club’s own grade" if rules[0] == "grade" else f"the best {other}simple rule, {rules[0]}"
-    test = tests[rules[0]]
+    return _test_sentence(metrics, tests[rules[0]], f"the best {other}simple rule, {rules[0]}")
+
+
+def _loan_rule_sentences(metrics: Metrics, name: str) -> list[str]:
+    """The grade is the bar. The hazard is the start of every other method."""
+    if name == "grade":
+        return []
+    tests = _aurc_tests(metrics, name)
+    if "grade" in tests:
+        sentences = [_test_sentence(metrics, tests["grade"], "Lending Club’s own grade")]
+    else:
+        sentences = [
+            "The run does not hold grade, so nothing here shows whether it beats Lending Club’s own."
+        ]
+    if (test := tests.get("hazard")) and verdict(test) == "worse":
+        sentences.append(f"The linear hazard model alone has a lower AURC, by {test['difference']:.4f}.")
+    return sentences
+
+
+def _test_sentence(metrics: Metrics, test: Metrics, rule: str) -> str:
     outcome = {
         "better": f"It beats {rule}, by more than chance explains",
         "worse": f"It loses to {rule}, by more than chance explains",
         "within chance": f"It does not differ from {rule}, by more than chance explains",
     }.get(verdict(test), f"There are too few dates to tell whether it beats {rule}")
-    own, its = (metrics["methods"][x]["aurc"] for x in (name, rules[0]))
+    own, its = (metrics["methods"][x]["aurc"] for x in (test["method"], test["rival"]))
     return (
         f"{outcome}. Its error rate averaged over all coverages (AURC) is {own:.3f} against {its:.3f}, a "
         f"difference of {test['difference']:+.4f}{within(test['interval'], '+.4f')}."

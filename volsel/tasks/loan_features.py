@@ -14,7 +14,7 @@ from volsel.ingest.lending_club.values import GRADES
 
 GRADE = "sub_grade"
 _MOST_CATEGORIES = 200
-STEPS = {f"{letter}{step + 1}": 5 * place + step for place, letter in enumerate(GRADES) for step in range(5)}
+_STEPS = {f"{letter}{step + 1}": 5 * place + step for place, letter in enumerate(GRADES) for step in range(5)}
 _AS_THEY_ARE = ("term", "emp_length", "dti", "fico", "util", "pct_", "percent_", "policy_code")
 _RATIOS = {
     "loan_amnt / annual_inc": ("loan_amnt", "annual_inc"),
@@ -27,7 +27,7 @@ def grade_steps(rows: pl.DataFrame, columns: Collection[str]) -> pl.Series:
     """A1 is 0 and G5 is 34. A grade with no sub-grade counts as its middle one."""
     names = [pl.col(GRADE)] * (GRADE in columns) + [pl.col("grade") + "3"] * ("grade" in columns)
     name = pl.coalesce(*names, pl.repeat(None, pl.len(), dtype=pl.String))
-    return rows.select(name.replace_strict(STEPS, default=None, return_dtype=pl.Float64)).to_series()
+    return rows.select(name.replace_strict(_STEPS, default=None, return_dtype=pl.Float64)).to_series()
 
 
 def installment(rate: Any, months: Any) -> NDArray[np.float64]:

@@ -74,7 +74,7 @@ class LoanSamples(Samples):
         return replace(self, watched=np.where(self.labelled, FOR_EVER, NOT_YET).astype(np.int32))
 
 
-def _outcomes(rows: pl.DataFrame) -> pl.DataFrame:
+def loan_outcomes(rows: pl.DataFrame) -> pl.DataFrame:
     """For the rows of `Loans`: `last_month`, whether that is `dated`, `known_at`, and the horizons."""
     status, issued, term = pl.col(STATUS), pl.col(ISSUED), pl.col("term")
     # By vintage: were it by loan, the survivors of a month could count while its defaulters do not.
@@ -129,8 +129,10 @@ def application_samples(rows: pl.DataFrame, columns: Sequence[str]) -> LoanSampl
     )
 
 
-def loan_samples(rows: pl.DataFrame, columns: Sequence[str], classes: str) -> LoanSamples:
-    count, outcomes = len(CLASS_NAMES[classes]), _outcomes(rows)
+def loan_samples(
+    rows: pl.DataFrame, outcomes: pl.DataFrame, columns: Sequence[str], classes: str
+) -> LoanSamples:
+    count = len(CLASS_NAMES[classes])
     label = rows[STATUS].replace_strict({PAID: 0, CHARGED_OFF: 1, LATE: count - 1, RUNNING: UNKNOWN})
     return replace(
         application_samples(rows, columns),
@@ -143,7 +145,7 @@ def loan_samples(rows: pl.DataFrame, columns: Sequence[str], classes: str) -> Lo
     )
 
 
-def loan_ledger(rows: pl.DataFrame, samples: LoanSamples) -> pl.DataFrame:
+def loan_ledger(rows: pl.DataFrame, outcomes: pl.DataFrame, samples: LoanSamples) -> pl.DataFrame:
     """What each loan paid on a dollar, for the P&L alone. `paid` is null where the file does not say."""
     names = (*PAYMENTS, "funded_amnt", "loan_amnt", "installment")
     given = {
@@ -154,7 +156,7 @@ def loan_ledger(rows: pl.DataFrame, samples: LoanSamples) -> pl.DataFrame:
     recovered = (given["recoveries"].fill_null(0) / lent).clip(0, total)
     scheduled = pl.Series(installment(samples.rate, samples.term)).fill_nan(None)
     return rows.select(
-        *_outcomes(rows).select("last_month", "dated", "ended_only"),
+        *outcomes.select("last_month", "dated"),
         symbol=ID,
         status=STATUS,
         rate=pl.Series(samples.rate),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from volsel.blocks import Floats
 
 RECOVERY_MONTHS = 18
 _HALVINGS = 50

@@ -8,15 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from volsel.blocks import FEWEST_BLOCKS, date_counts, p_value, t_interval, vintage_block_length
-from volsel.trading.loan_flows import Floats, Payments, irr, net_return
+from volsel.blocks import (
+    FEWEST_BLOCKS,
+    Floats,
+    against_zero,
+    date_counts,
+    t_interval,
+    vintage_block_length,
+)
+from volsel.trading.loan_flows import Payments, irr, net_return
 
-SAFEST, BY_RETURN = LOAN_STRATEGIES = ("direction", "expected-return")
-ALL_LOANS, GRADE_A, RANDOM_LOANS = LOAN_BASELINES = ("all-loans", "grade-a", "random-loans")
+SAFEST, BY_RETURN = ("direction", "expected-return")
+ALL_LOANS, GRADE_A, RANDOM_LOANS = ("all-loans", "grade-a", "random-loans")
 
 _LOTS = 23  # too few for the bootstrap to draw runs of them
 
 Figures = dict[str, Any]
+_Measured = Mapping[str, tuple[float, Floats, float]]
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,8 @@ class LoanStudy:
         # The mean over every random choice of as many loans, from each month and grade.
         random = self._holding((holding.loans / np.maximum(every.loans, 1)).ravel()[self._cells[-1]])
         rivals = {**self._baselines, RANDOM_LOANS: random}
-        against = {name: self._tests(holding, rival) for name, rival in rivals.items()}
+        own = self._both_ways(holding)
+        against = {name: _tests(own, self._both_ways(rival)) for name, rival in rivals.items()}
         return self._figures(holding) | {RANDOM_LOANS: self._figures(random), "against": against}
 
     @cached_property
@@ -99,29 +108,10 @@ class LoanStudy:
             figures |= {name: _number(value), f"{name}_interval": interval}
         return figures
 
-    def _tests(self, holding: _Holding, rival: _Holding) -> Figures:
-        """A dozen months can agree by luck, so no test is surer than one on independent loans would be."""
-        by_month = self._paired(holding.flows.sum(axis=1), rival.flows.sum(axis=1))
-        by_lot = self._paired(holding.by_lot, rival.by_lot)
-        return {
-            name: max(test, by_lot[name], key=lambda x: np.ptp(x["interval"]) if x["interval"] else np.inf)
-            for name, test in by_month.items()
-        }
+    def _both_ways(self, holding: _Holding) -> tuple[_Measured, _Measured]:
+        return self._measured(holding.flows.sum(axis=1)), self._measured(holding.by_lot)
 
-    def _paired(self, flows: Floats, rival: Floats) -> Figures:
-        ones, others, tests = self._measured(flows), self._measured(rival), {}
-        for name in ones:
-            (one, its_draws, its_blocks), (other, other_draws, other_blocks) = ones[name], others[name]
-            arguments = one - other, its_draws - other_draws, min(its_blocks, other_blocks)
-            can_tell = arguments[-1] >= FEWEST_BLOCKS
-            tests[name] = {
-                "difference": _number(one - other),
-                "interval": t_interval(*arguments) if can_tell else None,
-                "p_value": p_value(*arguments) if can_tell else None,
-            }
-        return tests
-
-    def _measured(self, by_month: Floats) -> Mapping[str, tuple[float, Floats, float]]:
+    def _measured(self, by_month: Floats) -> _Measured:
         """Each figure, its bootstrap draws over months of issue, and the blocks that hold a loan."""
         length = vintage_block_length(len(by_month))
         blocks = np.count_nonzero(by_month[:, 0]) / length
@@ -131,6 +121,24 @@ class LoanStudy:
             "net_return": (float(returns[0]), returns[1:], blocks),
             "irr": (float(rates[0]), rates[1:], blocks * self.timed),
         }
+
+
+def _tests(own: tuple[_Measured, _Measured], rival: tuple[_Measured, _Measured]) -> Figures:
+    """A dozen months can agree by luck, so no test is surer than one on independent loans would be."""
+    by_month, by_lot = map(_paired, own, rival)
+    return {
+        name: max(test, by_lot[name], key=lambda x: np.ptp(x["interval"]) if x["interval"] else np.inf)
+        for name, test in by_month.items()
+    }
+
+
+def _paired(ones: _Measured, others: _Measured) -> Figures:
+    tests = {}
+    for name in ones:
+        (one, its_draws, its_blocks), (other, other_draws, other_blocks) = ones[name], others[name]
+        test = against_zero(one - other, its_draws - other_draws, min(its_blocks, other_blocks))
+        tests[name] = {"difference": _number(one - other), **test}
+    return tests
 
 
 def _number(value: float) -> float | None:

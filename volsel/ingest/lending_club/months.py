@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from volsel.ingest.dates import SPREADSHEET_DAY_ZERO, date_parts, parse_dates, read_date
+from volsel.ingest.dates import SPREADSHEET_DAY_ZERO, date_from_parts, date_parts, parse_dates
 from volsel.ingest.numbers import as_text, is_missing
 from volsel.ingest.tables import RawTable
 
@@ -24,7 +24,7 @@ def parse_months(table: RawTable, role: str, day_first: bool | None, strict: boo
     months = {spelling: _month(spelling) for spelling in spellings}
     whole = [spelling for spelling in spellings if not months[spelling] and len(date_parts(spelling)) == 3]
     # Of 12/1/2011 and 1/12/2011, the right reading is the one that puts every date on the first.
-    readings = [[read_date(date_parts(one), order) for one in whole] for order in ("mdy", "dmy", "ymd")]
+    readings = [[date_from_parts(date_parts(one), order) for one in whole] for order in ("mdy", "dmy", "ymd")]
     dates = next((x for x in readings if all(date and date.day == 1 for date in x)), None)
     if dates is None and strict:
         dates = parse_dates(firsts.filter(firsts.cells[role].is_in(whole)), day_first, role).to_list()
@@ -50,4 +50,4 @@ def _month(spelling: str) -> dt.date | None:
     month, year = parts if parts[0].isalpha() or (parts[1].isdigit() and len(parts[1]) == 4) else parts[::-1]
     if not year.isdigit() or (month.isdigit() and len(year) < 4):
         return None
-    return read_date([year if len(year) > 2 else str(2000 + int(year)), month, "1"], "ymd")
+    return date_from_parts([year if len(year) > 2 else str(2000 + int(year)), month, "1"], "ymd")

@@ -32,8 +32,10 @@ def holds_loans(source: Source, config: DataConfig) -> bool:
     """By the columns of the first few files. Another reader will say what is wrong with one that fails."""
     try:
         if not isinstance(source, Path):
-            return is_loan_header(sheets_of(source, config)[0].header)
-        return any(_sheets(file, config) for file in files_in(source, measured=False)[:_FILES_TRIED])
+            return is_loan_header(sheets_of(source.head(1), config)[0].header)
+        return any(
+            _sheets(file, config, top_only=True) for file in files_in(source, measured=False)[:_FILES_TRIED]
+        )
     except DataError:
         return False
 
@@ -69,8 +71,8 @@ def _in_files(path: Path, config: DataConfig) -> tuple[list[Sheet], list[str]]:
     return sheets or sheets_in(next(iter(files.values())), config, _read_text), notes
 
 
-def _sheets(file: File, config: DataConfig) -> list[Sheet]:
-    return [sheet for sheet in sheets_in(file, config, _read_text) if is_loan_header(sheet.header)]
+def _sheets(file: File, config: DataConfig, top_only: bool = False) -> list[Sheet]:
+    return [sheet for sheet in sheets_in(file, config, _read_text, top_only) if is_loan_header(sheet.header)]
 
 
 def _read_text(file: File, config: DataConfig) -> Sheet:

@@ -1,26 +1,24 @@
 """Loan files to one table, with a count of all that was unusual. Free text and addresses stay behind."""
 
 import datetime as dt
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from volsel.errors import DataError
 from volsel.ingest.columns import describe
-from volsel.ingest.files import LARGEST_TABLE, check_size, sha256_of
+from volsel.ingest.files import LARGEST_TABLE, check_size
 from volsel.ingest.lending_club import columns
 from volsel.ingest.lending_club.columns import AS_OF, ID, ISSUED, LAST_PULLED, STATUS
 from volsel.ingest.lending_club.file_date import with_file_date
 from volsel.ingest.lending_club.months import months_between
 from volsel.ingest.lending_club.sheets import loan_sheets
 from volsel.ingest.lending_club.values import STATUSES, parse_loans
-from volsel.ingest.sources import Source
+from volsel.ingest.sources import Source, sha256_of_file, sha256_of_table
 from volsel.ingest.tables import Sheet
 from volsel.sections import DataConfig
 
@@ -69,7 +67,6 @@ def read_loans(sources: Sequence[Source], config: DataConfig, as_of: dt.date | N
     rows = _by_column(whole, lambda column: column.gather(order.to_series()))
     counts["repeated"] = read - rows.height
     used = {place for sheet in sheets for place in _used(sheet, rows.columns)}
-    is_one_file = len(sources) == 1 and isinstance(sources[0], Path)
     facts = {
         "source": origin,
         "layout": "Lending Club loans",
@@ -85,9 +82,9 @@ def read_loans(sources: Sequence[Source], config: DataConfig, as_of: dt.date | N
         "as_of": str(rows[AS_OF].max()),
         "statuses": {status: int((rows[STATUS] == status).sum()) for status in STATUSES},
         "quirks": {key: counts[key] for key in QUIRKS},
-        "file_sha256": sha256_of(Path(str(sources[0]))) if is_one_file else None,
+        "file_sha256": sha256_of_file(sources),
     }
-    facts["panel_sha256"] = None if facts["file_sha256"] else _sha256(rows)
+    facts["panel_sha256"] = None if facts["file_sha256"] else sha256_of_table(rows)
     return Loans(rows, facts)
 
 
@@ -205,10 +202,3 @@ def _gaps(sheets: Sequence[Sheet]) -> list[str]:
         for sheet, places in zip(sheets, found, strict=True)
         if (absent := [name for name in every if name not in places])
     ]
-
-
-def _sha256(rows: pl.DataFrame) -> str:
-    digest = hashlib.sha256()
-    for part in rows.iter_slices(100_000):
-        digest.update(part.write_csv().encode())
-    return digest.hexdigest()

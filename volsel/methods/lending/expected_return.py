@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from volsel.methods.lending.seasoning import Floats, Seasoning
+from volsel.blocks import Floats
+from volsel.methods.lending.seasoning import Seasoning
 from volsel.tasks.loan_features import installment
 
 

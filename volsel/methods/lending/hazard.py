@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit
 
+from volsel.blocks import Floats
 from volsel.methods.lending.encoder import Encoder
-from volsel.methods.lending.seasoning import Floats, Seasoning
+from volsel.methods.lending.seasoning import Seasoning
 from volsel.tasks.loan_features import GRADE
 from volsel.tasks.loans import LoanSamples
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from volsel.blocks import Floats
 from volsel.ingest.lending_club.values import LONGEST_TERM
 from volsel.tasks.loans import DELAY, LoanSamples
-
-Floats = NDArray[np.float64]
 
 _MONTHS = np.arange(LONGEST_TERM + 1)
 _SPAN = 6  # months of age that share a level
