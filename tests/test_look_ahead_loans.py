@@ -82,6 +82,18 @@ def test_scrambling_the_later_columns_of_the_test_loans_changes_no_forecast_or_p
     assert one.pnl.position.equals(other.pnl.position)
 
 
+def test_a_rate_that_was_capped_after_the_issue_changes_no_forecast_or_score():
+    rows = loans(6000, "2009-07")
+    is_one_of_several = (pl.int_range(pl.len()) == 1).over("issue_d", "sub_grade")
+    is_capped = is_one_of_several & (pl.col("grade") != "A") & (pl.col("loan_status") == "Fully Paid")
+    capped = rows.with_columns(int_rate=pl.when(is_capped).then(pl.lit("6.00%")).otherwise("int_rate"))
+    later = run(capped, "risk")
+    assert later.metrics["data"]["quirks"]["capped_rates"] == rows.filter(is_capped).height > 200
+    assert_same(run(rows, "risk"), later)
+    model = volsel.fit(rows, until="2011-01-01", methods="hazard")
+    pd.testing.assert_frame_equal(model.score(capped), model.score(rows))
+
+
 def test_the_papers_split_sees_no_outcome_of_its_test_loans():
     def split(rows):
         return volsel.backtest(rows, methods="soft-abstain,hazard", settings=TINY | {"loans.preset": "paper"})

@@ -225,6 +225,11 @@ def test_a_rate_with_a_percent_sign_is_never_a_share(tmp_path):
     assert read(saved(tmp_path, with_cell("int_rate", "0.9%"))).filter(id="5")["int_rate"].item() == 0.9
 
 
+def test_a_capped_rate_with_no_loan_like_it_is_unknown_and_the_best_grade_keeps_its_own():
+    table = read(PLAIN.head(2).with_columns(sub_grade=pl.Series(["A1", "E3"]), int_rate=6.0))
+    assert dict(table.select("sub_grade", "int_rate").rows()) == {"A1": 6.0, "E3": None}
+
+
 def test_a_variance_with_a_term_and_a_rate_beside_it_is_no_loan():
     assert "rv" in read(panel().assign(term=3, grade="A", int_rate=5.0)).columns
 
@@ -282,6 +287,7 @@ def test_each_real_file_is_read(name, span, statuses):
 def test_the_real_download_agrees_with_the_same_loans_in_parquet():
     folder = real_data("lending_club")
     few = read(folder / "LoanStats3a_layout_reconstructed.csv").drop("outcomes_as_of")
-    assert_frame_equal(
-        few, read(folder / "loans_2007_2011.parquet").join(few, "id", "semi").select(few.columns)
+    same = pl.read_parquet(folder / "loans_2007_2011.parquet").filter(
+        pl.col("id").cast(pl.String).is_in(few["id"].to_list())
     )
+    assert_frame_equal(few, read(same).select(few.columns))

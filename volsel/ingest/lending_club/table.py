@@ -26,9 +26,11 @@ MOST_ROWS = 5_000_000
 QUIRKS = {
     "repeated": ("Loans that occur twice", "kept once"),
     "no_id": ("Loans with no id", "named by their row"),
+    "capped_rates": ("Rates that were later cut to 6%", "given their sub-grade’s rate in that month"),
     "odd_last_payments": ("Last payments before the issue, or ten years after the term", "taken as undated"),
 }
 
+_CAP = 6.0  # percent
 _ORDER = (ISSUED, "loan_amnt", "int_rate", "annual_inc", "dti", "revol_bal", "installment", "term")
 
 
@@ -60,7 +62,7 @@ def read_loans(sources: Sequence[Source], config: DataConfig, as_of: dt.date | N
     rows = _joined(parts, sheets)
     parts.clear()
     read, counts["no_id"] = rows.height, rows[ID].null_count()
-    rows = _once_each(rows, origin)
+    rows, counts["capped_rates"] = _with_rates_at_issue(_once_each(rows, origin))
     order = rows.select(pl.arg_sort_by([x for x in (*_ORDER, ID) if x in rows.columns], maintain_order=True))
     whole = [rows.with_columns(pl.coalesce(ID, "row")).drop("row")]
     del rows
@@ -107,7 +109,8 @@ def read_applications(
         rows = _read(sheet, places, config, sum(map(len, parts)))
         issued = pl.coalesce(*[ISSUED] * (ISSUED in places), pl.lit(today.replace(day=1)))
         parts.append(rows.with_columns(issued.alias(ISSUED)))
-    return _joined(parts, sheets).with_columns(pl.coalesce(ID, "row")).drop("row")
+    rows, _ = _with_rates_at_issue(_joined(parts, sheets))
+    return rows.with_columns(pl.coalesce(ID, "row")).drop("row")
 
 
 def _sheets(sources: Sequence[Source], config: DataConfig) -> tuple[list[Sheet], list[str]]:
@@ -172,6 +175,19 @@ def _with_credit_lines(rows: pl.DataFrame, origin: str) -> pl.DataFrame:
                 "was downloaded."
             )
     return rows
+
+
+def _with_rates_at_issue(rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """And how many changed. A rate that was capped later shows as 6.00%, on a loan that lasted until then."""
+    grades = [name for name in ("sub_grade", "grade") if name in rows.columns]
+    if not grades or "int_rate" not in rows.columns:
+        return rows, 0
+    rate, grade = pl.col("int_rate"), pl.coalesce(grades)
+    usual = rate.filter(rate != _CAP).median().over(ISSUED, grade)
+    # The best sub-grades were really offered near that rate.
+    is_capped = (rate == _CAP) & (~grade.str.starts_with("A") | (usual > _CAP + 1))
+    found = rows.select(is_capped=is_capped, int_rate=pl.when(is_capped).then(usual).otherwise(rate))
+    return rows.with_columns(found["int_rate"]), int(found["is_capped"].sum())
 
 
 def _once_each(rows: pl.DataFrame, origin: str) -> pl.DataFrame:
