@@ -1,5 +1,8 @@
 """Errors that a user can act on. Each carries the exit code of the command line."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+
 
 class VolselError(Exception):
     """A failure whose message names the cause and what to do about it."""
@@ -14,9 +17,17 @@ class UsageError(VolselError):
 
 
 class DataError(VolselError):
-    """The data cannot be used as it is."""
+    """The data cannot be used as it is. Where only some symbols are at fault, `by_symbol` says how."""
 
     exit_code = 65
+    by_symbol: Mapping[str, str] = MappingProxyType({})
+
+    @classmethod
+    def about(cls, by_symbol: dict[str, str], message: str | None = None) -> "DataError":
+        """Its message is by default that of the first symbol."""
+        error = cls(message or next(iter(by_symbol.values())))
+        error.by_symbol = by_symbol
+        return error
 
 
 class TryLaterError(VolselError):

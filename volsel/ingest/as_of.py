@@ -11,7 +11,7 @@ from pandas.tseries.holiday import USFederalHolidayCalendar
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.columns import OTHER
 from volsel.ingest.ingested import CASH_RATE
-from volsel.ingest.markets import check_symbols, close_of_each, closes_on, exchange_code
+from volsel.ingest.markets import close_of_each, closes_on, exchange_code
 from volsel.ingest.series import SideSeries, read_series
 from volsel.ingest.sources import Source
 from volsel.sections import IMPLIED, RATE, DataConfig, Days, SeriesConfig, kind_of
@@ -35,7 +35,6 @@ def join_series(
         kind, key = kind_of(name, config), f"series.{name}"
         if (source := frames.get(name, Path(config.file) if config.file else None)) is None:
             raise ConfigError(f"{key}.file must name its file.")
-        check_symbols(config.symbols or (), exchanges, f"{key}.symbols")
         series = read_series(source, name, config)
         takes, is_own = who_takes_which(series, config, exchanges)
         column = IMPLIED if kind == IMPLIED else OTHER + (kind or name)

@@ -60,19 +60,24 @@ def _distinct(parts: Sequence[Part], numbers: Sequence[int]) -> pl.DataFrame:
     clash = rows.filter(pl.len().over(_KEY) > 1)
     if not clash.height:
         return rows
+    each = clash.group_by("symbol", maintain_order=True)
+    raise DataError.about({str(symbol): _conflict(its, parts, clash.height) for (symbol,), its in each})
+
+
+def _conflict(clash: pl.DataFrame, parts: Sequence[Part], count: int) -> str:
     one, other = (parts[number] for number in clash["part"][:2])
     where = f"{one.origin}, {one.row_word}s {clash['row'][0]} and {clash['row'][1]}"
     if one is not other:
         places = zip((one, other), clash["row"], strict=False)
         where = ", and ".join(f"{part.origin}, {part.row_word} {row}" for part, row in places)
     elif "symbol" not in one.columns:
-        raise DataError(
+        return (
             f"{where}: conflicting duplicates on {clash['date'][0]}, and no symbol column. "
             "Name it with --set data.symbol=COLUMN, or keep one row a day."
         )
-    raise DataError(
+    return (
         f"{where}: conflicting duplicates for {clash['symbol'][0]} on {clash['date'][0]} "
-        f"({clash.height:,} rows conflict in all). Keep one row for each symbol and date."
+        f"({count:,} rows conflict in all). Keep one row for each symbol and date."
     )
 
 
@@ -83,10 +88,11 @@ def _refuse_mixed_units(days: pl.DataFrame, parts: Sequence[Part]) -> None:
     if (odd := usual.filter(pl.col("rv") > 90 * pl.min("rv").over("symbol"))).height:
         symbol, part, rv, _ = odd.row(-1)
         _, other, least, _ = usual.filter(symbol=symbol).row(0)
-        raise DataError(
+        problem = (
             f"the median variance of {symbol} is {rv:.3g} in {parts[part].origin}, and {least:.3g} in "
             f"{parts[other].origin}. Give both in one unit."
         )
+        raise DataError.about({symbol: problem})
 
 
 def _with_returns(days: pl.DataFrame, returns: pl.DataFrame, origin: str, named: bool) -> pl.DataFrame:

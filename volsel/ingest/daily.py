@@ -25,6 +25,7 @@ from volsel.ingest.layouts import HEADER_ROWS, LONG, PRICES, RETURNS, Layout
 from volsel.ingest.numbers import holds_numbers, own_column, parse_numbers, parse_volumes, positive
 from volsel.ingest.prices import range_variances, session_places, since_open, why_unusable
 from volsel.ingest.quirks import is_daily
+from volsel.ingest.scope import Scope
 from volsel.ingest.symbols import LONE_SERIES, lone_symbol, symbols_of
 from volsel.ingest.tables import RawTable, Sheet
 from volsel.ingest.units import USUAL_IMPLIED_DAYS, implied_volatility, log_returns
@@ -56,7 +57,7 @@ class Part:
     unit_is_known: bool = False
 
 
-def read_days(layout: Layout, others: Sequence[str] | None, alone: bool) -> Part:
+def read_days(layout: Layout, others: Sequence[str] | None, alone: bool, scope: Scope) -> Part:
     """`others` are columns to take where the sheet has them, and None takes all.
 
     A series with no symbol is called after its file. A table of variances that is `alone` is called `series`.
@@ -74,7 +75,7 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool) -> Part
     spent = {place for role, place in read.items() if role not in (*_PRICES, "volume")}
     extra = {} if layout.kind == RETURNS else _other_places(sheet, others, spent)
     session = {} if SINCE_OPEN in own else _session_places(layout)
-    whole = sheet.whole(read | extra | session)
+    whole = scope.cut(sheet.whole(read | extra | session), config)
 
     values = _values(whole, layout)
     has_value = pl.select(pl.any_horizontal(x.is_not_null() for x in values.values())).to_series()

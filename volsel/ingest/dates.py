@@ -23,20 +23,24 @@ def parse_dates(
     role: str = "date",
     key: str = "data",
     timezone: str | None = None,
+    strict: bool = True,
 ) -> pl.Series:
     """The order of day, month and year is settled by the whole column, or refused.
 
-    `key` is the table of the configuration whose `day_first` decides.
+    `key` is the table of the configuration whose `day_first` decides. A bad date is null unless `strict`.
     """
     cells = table.cells[role]
     text = cells.dt.date().cast(pl.String) if cells.dtype == pl.Datetime else as_text(table, role)
-    table.refuse(text.fill_null("") == "", role, "is empty")
+    text = text.fill_null("")
+    table.refuse((text == "") & strict, role, "is empty")
     is_unix = text.str.contains(r"^(\d{9,10}|\d{13})$")
     if timezone and len(text) and is_unix.all():
         milliseconds = text.cast(pl.Int64) * (1 if len(text[0]) == 13 else 1000)
         return milliseconds.cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(timezone).dt.date()
     table.refuse(
-        is_unix, role, "is a Unix time, whose date depends on the place. Set data.timezone, or write dates"
+        is_unix & strict,
+        role,
+        "is a Unix time, whose date depends on the place. Set data.timezone, or write dates",
     )
     spellings = text.unique(maintain_order=True).to_list()
     parts = [date_parts(spelling) for spelling in spellings]
@@ -44,7 +48,9 @@ def parse_dates(
     readings = {order: [date_from_parts(part, order) for part in parts] for order in orders}
     best = min(readings.values(), key=lambda dates: (dates.count(None), _days_spanned(dates)))
     dates = text.replace_strict(spellings, best, return_dtype=pl.Date).cast(pl.Date)
-    table.refuse(dates.is_null(), role, "is not a date in the order of the others. Write it as 2010-01-31")
+    table.refuse(
+        dates.is_null() & strict, role, "is not a date in the order of the others. Write it as 2010-01-31"
+    )
     either_way = [readings.get("dmy", [None]), readings.get("mdy", [None])]
     if best in either_way and not any(None in reading for reading in either_way):
         for spelling, one, other in zip(spellings, *either_way, strict=True):

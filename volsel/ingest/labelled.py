@@ -10,9 +10,9 @@ from volsel.ingest.as_of import join_series
 from volsel.ingest.columns import OTHER, find_columns, find_named, matches, places_of, plain
 from volsel.ingest.dates import date_after, parse_dates
 from volsel.ingest.ingested import own_places
-from volsel.ingest.markets import check_symbols, exchanges_of
+from volsel.ingest.markets import exchanges_of
 from volsel.ingest.numbers import as_text, is_missing, own_column
-from volsel.ingest.panel import Needs, Panel, facts_of
+from volsel.ingest.panel import Needs, Panel, check_named_symbols, facts_of
 from volsel.ingest.sources import Source, sheets_of
 from volsel.ingest.symbols import LONE_SERIES, symbols_of
 from volsel.ingest.tables import RawTable, Sheet
@@ -28,9 +28,9 @@ _NO_LABEL = ["", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"]  #
 def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: Needs) -> Panel:
     """Its rows have `date`, `symbol`, `label` (the class's number) and `known_at`, both null or neither,
     and the features, whose names start with `OTHER`. The facts have `classes`."""
-    sheets = sheets_of(source, config)
+    sheets = sheets_of(source, config, needs.scope)
     places = [_places(sheet, config, task, needs.others or ()) for sheet in sheets]
-    tables = [sheet.whole(own) for sheet, own in zip(sheets, places, strict=True)]
+    tables = [needs.scope.cut(sheet.whole(own), config) for sheet, own in zip(sheets, places, strict=True)]
     first, read = tables[0], sum(table.cells.height for table in tables)
     rows = pl.concat((_parsed(table, config, task.classes) for table in tables), how="diagonal_relaxed").sort(
         *_KEY, "row"
@@ -39,10 +39,13 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
         [name for name in rows.columns if name != "row"], keep="first", maintain_order=True
     )
     if (clash := distinct.filter(pl.len().over(_KEY) > 1)).height:
-        raise first.error(
-            f"{first.row_word}s {clash['row'][0]} and {clash['row'][1]} differ, and both are for "
-            f"{clash['symbol'][0]} on {clash['date'][0]}. Give each its own id, or name the column of ids "
-            "with --set data.symbol=COLUMN."
+        raise DataError.about(
+            {
+                str(symbol): f"{first.origin}: {first.row_word}s {its['row'][0]} and {its['row'][1]} differ, "
+                f"and both are for {symbol} on {its['date'][0]}. Give each its own id, or name the column of "
+                "ids with --set data.symbol=COLUMN."
+                for (symbol,), its in clash.group_by("symbol", maintain_order=True)
+            }
         )
     labels, classes = _classes(distinct["label"], task, first)
     known_at = pl.col("known_at") if task.horizon is None else date_after(task.horizon)
@@ -56,7 +59,7 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
             "no label has a known date. A horizon of a number counts later rows of the same id: "
             'write "5d" for days.'
         )
-    check_symbols(config.exchanges, panel["symbol"].unique(), "data.exchanges")
+    check_named_symbols(config, needs, panel["symbol"].unique().to_list())
     exchanges = exchanges_of(panel["symbol"].unique(maintain_order=True), config)
     for name in (kind_of(name, series) or name for name, series in needs.series.items()):
         if OTHER + name in panel.columns:

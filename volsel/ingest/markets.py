@@ -4,6 +4,7 @@ import datetime as dt
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -96,6 +97,50 @@ class Rules:
         return sessions
 
 
+@dataclass(frozen=True)
+class Sessions:
+    """An exchange's sessions and their closes, in UTC. Some calendars list only a limited `span` of days."""
+
+    days: NDArray[np.datetime64]
+    closes: NDArray[np.datetime64]
+    span: NDArray[np.datetime64]  # the first and the last
+    region: str
+
+
+@dataclass(frozen=True)
+class Almanac:
+    """Calendars that are worked out already. Those of 25 exchanges take three seconds."""
+
+    years: range
+    sessions: Mapping[str, Sessions]
+    rules: Mapping[str, Rules]
+
+    @classmethod
+    def of(cls, exchanges: Iterable[str], first_year: int, last_year: int) -> "Almanac":
+        codes = sorted(set(exchanges))
+        return cls(
+            range(first_year, last_year + 1),
+            {code: sessions_of(code, first_year, last_year) for code in codes},
+            {code: standing_rules(code, first_year, last_year) for code in codes},
+        )
+
+    def has(self, exchange: str, first_year: int, last_year: int) -> bool:
+        return exchange in self.sessions and first_year in self.years and last_year in self.years
+
+    @contextmanager
+    def at_hand(self) -> Iterator[None]:
+        """Meanwhile it is asked first."""
+        token = _AT_HAND.set(self)
+        try:
+            yield
+        finally:
+            _AT_HAND.reset(token)
+
+
+NO_ALMANAC = Almanac(range(0), {}, {})
+_AT_HAND = ContextVar("almanac", default=NO_ALMANAC)
+
+
 def exchanges_of(symbols: Iterable[str], config: DataConfig) -> dict[str, str | None]:
     """Each symbol's exchange: as the user named it, else a known index's own, else the default."""
     known = _EXCHANGE_OF | {symbol.upper(): exchange_code(code) for symbol, code in config.exchanges.items()}
@@ -132,12 +177,12 @@ def closes_on(exchange: str | None, dates: NDArray[np.datetime64]) -> Closes:
     if exchange is None:
         unknown = np.full(len(dates), np.datetime64("NaT", "m"))
         return Closes(unknown, unknown, "unknown")
-    days = pd.DatetimeIndex(dates)
-    calendar = calendar_of(exchange, days[0].year, days[-1].year)
-    earliest = calendar.closes.dt.tz_convert(None).reindex(days).to_numpy("datetime64[m]")
+    sessions = sessions_of(exchange, dates[0].item().year, dates[-1].item().year)
+    place = np.searchsorted(sessions.days, dates).clip(max=len(sessions.days) - 1)
+    earliest = np.where(sessions.days[place] == dates, sessions.closes[place], np.datetime64("NaT", "m"))
     minutes, until = _OVERRUNS.get(exchange, (0, "1800-01-01"))
     latest = earliest + np.where(dates < np.datetime64(until), minutes, 0).astype("timedelta64[m]")
-    return Closes(earliest, latest, _region(calendar))
+    return Closes(earliest, latest, sessions.region)
 
 
 def close_of_each(
@@ -155,9 +200,29 @@ def close_of_each(
     return np.asarray(times, "datetime64[us]")
 
 
-@lru_cache(maxsize=64)
+def sessions_of(exchange: str, first_year: int, last_year: int) -> Sessions:
+    """Of those years at least."""
+    if (almanac := _AT_HAND.get()).has(exchange, first_year, last_year):
+        return almanac.sessions[exchange]
+    calendar = calendar_of(exchange, first_year, last_year)
+    span = calendar.bound_min() or "0001-01-01", calendar.bound_max() or "9999-12-31"
+    return Sessions(
+        calendar.sessions.to_numpy("datetime64[D]"),
+        calendar.closes.dt.tz_convert(None).to_numpy("datetime64[m]"),
+        np.array([str(day)[:10] for day in span], "datetime64[D]"),
+        _region(calendar),
+    )
+
+
 def standing_rules(exchange: str, first_year: int, last_year: int) -> Rules:
     """With a month to spare on either side, for the sessions next to the first and last dates."""
+    if (almanac := _AT_HAND.get()).has(exchange, first_year, last_year):
+        return almanac.rules[exchange]
+    return _standing_rules(exchange, first_year, last_year)
+
+
+@lru_cache(maxsize=64)
+def _standing_rules(exchange: str, first_year: int, last_year: int) -> Rules:
     calendar = calendar_of(exchange, first_year, last_year)
     start, end = pd.Timestamp(first_year - 1, 12, 1), pd.Timestamp(last_year + 1, 1, 31)
 

@@ -1,8 +1,8 @@
 """Files of any layout to one checked panel, with a count of all that was unusual."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,9 @@ from volsel.ingest.quirks import (
     refuse_shifted_dates,
     returns_are_demeaned,
 )
+from volsel.ingest.scope import WHOLE, NoRowsError, Scope
 from volsel.ingest.sources import Source, sha256_of_file, sha256_of_table, sheets_of
+from volsel.ingest.symbols import named_after
 from volsel.ingest.units import variance_unit
 from volsel.ingest.wide import VALUE
 from volsel.sections import DataConfig, SeriesConfig
@@ -54,6 +56,7 @@ class Panel:
     facts: dict[str, Any]  # for the report and metrics.json
     exchanges: dict[str, str | None]
     measures: Mapping[str, str] = field(default_factory=dict)  # each column to the source's name for it
+    dropped: pl.DataFrame = field(default_factory=pl.DataFrame)  # `symbol`, `date`, `rv`, and any quirk `why`
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class Needs:
     series: Mapping[str, SeriesConfig] = field(default_factory=dict)
     series_sources: Mapping[str, Source] = field(default_factory=dict)
     exact_unit: bool = False  # or will any multiple of the variance do?
+    scope: Scope = WHOLE
 
 
 def read_panel(
@@ -74,7 +78,7 @@ def read_panel(
         config or DataConfig(),
         needs or Needs(),
     )
-    parts = _parts(sources, config, needs.others)
+    parts = _parts(sources, config, needs)
     days, counts = combine(parts, named_returns=config.returns_file is not None)
     main = [part for part in parts if "rv" in part.days.columns]
     origin = main[0].origin + (f" and {len(main) - 1:,} more" if len(main) > 1 else "")
@@ -88,7 +92,7 @@ def read_panel(
     days, jumps = returns_from_closes(days, config.splits)
     days, unit_notes, is_variance = _in_daily_variance(days, parts, config, needs.exact_unit)
 
-    check_symbols(config.exchanges, days["symbol"].unique(), "data.exchanges")
+    check_named_symbols(config, needs, days["symbol"].unique().to_list())
     rows, quirks = clean(days)
     if quirks["non_positive"] > _MOST_NON_POSITIVE * days.height:
         raise DataError(
@@ -138,7 +142,16 @@ def read_panel(
         "is_variance": is_variance,
         "notes": notes,
     }
-    return Panel(rows, facts, exchanges, measures)
+    dropped = days.select("symbol", "date", "rv", "why").join(rows, on=["symbol", "date"], how="anti")
+    return Panel(rows, facts, exchanges, measures, dropped)
+
+
+def check_named_symbols(config: DataConfig, needs: Needs, symbols: Collection[str]) -> None:
+    """In a part of the data, any symbol may be absent."""
+    if needs.scope.is_whole:
+        check_symbols(config.exchanges, symbols, "data.exchanges")
+        for name, series in needs.series.items():
+            check_symbols(series.symbols or (), symbols, f"series.{name}.symbols")
 
 
 def facts_of(
@@ -165,20 +178,28 @@ def _added(*counts: Mapping[str, int]) -> dict[str, int]:
     return dict(total)
 
 
-def _parts(sources: Iterable[Source], config: DataConfig, others: Sequence[str] | None) -> list[Part]:
+def _parts(sources: Iterable[Source], config: DataConfig, needs: Needs) -> list[Part]:
     main = config.model_copy(update={"returns": None}) if config.returns_file else config
-    layouts = [layout_of(sheet, main) for source in sources for sheet in sheets_of(source, main)]
+    scope, layouts, parts = needs.scope, [], []
+    for sheet in (sheet for source in sources for sheet in sheets_of(source, main, scope)):
+        with scope.reading(named_after(sheet.name)):
+            layouts.append(layout_of(sheet, main))
     if config.returns_file:
         beside = config.model_copy(
             update=dict.fromkeys(("layout", "sheet", "variance", "measures", "implied"))
         )
-        layouts += [
-            layout_of(x, beside, returns_only=True) for x in sheets_of(Path(config.returns_file), beside)
-        ]
-    alone = sum(layout.kind != RETURNS for layout in layouts) == 1
-    parts = [read_days(layout, others, alone) for layout in layouts if layout.kind != INTRADAY]
-    intraday = [layout for layout in layouts if layout.kind == INTRADAY]
-    return [*parts, read_intraday(intraday, config)] if intraday else parts
+        sheets = sheets_of(Path(config.returns_file), beside, scope)
+        layouts += [layout_of(sheet, beside, returns_only=True) for sheet in sheets]
+    alone = sum(layout.kind != RETURNS for layout in layouts) == 1 and not scope.without
+    for layout in (layout for layout in layouts if layout.kind != INTRADAY):
+        with scope.reading(named_after(layout.sheet.name)):
+            parts.append(read_days(layout, needs.others, alone, scope))
+    if intraday := [layout for layout in layouts if layout.kind == INTRADAY]:
+        part = read_intraday(intraday, config)
+        parts.append(replace(part, days=part.days.filter(scope.is_whole or pl.col("date") <= scope.last)))
+    if not (filled := [part for part in parts if part.days.height or scope.is_whole]):
+        raise NoRowsError(f"{parts[0].origin}: has no row up to {scope.last}.")
+    return filled
 
 
 def _in_daily_variance(

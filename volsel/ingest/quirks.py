@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from volsel.errors import DataError
 from volsel.ingest.columns import MEASURE
 from volsel.ingest.ingested import FOLLOWS
-from volsel.ingest.markets import calendar_of, rows_on
+from volsel.ingest.markets import rows_on, sessions_of
 
 MAX_GAP_DAYS = 14
 """A longer gap between two rows is a hole. No label, feature or return reaches across it."""
@@ -154,9 +154,12 @@ def refuse_shifted_dates(rows: pl.DataFrame, exchanges: Mapping[str, str | None]
     for one, other in (("Saturdays", "Sundays"), ("Sundays", "Saturdays")):
         shifted = counts.filter(pl.col(one) > pl.col(other) + 5 + pl.col("len") / 40)
         if shifted.height:
-            raise DataError(
-                f"{shifted['symbol'][0]} has {shifted[one][0]:,} rows on {one}, when its exchange is closed. "
-                "A time zone has probably moved its dates: give each row the exchange's own date."
+            raise DataError.about(
+                {
+                    symbol: f"{symbol} has {count:,} rows on {one}, when its exchange is closed. A time zone "
+                    "has probably moved its dates: give each row the exchange's own date."
+                    for symbol, count in shifted.select("symbol", one).rows()
+                }
             )
 
 
@@ -171,10 +174,7 @@ def _sessions(
     """For each known exchange, which rows are its own, and its sessions."""
     first, last = rows.select(first=pl.min("date").dt.year(), last=pl.max("date").dt.year()).row(0)
     for code in filter(None, set(exchanges.values())):
-        yield (
-            rows_on(code, rows, exchanges),
-            calendar_of(code, first, last).sessions.to_numpy("datetime64[D]"),
-        )
+        yield rows_on(code, rows, exchanges), sessions_of(code, first, last).days
 
 
 def _count(rows: pl.DataFrame, condition: pl.Expr) -> int:

@@ -18,6 +18,8 @@ from volsel.errors import DataError
 from volsel.ingest.columns import holds_returns, is_among, matches, plain
 from volsel.ingest.delimited import read_delimited
 from volsel.ingest.files import GB, PARQUET, WORKBOOKS, File, check_size, files_in, sha256_of
+from volsel.ingest.scope import WHOLE, Scope
+from volsel.ingest.symbols import named_after
 from volsel.ingest.tables import Sheet
 from volsel.sections import DataConfig
 
@@ -30,21 +32,30 @@ _TOP_ROWS = 200
 _CHUNK_ROWS, _WIDE = 250_000, 50  # columns
 
 
-def sheets_of(source: Source, config: DataConfig) -> list[Sheet]:
-    if isinstance(source, Path):
-        return [sheet for file in files_in(source) for sheet in sheets_in(file, config)]
+def sheets_of(source: Source, config: DataConfig, scope: Scope = WHOLE) -> list[Sheet]:
+    sheets = [] if isinstance(source, Path) else [_of_frame(source, config)]
+    for file in files_in(source) if isinstance(source, Path) else ():
+        if (name := named_after(file.name.stem)) not in scope.without:
+            with scope.reading(name):
+                sheets += sheets_in(file, config)
+    if not (sheets := [x for x in sheets if not x.name or named_after(x.name) not in scope.without]):
+        raise DataError("no symbol is left that can be read.")
+    return [replace(sheet, without=scope.without) for sheet in sheets]
+
+
+def _of_frame(source: Frame, config: DataConfig) -> Sheet:
     if isinstance(source, pd.DataFrame):
         starts = range(0, max(len(source), 1), _CHUNK_ROWS)
-        return [
-            _from_pandas(lambda: (source.iloc[at : at + _CHUNK_ROWS] for at in starts), "the frame", config)
-        ]
+        return _from_pandas(
+            lambda: (source.iloc[at : at + _CHUNK_ROWS] for at in starts), "the frame", config
+        )
     whole = source.lazy().collect()
 
     def chunks(places: Sequence[int]) -> Iterator[pl.DataFrame]:
         frame = whole.select(pl.nth(place).alias(str(place)) for place in places)
         return _numbered(frame.iter_slices(_CHUNK_ROWS) if frame.height else [frame])
 
-    return [Sheet("the frame", "", whole.columns, [whole.columns], chunks)]
+    return Sheet("the frame", "", whole.columns, [whole.columns], chunks)
 
 
 def sheets_in(

@@ -13,8 +13,13 @@ LONE_SERIES = "series"
 
 
 def lone_symbol(sheet: Sheet, config: DataConfig) -> str:
-    """The name of a series whose table has none: its file's, less what Investing.com and Stooq add."""
-    return config.name or re.sub(r"(?i)[ _]historical[ _]data.*|_d$", "", sheet.name).strip() or LONE_SERIES
+    """The name of a series whose table has none."""
+    return config.name or named_after(sheet.name)
+
+
+def named_after(file: str) -> str:
+    """Less what Investing.com and Stooq add."""
+    return re.sub(r"(?i)[ _]historical[ _]data.*|_d$", "", file).strip() or LONE_SERIES
 
 
 def symbols_of(table: RawTable, lone: str) -> pl.Series:

@@ -11,6 +11,8 @@ from volsel.ingest.files import LARGEST_TABLE, check_size
 Chunks = Callable[[Sequence[int]], Iterator[pl.DataFrame]]
 """From places to at least one frame, with a column for each, named by its number, and `row`."""
 
+_SYMBOL = pl.col("symbol").cast(pl.String).fill_null("").str.strip_chars_end("\0").str.strip_chars()
+
 
 @dataclass(frozen=True)
 class RawTable:
@@ -32,12 +34,18 @@ class RawTable:
     def refuse(self, bad: pl.Series, role: str, problem: str) -> None:
         """Stop at the first row where `bad` is true, if there is one."""
         if bad.any():
-            rows = self.cells.filter(bad)
-            more = f" {rows.height - 1:,} more like it." if rows.height > 1 else ""
-            value = str(rows[role][0] if rows[role][0] is not None else "").partition("\n")[0][:60]
-            value = "…" if role in self.unquoted else value
-            where = f"{self.origin}, {self.row_word} {rows['row'][0]}"
-            raise DataError(f"{where}: {self.names[role]} {value!r} {problem}.{more}")
+            rows, by_symbol = self.cells.filter(bad), {}
+            if "symbol" in self.names:
+                each = rows.with_columns(whose=_SYMBOL).group_by("whose", maintain_order=True)
+                by_symbol = {str(name): self._fault(its, role, problem) for (name,), its in each}
+            raise DataError.about(by_symbol, self._fault(rows, role, problem))
+
+    def _fault(self, rows: pl.DataFrame, role: str, problem: str) -> str:
+        more = f" {rows.height - 1:,} more like it." if rows.height > 1 else ""
+        value = str(rows[role][0] if rows[role][0] is not None else "").partition("\n")[0][:60]
+        value = "…" if role in self.unquoted else value
+        where = f"{self.origin}, {self.row_word} {rows['row'][0]}"
+        return f"{where}: {self.names[role]} {value!r} {problem}.{more}"
 
 
 @dataclass(frozen=True)
@@ -52,11 +60,14 @@ class Sheet:
     size: int = 0  # bytes, unpacked
     row_word: str = "row"
     separator: str = ""
+    without: frozenset[str] = frozenset()  # symbols whose rows are left out
 
     def stream(self, places: Mapping[str, int]) -> Iterator[RawTable]:
         names = {role: self.header[place] for role, place in places.items()}
         for chunk in self.chunks(sorted(set(places.values()))):
             cells = chunk.select("row", *(pl.col(str(place)).alias(role) for role, place in places.items()))
+            if self.without and "symbol" in places:
+                cells = cells.filter(~_SYMBOL.is_in(list(self.without)))
             yield RawTable(cells, names, self.origin, self.row_word, self.separator)
 
     def unused(self, places: Collection[int]) -> list[str]:

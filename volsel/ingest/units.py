@@ -47,10 +47,13 @@ def log_returns(table: RawTable, rows: pl.DataFrame, unit: str | None) -> pl.Ser
     if (
         large := usual.filter(pl.col("size") > _LARGEST_USUAL_RETURN, pl.col("n") >= 20).sort("symbol")
     ).height:
-        raise table.error(
-            f"the median daily move of {large['symbol'][0]} in {table.names['returns']!r} is "
-            f"{large['size'][0]:.0%}, so these are not returns in decimals. If they are in percent, add "
-            "--set data.return_unit=log-percent, or simple-percent."
+        raise DataError.about(
+            {
+                symbol: f"{table.origin}: the median daily move of {symbol} in {table.names['returns']!r} is "
+                f"{size:.0%}, so these are not returns in decimals. If they are in percent, add "
+                "--set data.return_unit=log-percent, or simple-percent."
+                for symbol, size, _ in large.rows()
+            }
         )
     if unit.startswith("simple"):
         ret = ret.log1p()
@@ -194,17 +197,24 @@ def _check_sizes(days: pl.DataFrame, unit: Unit, name: str, origin: str) -> None
         .sort("symbol")
     )
     if (odd := usual.filter(pl.col("size") > _LARGEST_VOLATILITY)).height:
-        raise DataError(
-            f"{origin}: with {name!r} taken as {unit.name}, the volatility of {odd['symbol'][0]} is usually "
-            f"{odd['size'][0]:.0%} a year. Check data.variance_unit, and that every symbol has the same unit."
+        raise DataError.about(
+            {
+                symbol: f"{origin}: with {name!r} taken as {unit.name}, the volatility of {symbol} is "
+                f"usually {size:.0%} a year. Check data.variance_unit, and that every symbol has the same "
+                "unit."
+                for symbol, size in odd.rows()
+            }
         )
 
 
 def _check_each_symbol(days: pl.DataFrame, unit: Unit, name: str, origin: str) -> None:
     ratios = days.group_by("symbol").agg(ratio=_ratio(unit), n=pl.len()).sort("symbol")
     if (odd := ratios.filter(pl.col("n") >= 20, ~pl.col("ratio").is_between(*_POSSIBLE_RATIO))).height:
-        raise DataError(
-            f"{origin}: with {name!r} taken as {unit.name}, the squared returns of {odd['symbol'][0]} are "
-            f"{odd['ratio'][0]:.3g} times its variance, where 1 to 3 is usual. Check data.variance_unit and "
-            "data.return_unit, and that every symbol has the same unit."
+        raise DataError.about(
+            {
+                symbol: f"{origin}: with {name!r} taken as {unit.name}, the squared returns of {symbol} are "
+                f"{ratio:.3g} times its variance, where 1 to 3 is usual. Check data.variance_unit and "
+                "data.return_unit, and that every symbol has the same unit."
+                for symbol, ratio, _ in odd.rows()
+            }
         )

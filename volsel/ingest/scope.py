@@ -1,0 +1,45 @@
+"""The part of a source that the daily job reads, so that neither a later row nor one bad symbol stops it."""
+
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from volsel.errors import DataError
+from volsel.ingest.dates import parse_dates
+from volsel.ingest.tables import RawTable
+from volsel.sections import DataConfig
+
+
+class NoRowsError(DataError):
+    """The source can be read, and nothing of it is in scope."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    last: dt.date | None = None  # later rows are not even parsed
+    without: frozenset[str] = frozenset()
+    expected: frozenset[str] = frozenset()  # symbols, each of which may have a file named after it
+
+    @property
+    def is_whole(self) -> bool:
+        return self.last is None
+
+    def cut(self, table: RawTable, config: DataConfig) -> RawTable:
+        if self.last is None or not table.cells.height:
+            return table
+        dates = parse_dates(table, config.day_first, timezone=config.timezone, strict=False)
+        return table.filter((dates <= self.last).fill_null(True))
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[None]:
+        """Whatever is wrong with a symbol's own file is wrong with that symbol alone."""
+        try:
+            yield
+        except DataError as error:
+            if error.by_symbol or name not in self.expected:
+                raise
+            raise DataError.about({name: str(error)}) from None
+
+
+WHOLE = Scope()
