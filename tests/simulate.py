@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 from scipy.special import ndtr
 
 from volsel import choices
-from volsel.backtest.prepare import load_data
+from volsel.backtest.data import load_data
 from volsel.config import build_config
 from volsel.ingest.instrument import read_instruments
 from volsel.ingest.panel import Needs, read_panel

@@ -13,17 +13,16 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import polars as pl
 
+from volsel.backtest.data import Data, load_data
 from volsel.backtest.fit import Fit, Outcome
 from volsel.backtest.folder import FORMAT_VERSION, check_writable
 from volsel.backtest.folds import Fold
 from volsel.backtest.forecasts import Thresholds, forecasts_of, har_forecasts, selections_of
 from volsel.backtest.prepare import (
-    Data,
     cache_of,
     describe_fold,
     device_of,
     folds_of,
-    load_data,
     make_methods,
     open_runner,
 )

@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from volsel.backtest.data import Data, load_data
 from volsel.backtest.fit import fit_alone
 from volsel.backtest.folds import fold_from
 from volsel.backtest.forecasts import forecast_rows, loan_columns
 from volsel.backtest.model_folder import check_model_writable, read_model, write_model
-from volsel.backtest.prepare import Data, describe_fold, load_data, make_methods
+from volsel.backtest.prepare import describe_fold, make_methods
 from volsel.config import Config, build_config, held_keys, read_date
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.lending_club.columns import AT_ISSUE, feature_columns
@@ -191,6 +192,5 @@ def load_model(path: PathLike) -> FittedModel:
     """Open a model's folder. It runs no code from there, and scores on the CPU."""
     content = read_model(Path(path).expanduser())
     config = build_config(tomllib.loads(content["config"]))
-    return FittedModel(
-        model_from(content["model"], config.methods[0], config.model), config, content["facts"]
-    )
+    model = model_from(content["model"], config.methods[0], config.model)
+    return FittedModel(cast(LoanModel, model), config, content["facts"])

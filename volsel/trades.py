@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from volsel.backtest.data import Data, check_has_nights
 from volsel.backtest.folds import Fold
-from volsel.backtest.prepare import Data, check_has_nights
 from volsel.choices import METHODS, NEURAL_METHODS, STRATEGIES
 from volsel.config import OWN_NETWORKS, Config
 from volsel.errors import ConfigError, DataError, UsageError

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_expit, log_softmax
 
 PRIOR_WITH_START = 1000.0
@@ -17,6 +16,8 @@ def fit_slope(logits: NDArray[np.float64], label: NDArray[np.int64], prior_weigh
     It is positive, so it changes no prediction and no ranking. `prior_weight` · log(slope)² holds it
     near 1 where the rows are few.
     """
+    from scipy.optimize import minimize_scalar  # slow to import, and a forecast does not need it
+
     rows = np.arange(len(label))
 
     def loss(log_slope: float) -> float:
@@ -31,6 +32,8 @@ def fit_line(score: NDArray[np.float64], was_right: NDArray[np.int64]) -> tuple[
 
     The slope is positive, so the ranking stays the method's own, even where it is a poor one.
     """
+    from scipy.optimize import minimize
+
     mean, spread = score.mean(), score.std() or 1.0
     z, target = (score - mean) / spread, (was_right * len(score) + 1) / (len(score) + 2)
 

@@ -20,12 +20,12 @@ _SMALLEST_ERROR = 1e-8
 
 
 @dataclass(frozen=True)
-class _Regression:
+class Regression:
     coefficients: NDArray[np.float64]
     error: float  # the standard error of the regression
 
     @classmethod
-    def fit(cls, design: NDArray[np.float64], change: NDArray[np.float64]) -> "_Regression":
+    def fit(cls, design: NDArray[np.float64], change: NDArray[np.float64]) -> "Regression":
         coefficients, _, rank, _ = np.linalg.lstsq(design, change)
         squares = np.sum((change - design @ coefficients) ** 2)
         error = float(np.sqrt(squares / (len(change) - rank)))
@@ -35,8 +35,8 @@ class _Regression:
 @dataclass(frozen=True)
 class HarModel:
     terms: tuple[str, ...]
-    own: dict[str, _Regression]
-    pooled: _Regression
+    own: dict[str, Regression]
+    pooled: Regression
 
     def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
         """With normal errors, P(higher) = Φ(change / σ), and level = reference · exp(change + σ² / 2)."""
@@ -71,12 +71,12 @@ class Har:
         design, change = _design(samples, self.terms)[rows], samples.change[rows]
         symbols, starts, counts = np.unique(samples.symbol[rows], return_index=True, return_counts=True)
         own = {
-            str(symbol): _Regression.fit(design[start : start + count], change[start : start + count])
+            str(symbol): Regression.fit(design[start : start + count], change[start : start + count])
             for symbol, start, count in zip(symbols, starts, counts, strict=True)
             if count >= _OWN_FIT_ROWS
         }
         design[:, 1] = 0  # pooled without the level, so that it suits a symbol of any scale, seen or not
-        return HarModel(self.terms, own, _Regression.fit(design, change))
+        return HarModel(self.terms, own, Regression.fit(design, change))
 
 
 def _design(samples: Samples, terms: Sequence[str]) -> NDArray[np.float64]:

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,17 +54,25 @@ class Logistic:
         scaler = Scaler.fit(training)
         features = scaler.scale(samples.features[rows]).astype(np.float64)
         regression = LogisticRegression(max_iter=1000).fit(features, samples.label[rows])
-        return calibrated(partial(_logits, regression, scaler), samples)
+        return calibrated(
+            Linear(scaler, regression.coef_, regression.intercept_, regression.classes_), samples
+        )
 
 
-def _logits(regression: Any, scaler: Scaler, samples: Samples, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Summed row by row: a matrix product would round a row differently for the rows that follow it."""
-    features = scaler.scale(samples.features[rows])
-    sums = [(features * weights).sum(axis=1) for weights in regression.coef_]
-    lines = np.column_stack(sums) + regression.intercept_
-    logits = np.full((len(rows), samples.classes), _UNSEEN)
-    logits[:, regression.classes_] = as_logits(lines[:, 0]) if lines.shape[1] == 1 else lines
-    return logits
+@dataclass(frozen=True)
+class Linear:
+    scaler: Scaler
+    weights: NDArray[np.float64]
+    intercepts: NDArray[np.float64]
+    seen: NDArray[np.int64]  # the classes that training showed
+
+    def __call__(self, samples: Samples, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Summed row by row: a matrix product would round a row differently for the rows that follow it."""
+        features = self.scaler.scale(samples.features[rows])
+        lines = np.column_stack([(features * x).sum(axis=1) for x in self.weights]) + self.intercepts
+        logits = np.full((len(rows), samples.classes), _UNSEEN)
+        logits[:, self.seen] = as_logits(lines[:, 0]) if lines.shape[1] == 1 else lines
+        return logits
 
 
 class Persistence(Logistic):

@@ -14,7 +14,9 @@ from volsel.tasks.samples import LAST_LABEL, UNKNOWN, History, Samples, feature_
 _FEWEST_DATES, _FEWEST_ROWS = 40, 200
 
 
-def labelled_samples(rows: pl.DataFrame, classes: int, task: TaskConfig, config: FeaturesConfig) -> Samples:
+def labelled_samples(
+    rows: pl.DataFrame, classes: int, task: TaskConfig, config: FeaturesConfig, to_train: bool = True
+) -> Samples:
     """From the rows of `read_labelled`. Beside the user's features stands the id's latest known label."""
     if "implied" in rows.columns:
         rows = rows.rename({"implied": f"{OTHER}implied"})
@@ -40,7 +42,8 @@ def labelled_samples(rows: pl.DataFrame, classes: int, task: TaskConfig, config:
         has_level=False,
         history=History(_FEWEST_DATES, _FEWEST_ROWS, 2 if task.classes else classes),
     )
-    refuse_giveaways(known, samples, task.vouch)
+    if to_train:
+        refuse_giveaways(known, samples, task.vouch)
     return samples
 
 

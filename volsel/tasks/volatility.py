@@ -1,10 +1,12 @@
 """Samples of a panel of variances: the features of each day, beside its target's outcome."""
 
+import datetime as dt
 from collections.abc import Collection, Mapping
 
 import polars as pl
 
 from volsel.ingest.columns import MEASURE
+from volsel.ingest.quirks import MAX_GAP_DAYS
 from volsel.ingest.units import DAYS_A_YEAR
 from volsel.sections import Days, FeaturesConfig, TaskConfig
 from volsel.tasks.cross_market import cross_market_features, previous_date_features
@@ -18,6 +20,7 @@ _SHARED_SIGNALS = ("above_5", "above_22", "last_change", "shock")
 _PREVIOUS_SIGNALS = ("above_2", "above_5", "above_22", "above_250", "shock")
 _SHOCK_LIMIT = 6.0
 _HABIT_WEEKS, _HABIT_PRIOR_WEEKS = 100, 20
+_CONTEXT = dt.timedelta(14 * MAX_GAP_DAYS)  # the calendar and the other markets reach 14 rows back at most
 _EVERY_FEATURE, _NEXT_DAY = FeaturesConfig(), TaskConfig()
 
 
@@ -27,31 +30,38 @@ def volatility_samples(
     config: FeaturesConfig = _EVERY_FEATURE,
     task: TaskConfig = _NEXT_DAY,
     series: Collection[str] = (),
+    since: dt.date | None = None,
 ) -> Samples:
     """From a panel's rows, less those with no reference to exceed. An equal variance is not a higher one.
 
     `series` names the side series that are features. They were joined as of each decision already.
+    With `since`, only the rows from that date on are samples, and none is meant to be trained on.
     """
     rows = rows.with_columns(series=pl.col("after_hole").cum_sum(), log_rv=pl.col("rv").log())
     rows = rows.hstack(outcomes(rows, task))
     own = _basic_features(rows)
-    shared = cross_market_features(rows.hstack(own), _SHARED_SIGNALS, exchanges)
-    if config.previous_date:
-        shared |= previous_date_features(rows.hstack(own), _PREVIOUS_SIGNALS, exchanges)
-    groups = [own, pl.DataFrame(shared)]
-    if config.calendar:
-        groups.append(pl.DataFrame(calendar_features(rows, exchanges)))
+    past: list[pl.DataFrame] = []  # the groups that read a symbol's whole history
     if config.habits:
-        groups += [_habits(rows), _weekday_habits(rows.with_columns(due=expected_sessions(rows, exchanges)))]
+        past += [_habits(rows), _weekday_habits(rows.with_columns(due=expected_sessions(rows, exchanges)))]
     if config.measures:
-        groups.append(_measures(rows.hstack(own)))
+        past.append(_measures(rows.hstack(own)))
     if not task.is_next_day:
-        groups.append(_against_reference(rows, task))
+        past.append(_against_reference(rows, task))
     if "implied" in rows.columns:
-        groups.append(_implied(rows))
+        past.append(_implied(rows))
     lags: dict[str, Days | None] = dict.fromkeys(series) | config.extra
     known = as_known(rows, lags)
     extra = own_features(known, rows["date"])
+    if since:
+        recent = rows["date"] >= since - _CONTEXT
+        rows, own, *past = (table.filter(recent) for table in (rows, own, *past))
+        extra, known = {name: values.filter(recent) for name, values in extra.items()}, {}
+
+    shared = cross_market_features(rows.hstack(own), _SHARED_SIGNALS, exchanges)
+    if config.previous_date:
+        shared |= previous_date_features(rows.hstack(own), _PREVIOUS_SIGNALS, exchanges)
+    calendar = [pl.DataFrame(calendar_features(rows, exchanges))] if config.calendar else []
+    groups = [own, pl.DataFrame(shared), *calendar, *past]
     columns = [
         *(column for group in groups for column in group),
         *(x.alias(name) for name, x in extra.items()),
@@ -61,7 +71,8 @@ def volatility_samples(
     if config.measures:
         known |= {name.removeprefix(MEASURE): rows[name] for name in rows.columns if name.startswith(MEASURE)}
 
-    if (kept := rows["reference"].is_not_null()).not_().any():
+    kept = rows["reference"].is_not_null() & (rows["date"] >= (since or dt.date.min))
+    if not kept.all():
         rows, columns = rows.filter(kept), [column.filter(kept) for column in columns]
         known = {name: values.filter(kept) for name, values in known.items()}
     realized, hurdle = pl.col("realized"), pl.col("hurdle")
@@ -85,7 +96,8 @@ def volatility_samples(
         label_is_sign=True,
         has_level=task.target != "above-implied",
     )
-    refuse_giveaways(known, samples, task.vouch)
+    if not since:
+        refuse_giveaways(known, samples, task.vouch)
     return samples
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from volsel.choices import STRATEGIES
@@ -15,8 +14,9 @@ from volsel.trading.fills import CLOSE
 from volsel.trading.market import UNDERLYING, Market, Terms
 from volsel.trading.opening import Books, Opening
 from volsel.trading.random_days import RandomDays
-from volsel.trading.strategies import FROM_FORECASTS, Strategy, built_in, known_at_the_close, positions_of
-from volsel.trading.study import Days, Study, Wishes, held
+from volsel.trading.strategies import Strategy, built_in, known_at_the_close
+from volsel.trading.study import Study, held
+from volsel.trading.wishes import Days, Wishes, wishes_of
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,7 @@ class Desk:
 
     def wishes(self, name: str, forecasts: pl.DataFrame) -> Wishes | None:
         """Of one method. None where the strategy needs a level, and the method has none."""
-        strategy, rows = self.strategies[name], forecasts.select(FROM_FORECASTS).hstack(self.known)
-        if (selected := positions_of(strategy, name, rows, check=name not in STRATEGIES)) is None:
-            return None
-        if strategy.abstained == "trailing":
-            return Wishes(selected, positions_of(strategy, name, rows.with_columns(level="trailing"), False))
-        return Wishes(selected, np.zeros_like(selected) if strategy.abstained == "flat" else None)
+        return wishes_of(self.strategies[name], name, forecasts, self.known)
 
     def trade(
         self,

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from volsel.blocks import Floats
 from volsel.trading import variants as v
@@ -15,26 +14,11 @@ from volsel.trading.market import SWAP, UNDERLYING
 from volsel.trading.opening import Books
 from volsel.trading.performance import Figures, Performance, sharpe_of
 from volsel.trading.random_days import RandomDays
-
-Days = NDArray[np.bool_]
+from volsel.trading.wishes import Days, Wishes
 
 _FILLS = ("", v.LATE)
 # Not the random days: moving a selection in time brings later days' choices to earlier ones.
 _IN_THE_LEDGER = (v.ALONE, v.ALL_DAYS, v.ABSTAINED)
-
-
-@dataclass(frozen=True)
-class Wishes:
-    """What a strategy would hold on each row if it were selected, and what it holds otherwise."""
-
-    selected: Floats
-    abstained: Floats | None  # None for the last selected position
-
-    def on(self, days: Days, book: Book) -> Floats:
-        if self.abstained is not None:
-            return np.asarray(np.where(days, self.selected, self.abstained) * book.offered)
-        latest = np.maximum.accumulate(np.where(days | book.restarts, np.arange(len(days)), 0))
-        return np.asarray((self.selected * days)[latest] * book.offered)
 
 
 @dataclass(frozen=True)

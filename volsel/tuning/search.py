@@ -9,9 +9,10 @@ from pathlib import Path
 import pandas as pd
 from dateutil.relativedelta import relativedelta
 
+from volsel.backtest.data import load_data
 from volsel.backtest.folds import Fold, walk_forward
 from volsel.backtest.keys import data_keys, fit_key
-from volsel.backtest.prepare import cache_of, describe_fold, device_of, load_data, make_methods, open_runner
+from volsel.backtest.prepare import cache_of, describe_fold, device_of, make_methods, open_runner
 from volsel.config import Config, build_config, months_in
 from volsel.errors import ConfigError, DataError, UsageError
 from volsel.ingest.sources import Frame

@@ -1,0 +1,43 @@
+"""From a strategy, its forecasts and a selection of days to the positions held."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from volsel.blocks import Floats
+from volsel.choices import STRATEGIES
+from volsel.trading.strategies import FROM_FORECASTS, Strategy, positions_of
+
+Days = NDArray[np.bool_]
+
+
+class Offers(Protocol):
+    offered: Days  # whether a position can be taken
+    restarts: Days  # a symbol's first row, and the first after a hole
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What a strategy would hold on each row if it were selected, and what it holds otherwise."""
+
+    selected: Floats
+    abstained: Floats | None  # None for the last selected position
+
+    def on(self, days: Days, offers: Offers) -> Floats:
+        if self.abstained is not None:
+            return np.asarray(np.where(days, self.selected, self.abstained) * offers.offered)
+        latest = np.maximum.accumulate(np.where(days | offers.restarts, np.arange(len(days)), 0))
+        return np.asarray((self.selected * days)[latest] * offers.offered)
+
+
+def wishes_of(strategy: Strategy, name: str, forecasts: pl.DataFrame, known: pl.DataFrame) -> Wishes | None:
+    """`known` is of `known_at_the_close`. None where the strategy needs a level, and the method has none."""
+    rows = forecasts.select(FROM_FORECASTS).hstack(known)
+    if (selected := positions_of(strategy, name, rows, check=name not in STRATEGIES)) is None:
+        return None
+    if strategy.abstained == "trailing":
+        return Wishes(selected, positions_of(strategy, name, rows.with_columns(level="trailing"), False))
+    return Wishes(selected, np.zeros_like(selected) if strategy.abstained == "flat" else None)
