@@ -17,7 +17,7 @@ from volsel.backtest.data import Data, load_data
 from volsel.backtest.fit import fit_alone
 from volsel.backtest.folds import fold_from
 from volsel.backtest.forecasts import forecast_rows, loan_columns
-from volsel.backtest.model_folder import check_model_writable, read_model, write_model
+from volsel.backtest.model_folder import Packed, check_model_writable, read_model, write_model
 from volsel.backtest.prepare import describe_fold, make_methods
 from volsel.config import Config, build_config, held_keys, read_date
 from volsel.errors import ConfigError, DataError
@@ -93,9 +93,9 @@ class FittedModel:
         )
 
     def save(self, out: PathLike) -> None:
-        """Write the model's folder. An earlier model there is replaced whole, or not at all."""
+        """Write the model's folder. An earlier model there is replaced whole or not at all, and kept."""
         content = {"facts": self.facts, "config": self.config.to_toml(), "model": parts_of(self._model)}
-        write_model(Path(out).expanduser(), content)
+        write_model(Path(out).expanduser(), Packed.of(content))
 
     def __repr__(self) -> str:
         facts = self.facts
@@ -190,7 +190,7 @@ def _first_lacking(loans: LoanSamples, names: Sequence[str]) -> pl.Expr:
 
 def load_model(path: PathLike) -> FittedModel:
     """Open a model's folder. It runs no code from there, and scores on the CPU."""
-    content = read_model(Path(path).expanduser())
+    content = read_model(Path(path).expanduser()).content()
     config = build_config(tomllib.loads(content["config"]))
     model = model_from(content["model"], config.methods[0], config.model)
     return FittedModel(cast(LoanModel, model), config, content["facts"])

@@ -1,13 +1,17 @@
 """A model's folder: `model.json`, and the safetensors file that it names by its hash.
 
 The arrays are written first, under a new name, so replacing `model.json` swaps the whole model at once.
+The model that it replaces has by then been copied to a folder of its own under `previous`.
 """
 
+import datetime as dt
 import hashlib
 import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +22,8 @@ from volsel.backtest.folder import check_can_write, locked
 from volsel.errors import ConfigError, UsageError
 from volsel.writing import replacing
 
-MODEL_FORMAT_VERSION = 1
-MODEL = "model.json"
+MODEL_FORMAT_VERSION = 2
+MODEL, PREVIOUS = "model.json", "previous"
 
 _ARRAY, _MARK = "$array", b'{\n "volsel_model": '
 _ARRAYS_FILE = re.compile(r"arrays-[0-9a-f]{64}\.safetensors")
@@ -33,31 +37,64 @@ def check_model_writable(folder: Path) -> None:
         _check_version(folder, _bytes_of(path))
 
 
-def write_model(folder: Path, content: Mapping[str, Any]) -> None:
-    """`content` may hold numeric arrays anywhere."""
+@dataclass(frozen=True)
+class Packed:
+    """The two files of a model."""
+
+    text: bytes
+    arrays: bytes
+
+    @classmethod
+    def of(cls, content: Mapping[str, Any]) -> "Packed":
+        """`content` may hold numeric arrays anywhere."""
+        arrays: dict[str, Any] = {}
+
+        def set_aside(array: Any) -> dict[str, str]:
+            arrays[name := str(len(arrays))] = np.ascontiguousarray(array)
+            return {_ARRAY: name}
+
+        plain = json.loads(json.dumps(content, default=set_aside, allow_nan=False))
+        packed = safetensors.save(arrays)
+        record = {"volsel_model": MODEL_FORMAT_VERSION, "arrays": _name_of(packed), **plain}
+        return cls(json.dumps(record | {"sha256": _checksum(record)}, indent=1).encode(), packed)
+
+    def content(self) -> dict[str, Any]:
+        """With `sha256`, which stands for all of the model."""
+        arrays = safetensors.load(self.arrays)
+        return dict(json.loads(self.text, object_hook=lambda x: arrays[x[_ARRAY]] if _ARRAY in x else x))
+
+
+def write_model(folder: Path, model: Packed) -> None:
     check_model_writable(folder)
-    arrays: dict[str, Any] = {}
+    try:
+        with locked(folder, "model"):
+            _keep_previous(folder, model)
+            _write(folder, model)
+            for path in folder.iterdir():
+                if path.name != _name_of(model.arrays) and _ARRAYS_FILE.fullmatch(path.name):
+                    path.unlink()
+    except OSError as error:
+        raise UsageError(f"cannot write a model to {folder}: {error.strerror}.") from None
 
-    def set_aside(array: Any) -> dict[str, str]:
-        arrays[name := str(len(arrays))] = np.ascontiguousarray(array)
-        return {_ARRAY: name}
 
-    plain = json.loads(json.dumps(content, default=set_aside, allow_nan=False))
-    packed = safetensors.save(arrays)
-    name = f"arrays-{_sha256(packed)}.safetensors"
-    record = {"volsel_model": MODEL_FORMAT_VERSION, "arrays": name, **plain}
-    with locked(folder, "model"):
+def _keep_previous(folder: Path, successor: Packed) -> None:
+    """One that is damaged is of no use to anybody."""
+    with suppress(ConfigError):
+        if (earlier := read_model(folder)) != successor:
+            record = json.loads(earlier.text)
+            until = dt.date.fromisoformat(record["facts"]["until"])
+            _write(folder / PREVIOUS / f"{until}-{record['sha256'][:12]}", earlier)
+
+
+def _write(folder: Path, model: Packed) -> None:
+    for name, content in ((_name_of(model.arrays), model.arrays), (MODEL, model.text)):
         with replacing(folder / name) as file:
-            file.write(packed)
-        with replacing(folder / MODEL) as file:
-            file.write(json.dumps(record | {"sha256": _checksum(record)}, indent=1).encode())
-        for path in folder.iterdir():
-            if path.name != name and _ARRAYS_FILE.fullmatch(path.name):
-                path.unlink()
+            file.write(content)
 
 
-def read_model(folder: Path) -> dict[str, Any]:
-    if not (folder / MODEL).exists():
+def read_model(folder: Path) -> Packed:
+    """It needs no lock and no write access."""
+    if not os.path.lexists(folder / MODEL):
         raise ConfigError(f"{folder} holds no model: it has no {MODEL}. volsel fit writes one.")
     _check_version(folder, text := _bytes_of(folder / MODEL))
     try:
@@ -67,10 +104,19 @@ def read_model(folder: Path) -> dict[str, Any]:
         is_whole = False
     if not is_whole:
         raise ConfigError(f"{folder / MODEL} is damaged, or was edited. Fit the model again.")
-    if _sha256(packed := _bytes_of(folder / record["arrays"])) not in record["arrays"]:
+    try:
+        arrays = _bytes_of(folder / record["arrays"])
+    except ConfigError:
+        if _bytes_of(folder / MODEL) == text:
+            raise
+        return read_model(folder)  # a refit has just swapped it
+    if _name_of(arrays) != record["arrays"]:
         raise ConfigError(f"{folder / record['arrays']} is damaged. Fit the model again.")
-    arrays = safetensors.load(packed)
-    return dict(json.loads(text, object_hook=lambda x: arrays[x[_ARRAY]] if _ARRAY in x else x))
+    return Packed(text, arrays)
+
+
+def _name_of(arrays: bytes) -> str:
+    return f"arrays-{_sha256(arrays)}.safetensors"
 
 
 def _check_version(folder: Path, text: bytes) -> None:
