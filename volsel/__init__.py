@@ -10,6 +10,7 @@ if TYPE_CHECKING:
         BacktestResult,
         FittedModel,
         LoanResult,
+        SeriesModel,
         SklearnMethod,
         Strategy,
         backtest,
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from volsel.comparison import Comparison, compare_runs, report
     from volsel.ingest.oxford_man import download
     from volsel.ingest.result import IngestResult, ingest
+    from volsel.live.job import signal
+    from volsel.live.monitor import Monitoring, monitor
+    from volsel.live.signals import Signals
 else:
     # Python binds a subpackage to its parent on first import only. Importing these now, and dropping
     # the bindings, leaves their names to the functions for good.
@@ -33,6 +37,9 @@ _WITHOUT_TORCH = {
     **dict.fromkeys(("IngestResult", "ingest"), "ingest.result"),
     **dict.fromkeys(("Comparison", "compare_runs", "report"), "comparison"),
     "download": "ingest.oxford_man",
+    **dict.fromkeys(("Monitoring", "monitor"), "live.monitor"),
+    "signal": "live.job",
+    "Signals": "live.signals",
 }
 
 __all__ = [
@@ -43,6 +50,9 @@ __all__ = [
     "FittedModel",
     "IngestResult",
     "LoanResult",
+    "Monitoring",
+    "SeriesModel",
+    "Signals",
     "SklearnMethod",
     "Strategy",
     "TrainingError",
@@ -56,7 +66,9 @@ __all__ = [
     "ingest",
     "load_model",
     "load_run",
+    "monitor",
     "report",
+    "signal",
     "tune",
 ]
 

@@ -37,10 +37,12 @@ from volsel.ingest.result import IngestResult, PathLike
 from volsel.ingest.sources import Frame
 from volsel.learn.own_body import OwnBodies, OwnBody
 from volsel.lending import with_returns
+from volsel.live.model import SeriesModel
+from volsel.loan_model import FittedModel
 from volsel.loan_result import LoanResult
 from volsel.methods.own import NOTHING, Own, name_methods
 from volsel.methods.tabular import SklearnMethod
-from volsel.model import FittedModel, load_model, run_fit
+from volsel.model import load_model, run_fit
 from volsel.report.progress import progress_bar
 from volsel.report.run import Run
 from volsel.result import BacktestResult
@@ -56,6 +58,7 @@ __all__ = [
     "BacktestResult",
     "FittedModel",
     "LoanResult",
+    "SeriesModel",
     "SklearnMethod",
     "Strategy",
     "backtest",
@@ -151,21 +154,25 @@ def fit(
     max_risk: float | None = None,
     confidence_level: float | None = None,
     select: str | None = None,
+    strategies: str | Sequence[Any] | None = None,
+    refit: str | None = None,
     predictor: OwnBody | None = None,
     selector: OwnBody | None = None,
     seed: int | None = None,
     device: str | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
-) -> FittedModel:
-    """Fit the first method on loans, as a backtest's fold that starts on `until` would, to score new ones.
+) -> FittedModel | SeriesModel:
+    """Fit the first method, as a backtest's fold that starts on `until` would.
 
-    With `out`, the model's folder is written. The other arguments are those of `backtest`.
+    A model of a series is for `signal`, and one of loans has `score`. With `out`, the model's folder is
+    written. `refit` says when the next fit is due. The other arguments are those of `backtest`.
     """
     names, classifiers = name_methods(methods)
-    own = Own(classifiers, OwnBodies(predictor, selector))
+    strategy_names, functions = name_strategies(strategies, taken=classifiers)
+    own = Own(classifiers, OwnBodies(predictor, selector), functions)
     arguments = {"methods": names, "own": list(own.describe()) or None, "seed": seed, "device": device}
-    arguments["task.target"] = "loans"
+    arguments |= {"refit": refit, "trading.strategies": strategy_names}
     selection = {
         "coverage": coverage,
         "max_risk": max_risk,

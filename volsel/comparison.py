@@ -18,9 +18,10 @@ from volsel.report import findings, plots, style
 from volsel.report.figures import ends
 from volsel.report.files import check_page, write_page
 from volsel.report.page import render, render_page
+from volsel.report.style import new_axes
 from volsel.report.trading_plots import equity_of, scale_equity
 from volsel.report.trading_tables import Traded, leading
-from volsel.result import BacktestResult, new_axes
+from volsel.result import BacktestResult
 from volsel.stored import load_run
 from volsel.tasks.targets import question
 from volsel.trading.variants import SELECTED

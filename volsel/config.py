@@ -54,6 +54,8 @@ EMBEDDED = "embedded"
 
 OWN_NETWORKS = ("predictor", "selector")
 
+_FILE_KEY = re.compile(r"data\.returns_file|series\.[^.]+\.file")
+
 
 def _names(value: Any) -> Any:
     names = listed(value)
@@ -286,6 +288,26 @@ def configure(
     return config.model_copy(update={"source": _locate(config.source, Path.cwd())})
 
 
+def for_new_data(config: Config, source: Path | None, settings: Mapping[str, Any]) -> Config:
+    """A model's settings, with other files and ways to read them. Of a TOML `source`, only files count."""
+    given = _with_files_from(Path.cwd(), _flatten(settings))
+    if fixed := sorted(key for key in given if not (key.startswith("data.") or _FILE_KEY.fullmatch(key))):
+        raise ConfigError(
+            f"{fixed[0]} was fixed when the model was fitted. Only data.KEY and series.NAME.file can be set."
+        )
+    if source and source.suffix.lower() == ".toml":
+        named = _read_toml(source)
+        if "source" not in named:
+            raise ConfigError(f'{source}: names no data. Add source = "FILE" at its top.')
+        given = {key: x for key, x in named.items() if key == "source" or _FILE_KEY.fullmatch(key)} | given
+    elif source:
+        given["source"] = _locate(os.fspath(source), Path.cwd())
+    series = {key.split(".")[1] for key in given if key.startswith("series.")}
+    if strangers := sorted(series - config.series.keys()):
+        raise ConfigError(f"the model was fitted without series.{strangers[0]}. Fit it again to add that.")
+    return build_config(tomllib.loads(config.model_copy(update={"source": None}).to_toml()), given)
+
+
 def _merged(*overrides: Mapping[str, Any]) -> dict[str, Any]:
     """What one call has set, by dotted key."""
     return {key: value for layer in overrides for key, value in _flatten(layer).items()}
@@ -313,8 +335,7 @@ def _locate(source: str | None, folder: Path) -> str:
 def _with_files_from(folder: Path, flat: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: str((folder / Path(value).expanduser()).resolve())
-        if re.fullmatch(r"data\.returns_file|series\.[^.]+\.file", key)
-        and isinstance(value, str | os.PathLike)
+        if _FILE_KEY.fullmatch(key) and isinstance(value, str | os.PathLike)
         else value
         for key, value in flat.items()
     }

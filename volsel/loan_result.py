@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from volsel.errors import DataError, UsageError
 from volsel.evaluate.metrics import LOAN_BREAKDOWNS
 from volsel.report import loan_plots, loan_tables
-from volsel.result import BacktestResult, new_axes
+from volsel.report.style import new_axes
+from volsel.result import BacktestResult
 
 
 class LoanResult(BacktestResult):

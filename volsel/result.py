@@ -18,6 +18,7 @@ from volsel.report import findings, plots, tables, trading_plots, trading_tables
 from volsel.report.files import write_tables
 from volsel.report.page import render_page
 from volsel.report.run import Run
+from volsel.report.style import new_axes
 from volsel.report.trading_tables import Traded
 
 _EXPORTS = ("by_symbol", "by_grade", "trading", "trading_by_year", "trading_by_grade", "pnl_by_coverage")
@@ -211,9 +212,3 @@ def _parquet(table: pl.DataFrame) -> bytes:
     buffer = io.BytesIO()
     table.write_parquet(buffer)
     return buffer.getvalue()
-
-
-def new_axes() -> Axes:
-    import matplotlib.pyplot as plt  # it picks a backend, which only a plot for the user may do
-
-    return plt.subplots(figsize=(8, 4.8), layout="constrained")[1]

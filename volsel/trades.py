@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from volsel.backtest.data import Data, check_has_nights
 from volsel.backtest.folds import Fold
@@ -51,7 +52,10 @@ def name_strategies(
 
 def tested_rows(panel: pl.DataFrame, samples: Samples, folds: Sequence[Fold]) -> pl.Expr:
     """Picks the rows of the panel that get a forecast. A target may have no sample for some."""
-    rows = np.concatenate([fold.tested(samples) for fold in folds])
+    return rows_among(panel, samples, np.concatenate([fold.tested(samples) for fold in folds]))
+
+
+def rows_among(panel: pl.DataFrame, samples: Samples, rows: NDArray[np.intp]) -> pl.Expr:
     keys = pl.DataFrame({"symbol": samples.symbol[rows], "date": samples.date[rows], "tested": True})
     joined = panel.select("symbol", "date").join(keys, ["symbol", "date"], "left", maintain_order="left")
     return pl.lit(joined["tested"].fill_null(False))

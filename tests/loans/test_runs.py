@@ -163,7 +163,7 @@ def test_what_is_for_loans_is_refused_on_other_data():
     with pytest.raises(DataError, match="no Lending Club columns"):
         volsel.backtest(panel(), methods="grade")
     with pytest.raises(DataError, match="no Lending Club columns"):
-        volsel.fit(panel(), until="2011-01-01")
+        volsel.fit(panel(), until="2011-01-01", methods="hazard")
 
 
 def test_tuning_scores_only_vintages_that_could_be_judged_by_then(tmp_path):

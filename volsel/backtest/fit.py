@@ -88,10 +88,10 @@ def _fit_and_forecast(job: Job, samples: Samples) -> Outcomes:
             try:
                 forecast = fits[place].model.predict(visible, rows)
                 held_out = fits[place].record or held_out_of(fits[place].held_out, training)
-                outcome = _checked(Outcome(forecast, held_out, fits[place].curves))
+                check_finite(forecast, held_out)
             except TrainingError as error:
                 raise TrainingError(str(error), place) from None
-            outcomes[Fit(name, fold, seed)] = outcome
+            outcomes[Fit(name, fold, seed)] = Outcome(forecast, held_out, fits[place].curves)
     return outcomes
 
 
@@ -104,9 +104,8 @@ def _fitted(job: Job, samples: Samples) -> list[list[Fitted]]:
     return [[methods[0].fit(*cases[0])]]
 
 
-def _checked(outcome: Outcome) -> Outcome:
+def check_finite(forecast: Forecast, held_out: HeldOut) -> None:
     """NaN compares false with everything, so it would pass for "lower" or for an abstention."""
-    for what, values in {**vars(outcome.forecast), "held-out scores": outcome.held_out.score}.items():
+    for what, values in {**vars(forecast), "held-out scores": held_out.score}.items():
         if values is not None and what != "expected_return" and not np.isfinite(values).all():
             raise TrainingError(f"a value of its {what} is not finite. Look for extreme values in the data.")
-    return outcome

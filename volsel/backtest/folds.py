@@ -57,7 +57,7 @@ def walk_forward(samples: Samples, config: Config) -> list[Fold]:
     starts = [test_start]
     if config.refit != "never":
         # Each counts from the first, so that a start on the 31st does not drift to the 28th.
-        later = (_add_months(test_start, step * months_in(config.refit)) for step in itertools.count(1))
+        later = (add_months(test_start, step * months_in(config.refit)) for step in itertools.count(1))
         starts += itertools.takewhile(lambda start: start < stop, later)
 
     folds: list[Fold] = []
@@ -76,11 +76,11 @@ def walk_forward(samples: Samples, config: Config) -> list[Fold]:
 def fold_from(number: int, start: dt.date, end: dt.date, first: dt.date, config: Config) -> Fold:
     """`first` is the data's first date."""
     expanding = config.train_window == "expanding"
-    train_from = first if expanding else _add_months(start, -months_in(config.train_window))
+    train_from = first if expanding else add_months(start, -months_in(config.train_window))
     return Fold(number, start, end, train_from, start - config.embargo_days * _DAY)
 
 
-def _add_months(date: dt.date, months: int) -> dt.date:
+def add_months(date: dt.date, months: int) -> dt.date:
     return date + relativedelta(months=months)
 
 

@@ -1,6 +1,6 @@
 """The `volsel` command. Heavy imports wait until the options are known to be good."""
 
-import signal
+import signal as os_signal
 import sys
 import tomllib
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ import typer
 from typer import Argument, Option
 
 from volsel.choices import METHODS, STRATEGIES, TUNING_FOLDS, TUNING_TRIALS
-from volsel.errors import UsageError, VolselError
+from volsel.errors import ConfigError, UsageError, VolselError
 from volsel.extras import require_extra
-from volsel.startup import import_for_good
+from volsel.startup import import_for_good, without_collector
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -44,6 +44,10 @@ MaxRisk = Annotated[
 ]
 ConfidenceLevel = Annotated[float | None, Option(help="With which --max-risk holds. Default: 0.95.")]
 Select = Annotated[str | None, Option(metavar="WAY", help="coverage, risk, or beta for the paper's g > 1/2.")]
+Strategies = Annotated[
+    str | None, Option(metavar="A,B", help=f"To trade, of {', '.join(STRATEGIES)}. Default: the first.")
+]
+Idle = Option(help="As for backtest. It changes no fit.")
 Until = Annotated[str, Option(metavar="DATE", help="Nothing from this date on is used.")]
 Seed = Annotated[int | None, Option(help="Default: 0.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="auto (default), cpu or cuda.")]
@@ -55,6 +59,14 @@ Scheduler = Annotated[
 Cache = Annotated[Path | None, Option(metavar="DIR", help="Keep finished fits here, to share between runs.")]
 Pairs = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting, such as model.preset=paper.")
+]
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="The history up to today, or a TOML file that names it.")
+]
+Vouch = Annotated[str, Option(metavar="A,B", help="Symbols whose jump is real, and no change of unit.")]
+Reading = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="How to read it, such as data.sheet=NAME."),
 ]
 
 
@@ -74,9 +86,7 @@ def backtest(
     max_risk: MaxRisk = None,
     confidence_level: ConfidenceLevel = None,
     select: Select = None,
-    strategies: Annotated[
-        str | None, Option(metavar="A,B", help=f"To trade, of {', '.join(STRATEGIES)}. Default: the first.")
-    ] = None,
+    strategies: Strategies = None,
     seed: Seed = None,
     seeds: Seeds = None,
     device: Device = None,
@@ -111,9 +121,13 @@ def backtest(
 
 @app.command()
 def fit(
-    source: Annotated[Path, Argument(metavar="SOURCE", help="Loans, or a TOML file that names them.")],
+    source: Annotated[
+        Path, Argument(metavar="SOURCE", help="Data that ingest would take, or a TOML file that names it.")
+    ],
     until: Until,
-    out: Annotated[Path, Option(metavar="MODEL_DIR", help="An earlier model in it is replaced.")],
+    out: Annotated[
+        Path, Option(metavar="MODEL_DIR", help="An earlier model in it is replaced, and kept in previous/.")
+    ],
     methods: Annotated[
         str | None, Option(metavar="A,B", help="The first one is fitted. Default: soft-abstain.")
     ] = None,
@@ -121,15 +135,26 @@ def fit(
     max_risk: MaxRisk = None,
     confidence_level: ConfidenceLevel = None,
     select: Select = None,
+    strategies: Strategies = None,
     seed: Seed = None,
     device: Device = None,
-    refit: Annotated[str | None, Option(metavar="SPAN", help="As for backtest. It changes no fit.")] = None,
-    jobs: Annotated[int | None, Option(help="As for backtest. One fit takes one core.")] = None,
+    refit: Annotated[
+        str | None, Option(metavar="SPAN", help="When the next fit is due: 1y (default), 1q, 1mo or never.")
+    ] = None,
+    test_start: Annotated[str | None, Idle] = None,
+    test_end: Annotated[str | None, Idle] = None,
+    seeds: Annotated[int | None, Idle] = None,
+    jobs: Annotated[int | None, Idle] = None,
     settings: Pairs = None,
 ) -> None:
-    """Fit and save the model that a backtest's fold from --until would have, to score new loans with."""
+    """Fit and save the model that a backtest's fold from --until would have, for signal or for score."""
     flags: dict[str, Any] = {"methods": methods, "seed": seed, "device": device, "refit": refit, "jobs": jobs}
-    flags["task.target"] = "loans"
+    flags |= {
+        "test_start": test_start,
+        "test_end": test_end,
+        "seeds": seeds,
+        "trading.strategies": strategies,
+    }
     flags |= {
         "coverage": coverage,
         "max_risk": max_risk,
@@ -157,18 +182,72 @@ def score(
     as_of: Annotated[
         str | None, Option(metavar="DATE", help="The date of an application with no issue_d. Default: today.")
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="How to read it, such as data.sheet=NAME."),
-    ] = None,
+    settings: Reading = None,
 ) -> None:
     """Score new loan applications with a saved model, and say which to fund."""
     with _exit_codes():
         given = _parse_settings(settings or [])
         from volsel.cli.terminal import print_scores
+        from volsel.loan_model import FittedModel
         from volsel.model import load_model
 
-        print_scores(load_model(model).score_table(applications, as_of, given), out)
+        if not isinstance(fitted := load_model(model), FittedModel):
+            raise ConfigError(
+                f"{model} holds a model of a series, and score is for loans. Use volsel signal."
+            )
+        print_scores(fitted.score_table(applications, as_of, given), out)
+
+
+@app.command()
+def signal(
+    model: Annotated[Path, Argument(metavar="MODEL_DIR", help="A folder that fit wrote.")],
+    data: Data,
+    store: Annotated[Path, Option(metavar="DIR", help="Where issued signals are kept. It only grows.")],
+    as_of: Annotated[
+        str | None, Option(metavar="DATE", help="Default: each exchange's last finished session.")
+    ] = None,
+    since: Annotated[
+        str | None, Option(metavar="DATE", help="Also fill in the days from this one on, marked as late.")
+    ] = None,
+    skip: Annotated[str, Option(metavar="A,B", help="Symbols that get no line, such as delisted ones.")] = "",
+    vouch: Vouch = "",
+    settings: Reading = None,
+) -> None:
+    """Issue the day's signals as JSON Lines. Exits 75 where any is stale, and 65 where any has bad data."""
+    with _exit_codes():
+        given = _parse_settings(settings or [])
+        with without_collector():
+            from volsel.live.job import signal as issue
+
+            result = issue(
+                model, data, store=store, as_of=as_of, since=since, skip=skip, vouch=vouch, settings=given
+            )
+        _finish(result.to_json(), result.messages, result.exit_code)
+
+
+@app.command()
+def monitor(
+    data: Data,
+    store: Annotated[Path, Option(metavar="DIR", help="A folder that signal wrote.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE.html", help="The page. Default: monitor.html in the store.")
+    ] = None,
+    as_of: Annotated[str | None, Option(metavar="DATE", help="Leave out later signals and outcomes.")] = None,
+    vouch: Vouch = "",
+    settings: Reading = None,
+) -> None:
+    """Set issued signals against what happened, as JSON and a page. Exits 78 where the model has decayed."""
+    with _exit_codes():
+        given = _parse_settings(settings or [])
+        from volsel.live.monitor import PAGE
+        from volsel.live.monitor import monitor as watch
+
+        result = watch(data, store=store, out=out or store / PAGE, as_of=as_of, vouch=vouch, settings=given)
+        _finish(
+            result.to_json() + "\n",
+            [repr(result)] * bool(result.exit_code or result.figures["warnings"]),
+            result.exit_code,
+        )
 
 
 @app.command()
@@ -283,10 +362,18 @@ def tune(
         print_tuning(api.tune(source, settings=held, progress=True, **search, **flags), out)
 
 
+def _finish(output: str, messages: list[str], code: int) -> None:
+    """A scheduler mails whatever comes on standard error, so a good run leaves it empty."""
+    typer.echo(output, nl=False)
+    for message in messages:
+        typer.echo(message, err=True)
+    raise typer.Exit(code)
+
+
 @contextmanager
 def _exit_codes() -> Iterator[None]:
     # Exiting by an exception stops the workers too, and lets the run folder tidy up.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    os_signal.signal(os_signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
     except VolselError as error:

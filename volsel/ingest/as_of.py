@@ -30,7 +30,7 @@ def join_series(
     if not configs:
         return rows, []
     notes, filled = [], dict[tuple[str, str], str]()
-    decisions = rows.select("symbol", "date", at=_decision_times(rows, exchanges)).with_row_index()
+    decisions = decisions_of(rows, exchanges)
     for name, config in configs.items():
         kind, key = kind_of(name, config), f"series.{name}"
         if (source := frames.get(name, Path(config.file) if config.file else None)) is None:
@@ -43,10 +43,7 @@ def join_series(
                 raise ConfigError(
                     f"series.{other} and {key} both give the {kind} of {symbol}. Set their symbols."
                 )
-        mine = decisions.with_columns(
-            pl.col("symbol").replace_strict(takes, default=None, return_dtype=pl.String)
-        )
-        joined = _as_of(mine.drop_nulls("symbol"), series, exchange_code(config.exchange))
+        joined = latest_known(decisions, takes, series, exchange_code(config.exchange))
         if not joined["value"].count():
             first, last = series.values.select(first=pl.min("date"), last=pl.max("date")).row(0)
             raise DataError(f"{key} runs from {first} to {last}, and has no value for any row of the data.")
@@ -87,8 +84,13 @@ def who_takes_which(
     return dict.fromkeys(takers, *theirs), bool(named) or len(ours) == 1
 
 
-def _as_of(decisions: pl.DataFrame, series: SideSeries, exchange: str) -> pl.DataFrame:
-    """Adds the latest `value` that was known `at` each decision, and the day that it was `dated`."""
+def latest_known(
+    decisions: pl.DataFrame, takes: Mapping[str, str], series: SideSeries, exchange: str
+) -> pl.DataFrame:
+    """Those that take the series, with the latest `value` known `at` each, and the day it was `dated`."""
+    theirs = pl.col("symbol").replace_strict(takes, default=None, return_dtype=pl.String)
+    if not (decisions := decisions.with_columns(theirs).drop_nulls("symbol")).height:
+        return decisions.with_columns(value=None)
     values = series.values.with_columns(published=_published_on(series.values["date"].to_numpy(), series.lag))
     span = decisions.select(first=pl.min("date") - series.stands_for, last=pl.max("date")).row(0)
     if not (values := values.filter(pl.col("published").is_between(*span))).height:
@@ -110,6 +112,7 @@ def _published_on(dates: NDArray[np.datetime64], lag: Days) -> NDArray[np.dateti
     return np.asarray(np.busday_offset(dates, lag, "backward", holidays=holidays.to_numpy("datetime64[D]")))
 
 
-def _decision_times(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> NDArray[np.datetime64]:
-    """Where the close is not known, the earliest that any market has."""
-    return close_of_each(rows, exchanges, lambda code, days: closes_on(code, days).earliest, _EARLIEST_CLOSE)
+def decisions_of(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> pl.DataFrame:
+    """Each row's `index`, and its close. Where that is not known, the earliest that any market has."""
+    at = close_of_each(rows, exchanges, lambda code, days: closes_on(code, days).earliest, _EARLIEST_CLOSE)
+    return rows.select("symbol", "date", at=at).with_row_index()

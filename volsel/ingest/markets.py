@@ -204,6 +204,11 @@ def sessions_of(exchange: str, first_year: int, last_year: int) -> Sessions:
     """Of those years at least."""
     if (almanac := _AT_HAND.get()).has(exchange, first_year, last_year):
         return almanac.sessions[exchange]
+    return _sessions(exchange, first_year, last_year)
+
+
+@lru_cache(maxsize=64)
+def _sessions(exchange: str, first_year: int, last_year: int) -> Sessions:
     calendar = calendar_of(exchange, first_year, last_year)
     span = calendar.bound_min() or "0001-01-01", calendar.bound_max() or "9999-12-31"
     return Sessions(

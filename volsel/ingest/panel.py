@@ -33,6 +33,9 @@ from volsel.ingest.wide import VALUE
 from volsel.sections import DataConfig, SeriesConfig
 
 _MOST_NON_POSITIVE = 0.4  # of all rows: beyond that it is no quirk
+_NONE_DROPPED = pl.DataFrame(
+    schema={"symbol": pl.String, "date": pl.Date, "rv": pl.Float64, "why": pl.String}
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Panel:
     facts: dict[str, Any]  # for the report and metrics.json
     exchanges: dict[str, str | None]
     measures: Mapping[str, str] = field(default_factory=dict)  # each column to the source's name for it
-    dropped: pl.DataFrame = field(default_factory=pl.DataFrame)  # `symbol`, `date`, `rv`, and any quirk `why`
+    dropped: pl.DataFrame = field(default_factory=_NONE_DROPPED.clone)  # `why` names a quirk, or is null
 
 
 @dataclass(frozen=True)

@@ -39,13 +39,13 @@ def _held_out(samples: Samples, blocks: NDArray[np.intp]) -> NDArray[np.bool_]:
     return np.asarray(samples.labelled & (blocks % every == 0))
 
 
-def _block_dates(samples: Samples) -> int:
+def block_dates(samples: Samples) -> int:
     return max(BLOCK_DATES, 2 * samples.overlap)
 
 
 def _blocks(samples: Samples) -> NDArray[np.intp]:
     units = np.unique(samples.unit[samples.labelled])
-    return (len(units) - 1 - np.searchsorted(units, samples.unit)) // _block_dates(samples)
+    return (len(units) - 1 - np.searchsorted(units, samples.unit)) // block_dates(samples)
 
 
 def held_out_of(forecast: Forecast, samples: Samples) -> HeldOut:
@@ -55,5 +55,5 @@ def held_out_of(forecast: Forecast, samples: Samples) -> HeldOut:
     wrong = forecast.probabilities.argmax(axis=1) != samples.label[rows]
     dates = np.unique(samples.date[samples.labelled])
     a_year = len(dates) * 365 / ((dates[-1] - dates[0]).item().days + 1)
-    blocks_a_year = (_DAILY if a_year > 0.8 * _DAILY else a_year) / _block_dates(samples)
+    blocks_a_year = (_DAILY if a_year > 0.8 * _DAILY else a_year) / block_dates(samples)
     return HeldOut(forecast.score, wrong, np.unique(blocks[rows], return_inverse=True)[1], blocks_a_year)

@@ -20,6 +20,12 @@ _LEGEND_LETTERS = 58  # that fit side by side
 _DASHES = ("solid", "dashed", "dotted")  # for each further round of the colours
 
 
+def new_axes() -> Axes:
+    import matplotlib.pyplot as plt  # it picks a backend, which only a plot for the user may do
+
+    return plt.subplots(figsize=(8, 4.8), layout="constrained")[1]
+
+
 def line_style(place: int) -> dict[str, str]:
     return {
         "color": COLOURS[place % len(COLOURS)],

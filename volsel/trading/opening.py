@@ -21,6 +21,10 @@ _LEAST_INSTRUMENT_COST = 5.0  # basis points, unless the user gives one
 _LARGE_MOVE = 0.45
 
 
+class NoPricesError(DataError):
+    """A market is sound, and has no price on the rows that were asked for."""
+
+
 @dataclass(frozen=True)
 class Books:
     """Of one market."""
@@ -81,7 +85,7 @@ class Opening:
                 book, book, open_book(CLOSE) if NEXT_OPEN in book.market.describe()["fills"] else None
             )
         if kind != UNDERLYING and not (book.priced & book.offered).any():
-            raise DataError(f"the {kind} has no prices in the test period, so there is nothing to trade.")
+            raise NoPricesError(f"the {kind} has no prices in the test period, so there is nothing to trade.")
         return books
 
     def _underlying(self, way: str, where: pl.Expr | bool = True) -> Book:

@@ -1,0 +1,15 @@
+"""The columns of a panel that come from the vendor."""
+
+import polars as pl
+
+from volsel.ingest.columns import MEASURE, OTHER
+
+
+def input_columns(rows: pl.DataFrame) -> list[str]:
+    """Those that a forecast or a position can depend on."""
+    usual = ("rv", "ret", "implied", "implied_close")
+    return [name for name in rows.columns if name in usual or name.startswith((MEASURE, OTHER))]
+
+
+def title_of(column: str) -> str:
+    return column.removeprefix(MEASURE).removeprefix(OTHER)

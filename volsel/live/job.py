@@ -1,0 +1,129 @@
+"""`volsel signal`: from a model and the day's data to the store, and from the store to the user."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from volsel.backtest.folder import check_can_write
+from volsel.config import read_date
+from volsel.errors import ConfigError
+from volsel.ingest.result import PathLike
+from volsel.live import calendar
+from volsel.live.evening import ERROR, ISSUED, Evening, Line
+from volsel.live.missing import Key
+from volsel.live.model import SeriesModel, open_model
+from volsel.live.positions import carries_over
+from volsel.live.reading import DataLike, read
+from volsel.live.revisions import note_inputs, revised_dates
+from volsel.live.roster import Asked, keys_of
+from volsel.live.signals import Signals, line_of
+from volsel.live.store import Store, opened
+from volsel.sections import listed
+from volsel.tasks.targets import question
+
+
+def signal(
+    model: PathLike | SeriesModel,
+    data: DataLike,
+    *,
+    store: PathLike,
+    as_of: str | dt.date | None = None,
+    since: str | dt.date | None = None,
+    skip: str | Sequence[str] = (),
+    vouch: str | Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> Signals:
+    """Issue each symbol's signal for `as_of`, by default its exchange's last finished session.
+
+    `model` is a folder that `fit` wrote, or what it returned. `data` holds the history up to that date.
+    `since` fills in the days from then on too. A signal that is in the `store` already is given as it was.
+
+    The symbols in `skip` get no line, and a jump in those in `vouch` is taken for real. `settings` says how
+    to read the data. Stale or bad data raises nothing: look at each status, or at the result's `exit_code`.
+    """
+    dates = (None if x is None else read_date(name, x) for name, x in (("as_of", as_of), ("since", since)))
+    asked, folder = Asked(next(dates), next(dates), listed(skip), calendar.now()), Path(store).expanduser()
+    asked.check(fitted := open_model(model))
+    check_can_write(folder, "signals")
+    with fitted.almanac.at_hand():
+        reading = read(fitted, data, settings or {}, asked.last, asked.now)
+        with opened(folder) as kept:
+            _check_one_question(kept, fitted, folder)
+            keys = keys_of(asked, fitted, reading, kept)
+            symbols = {symbol for symbol, _ in keys if carries_over(fitted.config)}
+            held = {x: row["positions"] for x in symbols if (row := kept.signal_before(x, fitted.until))}
+        evening = Evening(fitted, reading, listed(vouch), asked.now)
+        lines = evening.judge([key for key in keys if key[1] >= fitted.until], held)
+        with opened(folder, to_write=True) as kept:
+            _check_one_question(kept, fitted, folder)
+            _record(kept, evening, lines)
+            shown = [_shown(kept, key, lines.get(key), fitted) for key in keys]
+    return Signals(shown, fitted, reading.problem)
+
+
+def _check_one_question(store: Store, model: SeriesModel, folder: Path) -> None:
+    for earlier in store.models(latest=1).values():
+        one, other = (
+            (
+                x.config.task.target,
+                str(x.config.task.horizon or 1),
+                x.config.task.trailing,
+                x.facts["classes"],
+                question(x.config.task),
+            )
+            for x in (earlier, model)
+        )
+        if one != other:
+            raise ConfigError(
+                f"the signals in {folder} answer another question than this model does: "
+                f"“{question(earlier.config.task)}” Give each target a --store of its own."
+            )
+
+
+def _record(store: Store, evening: Evening, lines: Mapping[Key, Line]) -> None:
+    """A run that has nothing new to say leaves no trace."""
+    model, reading, run, now = evening.model, evening.reading, store.next_run(), calendar.now()
+    at = now.strftime("%Y-%m-%dT%H:%M:%SZ")
+    finished = {its: its.last_finished(now) for its in set(reading.calendars.values())}
+    issued, gaps, spans = [], [], dict[str, tuple[dt.date, dt.date]]()
+    for (symbol, day), line in sorted(lines.items()):
+        if line["status"] in ISSUED:
+            issued.append(
+                line_of(symbol, day, line, model)
+                | {"late": day < finished[reading.calendars[symbol]], "issued_at": at, "run": run}
+            )
+        elif not store.signals("symbol = ? AND date = ?", symbol, day):
+            gaps.append((symbol, str(day), line["status"], line["reason"], run))
+        if (
+            line["status"] != ERROR
+            and evening.checks.rows_up_to(symbol, day).height
+            and not evening.checks.fault(symbol, day)
+        ):
+            spans[symbol] = spans.get(symbol, (day,))[0], day
+    added = store.add_signals(issued, model) + store.add("gaps", gaps)
+    for symbol, span in spans.items():
+        texts = evening.texts(symbol).head(evening.checks.rows_up_to(symbol, span[1]).height)
+        added += note_inputs(store, run, symbol, texts, span)
+    if added:
+        facts = reading.panel.facts if reading.panel else {}
+        store.add("runs", [(run, at, reading.config.source, facts.get("file_sha256"), version("volsel"))])
+
+
+def _shown(store: Store, key: Key, line: Line | None, model: SeriesModel) -> Line:
+    """An issued signal is shown as the store has it, whatever the data says now."""
+    stored = next(iter(store.signals("symbol = ? AND date = ?", *key)), {})
+    shown = line_of(*key, stored or line or {}, model)
+    if stored and line and _differs(stored, line):
+        shown["recomputed"] = {
+            x: line.get(x) for x in ("status", "reason", "prediction", "score", "position")
+        }
+    return shown | {"revised": revised_dates(store, *key, stored.get("run"))}
+
+
+def _differs(stored: Line, line: Line) -> bool:
+    if line["status"] not in ISSUED:
+        return True
+    same = all(stored[key] == line[key] for key in ("status", "prediction"))
+    return not same or any(abs((stored[x] or 0) - (line[x] or 0)) > 1e-5 for x in ("score", "position"))

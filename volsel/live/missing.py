@@ -1,0 +1,91 @@
+"""What a forecast should have had, and did without."""
+
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from volsel.choices import NEURAL_METHODS
+from volsel.config import Config
+from volsel.ingest.as_of import decisions_of, latest_known, who_takes_which
+from volsel.ingest.markets import closes_on, exchange_code, sessions_of
+from volsel.ingest.panel import Panel
+from volsel.ingest.quirks import MAX_GAP_DAYS, is_daily
+from volsel.ingest.series import SideSeries, read_series
+from volsel.live.calendar import Calendar
+
+Key = tuple[str, dt.date]
+
+_READ_OTHER_MARKETS = (*NEURAL_METHODS, "lightgbm", "logistic")
+_GAP = dt.timedelta(MAX_GAP_DAYS)
+
+
+def missing_inputs(
+    panel: Panel, wanted: pl.DataFrame, expected: Mapping[str, str | None], config: Config
+) -> dict[Key, list[str]]:
+    """Other symbols, and side series as `series.NAME`, for the `wanted` symbols and dates.
+
+    `expected` has the exchange of each symbol that should have rows.
+    """
+    missing = defaultdict[Key, list[str]](list)
+    if config.methods[0] in _READ_OTHER_MARKETS and config.task.target != "label":
+        for (day,), rows in wanted.partition_by("date", as_dict=True).items():
+            assert isinstance(day, dt.date)
+            homes = {symbol: panel.exchanges[symbol] for symbol in rows["symbol"]}
+            for symbol, other in _absent_markets(panel.rows, day, homes, expected, config):
+                missing[symbol, day].append(other)
+    for name in config.series:
+        for key in _overdue(name, wanted, panel.exchanges, config):
+            missing[key].append(f"series.{name}")
+    return missing
+
+
+def _absent_markets(
+    rows: pl.DataFrame,
+    day: dt.date,
+    homes: Mapping[str, str | None],
+    expected: Mapping[str, str | None],
+    config: Config,
+) -> Iterator[tuple[str, str]]:
+    """A symbol takes the day's rows of those that close no later, or with no exchange the day before's."""
+    previous, days = Calendar(None).session_before(day), np.array([day], "datetime64[D]")
+    present = set(rows.filter(pl.col("date").is_in([day, previous])).select("symbol", "date").rows())
+    closes = {code: closes_on(code, days) for code in {*homes.values(), *expected.values()}}
+    for other, code in sorted(expected.items()):
+        if (other, day if code else previous) not in present:
+            for symbol, home in homes.items():
+                reads = (
+                    closes[code].latest <= closes[home].earliest
+                    if code
+                    else not home and config.features.previous_date
+                )
+                if reads and symbol != other:
+                    yield symbol, other
+
+
+def _overdue(
+    name: str, wanted: pl.DataFrame, exchanges: Mapping[str, str | None], config: Config
+) -> Collection[Key]:
+    """Where the latest value is older than it would be, had the series one for each session."""
+    own = config.series[name]
+    series, code = read_series(Path(str(own.file)), name, own), exchange_code(own.exchange)
+    takes, decisions = who_takes_which(series, own, exchanges)[0], decisions_of(wanted, exchanges)
+
+    def dated(series: SideSeries) -> pl.Series:
+        known = latest_known(decisions, takes, series, code).sort("index")
+        return known.get_column("dated", default=known["date"].clear(known.height))
+
+    found = due = dated(series)
+    if is_daily(series.values):
+        first, last = wanted.select(first=pl.min("date") - 26 * _GAP, last=pl.max("date")).row(0)
+        days = pl.DataFrame({"date": sessions_of(code, first.year, last.year).days}).filter(
+            pl.col("date") >= first
+        )
+        every = series.values.select("symbol").unique().join(days, how="cross").with_columns(value=1.0)
+        due = dated(replace(series, values=every))
+    takers = wanted.filter(pl.col("symbol").is_in(list(takes)))
+    return takers.filter((found.is_null() | (found < due)).fill_null(False)).rows()

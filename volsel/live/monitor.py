@@ -1,0 +1,235 @@
+"""`volsel monitor`: whether the signals in a store have kept their models' promises."""
+
+import datetime as dt
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import polars as pl
+from matplotlib.axes import Axes
+
+from volsel.config import read_date
+from volsel.errors import ConfigError, DataError, TryLaterError
+from volsel.ingest.result import PathLike
+from volsel.live import calendar
+from volsel.live.earnings import earnings_of
+from volsel.live.outcomes import Outcomes, in_order_of_use, join_outcomes
+from volsel.live.reading import DataLike, read
+from volsel.live.review import figures_of, promised_scores, watched
+from volsel.live.store import STORE, opened
+from volsel.report import monitor_findings, monitor_plots
+from volsel.report.files import check_page, write_page
+from volsel.report.page import render
+from volsel.report.style import new_axes
+from volsel.sections import listed
+from volsel.tasks.targets import question
+
+PAGE = "monitor.html"
+
+_RECENT_DATES, _FEWEST_DATES = 250, 120  # over which coverage and scores are said to have drifted
+_OTHER_COVERAGE, _OTHER_SCORES = 2.0, 0.2
+_MISSED_DATES = 5
+_LISTED = 50
+_GAPS = """SELECT symbol, date, status, reason FROM gaps WHERE status != 'closed' AND date <= ?
+    AND NOT EXISTS (SELECT 1 FROM signals WHERE symbol = gaps.symbol AND date = gaps.date)
+    ORDER BY date DESC, symbol, status"""
+_REVISIONS = """SELECT symbol, date, old, new, at FROM revisions JOIN runs USING (run) WHERE date <= ?
+    ORDER BY run DESC, date DESC, symbol"""
+
+
+def monitor(
+    data: DataLike,
+    *,
+    store: PathLike,
+    out: PathLike | None = None,
+    as_of: str | dt.date | None = None,
+    vouch: str | Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> "Monitoring":
+    """Set the signals in `store` against what `data` shows to have happened. It changes nothing in the store.
+
+    With `out`, the page is written there. `as_of` leaves out later signals and outcomes. `vouch` and
+    `settings` are those of `signal`. Decay raises nothing: look at the result's `decayed`.
+    """
+    folder, now = Path(store).expanduser(), calendar.now()
+    last = now.date() + calendar.DAY if as_of is None else read_date("as_of", as_of)
+    if not os.path.lexists(folder / STORE):
+        raise ConfigError(f"{folder} holds no signals: it has no {STORE}. volsel signal writes one.")
+    if out is not None:
+        check_page(Path(out).expanduser())
+    with opened(folder) as kept:
+        issued = kept.signals("date <= ? ORDER BY symbol, date", last)
+        models = in_order_of_use(issued, kept.models())
+        gaps, revisions = (kept.tuples(query, last) for query in (_GAPS, _REVISIONS))
+    if not issued:
+        raise TryLaterError(f"{folder} holds no issued signal{f' up to {last}' * bool(as_of)} to monitor.")
+    reading = read(models[-1], data, settings or {}, last, now)
+    outcomes = join_outcomes(issued, models, reading, listed(vouch))
+    result = Monitoring(outcomes, *earnings_of(outcomes, reading.config), gaps, revisions)
+    if out is not None:
+        result.save(out)
+    return result
+
+
+class Monitoring:
+    """`figures` is what the command prints."""
+
+    def __init__(
+        self,
+        outcomes: Outcomes,
+        pnl: Mapping[str, Any],
+        equity: pl.DataFrame,
+        gaps: Sequence[Sequence[str]],
+        revisions: Sequence[Sequence[str]],
+    ) -> None:
+        self._outcomes, self._equity, self._gaps, self._revisions = outcomes, equity, gaps, revisions
+        models = outcomes.models
+        self._signals, self._evidence = signals, evidence = watched(outcomes.signals, models)
+        in_use = pl.col("model") == len(models) - 1
+        alarms = (
+            evidence.filter(pl.col("evidence") >= 1).group_by("model").agg(pl.min("date").cast(pl.String))
+        )
+        alarm_of = dict(alarms.rows())
+        is_cleared = (
+            evidence.height and not evidence.filter(in_use).height and evidence["model"][-1] in alarm_of
+        )
+        self.figures: dict[str, Any] = {
+            "decayed": len(models) - 1 in alarm_of,
+            "decayed_on": alarm_of.get(len(models) - 1),
+            "evidence": evidence["evidence"][-1] if evidence.height and not is_cleared else 0.0,
+            **figures_of(signals, models),
+            "pnl": pnl,
+            "models": [
+                {"sha256": model.sha256, "method": model.config.methods[0], "until": str(model.until)}
+                | {"refit_on": model.facts["refit_on"], "decayed_on": alarm_of.get(place)}
+                | figures_of(signals.filter(model=place), models)
+                for place, model in enumerate(models)
+            ],
+            "unfilled": len({(symbol, day) for symbol, day, *_ in gaps}),
+            "revisions": len(revisions),
+            "errors": dict(outcomes.faults),
+            "stale": self._stale(),
+        }
+        self.figures["warnings"] = list(self._warnings())
+
+    @property
+    def decayed(self) -> bool:
+        """Whether the alarm has gone off for the model in use. It stays on until another issues a signal."""
+        return bool(self.figures["decayed"])
+
+    @property
+    def exit_code(self) -> int:
+        """78 on decay. Otherwise 65 or 75 where bad or old data keeps some signals from being judged."""
+        kinds = (("decayed", ConfigError), ("errors", DataError), ("stale", TryLaterError))
+        return next((error.exit_code for key, error in kinds if self.figures[key]), 0)
+
+    @property
+    def signals(self) -> pd.DataFrame:
+        """Each with its `label`, which is missing while it is not known."""
+        own = ("symbol", "date", "status", "prediction", "probability", "score", "position", "late")
+        return self._signals.select(*own, "model_sha256", "label", "known_at").to_pandas()
+
+    def summary(self) -> pd.DataFrame:
+        """Live beside promised."""
+        figures = self.figures
+        rows = {key: (figures[key]["live"], figures[key]["promised"]) for key in ("risk", "coverage")}
+        rows["median score"] = figures["score"]["live"]["50%"], figures["score"]["promised"]["50%"]
+        for name, its in figures["pnl"].items():
+            live, promised = its["position_return"].values()
+            rows[f"{name}: return of a position"] = live and live["mean"], promised
+        return pd.DataFrame.from_dict(rows, orient="index", columns=["live", "promised"], dtype=float)
+
+    def by_symbol(self) -> pd.DataFrame:
+        wrong = pl.col("wrong").filter("selected")
+        figures = {
+            "issued": pl.len(),
+            "coverage": pl.mean("selected"),
+            "judged": wrong.count(),
+            "risk": wrong.mean(),
+        }
+        return (
+            self._signals.group_by("symbol", maintain_order=True)
+            .agg(**figures)
+            .to_pandas()
+            .set_index("symbol")
+        )
+
+    def plot_evidence(self, ax: Axes | None = None) -> Axes:
+        return monitor_plots.plot_evidence(self._evidence, self._refits(), ax or new_axes())
+
+    def plot_risk(self, ax: Axes | None = None) -> Axes:
+        return monitor_plots.plot_risk(self._signals, ax or new_axes())
+
+    def plot_coverage(self, ax: Axes | None = None) -> Axes:
+        return monitor_plots.plot_coverage(self._signals, ax or new_axes())
+
+    def plot_scores(self, ax: Axes | None = None) -> Axes:
+        promised = promised_scores(self._signals, self._outcomes.models)
+        return monitor_plots.plot_scores(self._signals["score"].to_numpy(), promised, ax or new_axes())
+
+    def plot_equity(self, ax: Axes | None = None, strategy: str | None = None) -> Axes:
+        names = list(self.figures["pnl"])
+        if strategy is not None and strategy not in names:
+            raise ConfigError(f"no P&L of {strategy!r}. There is that of: {', '.join(names) or 'none'}.")
+        return monitor_plots.plot_equity(self._equity, strategy or next(iter(names), None), ax or new_axes())
+
+    def to_json(self) -> str:
+        return json.dumps(self.figures, indent=1, allow_nan=False)
+
+    def save(self, out: PathLike) -> None:
+        """Write the page. It replaces only an earlier one."""
+        check_page(path := Path(out).expanduser())
+        page = render(
+            "monitor",
+            result=self,
+            figures=self.figures,
+            question=question(self._outcomes.models[-1].config.task),
+            findings=monitor_findings,
+            symbols=pl.from_pandas(self.by_symbol().reset_index()).to_dicts(),
+            gaps=self._gaps[:_LISTED],
+            revisions=self._revisions[:_LISTED],
+            draw=lambda name, *more: lambda ax: getattr(self, f"plot_{name}")(ax, *more),
+        )
+        write_page(path, page)
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            [*monitor_findings.sentences(self.figures), *monitor_findings.cautions(self.figures)]
+        )
+
+    def _refits(self) -> list[dt.date]:
+        return sorted(self._signals.group_by("model").agg(pl.min("date"))["date"])[1:]
+
+    def _stale(self) -> list[str]:
+        """The symbols whose data ends before their last signal."""
+        behind = (
+            self._signals.group_by("symbol", maintain_order=True)
+            .agg(pl.last("found"))
+            .filter(~pl.col("found"))
+        )
+        return [symbol for symbol in behind["symbol"] if symbol not in self._outcomes.faults]
+
+    def _warnings(self) -> Iterator[str]:
+        signals, models, facts = self._signals, self._outcomes.models, self._outcomes.data.facts
+        dates = signals["date"].unique().sort().tail(_RECENT_DATES)
+        recent = figures_of(signals.filter(pl.col("date") >= dates[0]), models)
+        live, promised = recent["coverage"].values()
+        if (
+            len(dates) >= _FEWEST_DATES
+            and not promised / _OTHER_COVERAGE <= live <= promised * _OTHER_COVERAGE
+        ):
+            yield f"Since {dates[0]} it has selected {live:.0%} of the days, and it promised {promised:.0%}."
+        if len(dates) >= _FEWEST_DATES and (distance := recent["score"]["distance"]) > _OTHER_SCORES:
+            yield f"Since {dates[0]} its scores are unlike the held-out ones: the distance is {distance:.2f}."
+        if (due := models[-1].refit_on) and dates[-1] >= due:
+            yield f"A refit is due since {due}."
+        later = pl.Series(self._outcomes.data.samples.date).unique() > dates[-1]
+        if later.sum() > _MISSED_DATES:
+            yield f"The data has {later.sum():,} dates after the last signal, of {dates[-1]}."
+        if absent := int((~signals["found"]).sum()):
+            yield f"The data has no usable row for {absent:,} of the signals, so those are not judged."
+        if self.figures["pnl"] and facts["returns_demeaned"]:
+            yield "The data's returns have had their mean removed, so no trade would have earned this P&L."

@@ -1,0 +1,80 @@
+"""Issued signals, joined to what then happened."""
+
+import datetime as dt
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from volsel.backtest.data import Data, data_of
+from volsel.errors import DataError
+from volsel.live.checks import Checks, cut_at
+from volsel.live.model import Record
+from volsel.live.reading import Reading
+from volsel.live.store import Row
+from volsel.tasks.samples import UNKNOWN
+
+KEY = ["symbol", "date"]
+
+_SCHEMA = {
+    **dict.fromkeys(("symbol", "date", "status", "model_sha256"), pl.String),
+    **dict.fromkeys(("probability", "score", "position"), pl.Float64),
+    "prediction": pl.Int64,
+    "late": pl.Boolean,
+}
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """`signals` gain `selected`, `model` (a place in `models`), `found`, `label`, `known_at` and `wrong`."""
+
+    signals: pl.DataFrame
+    positions: pl.DataFrame  # of the same rows, by strategy
+    models: Sequence[Record]  # in order of time, so the last is in use
+    data: Data
+    faults: Mapping[str, str]
+
+
+def in_order_of_use(issued: Sequence[Row], models: Mapping[str, Record]) -> list[Record]:
+    """By the last date that each answered for."""
+    last = {row["model_sha256"]: (row["date"], row["run"]) for row in sorted(issued, key=lambda x: x["date"])}
+    return [models[sha256] for sha256 in sorted(last, key=last.__getitem__)]
+
+
+def join_outcomes(
+    issued: Sequence[Row], models: Sequence[Record], reading: Reading, vouched: Collection[str]
+) -> Outcomes:
+    """`issued` is in order of symbol and date."""
+    signals = pl.DataFrame([{key: row[key] for key in _SCHEMA} for row in issued], _SCHEMA).with_columns(
+        pl.col("date").str.to_date(),
+        selected=pl.col("status") == "signal",
+        model=pl.col("model_sha256").replace_strict({x.sha256: place for place, x in enumerate(models)}),
+    )
+    symbols, panel = set(signals["symbol"]), reading.panel
+    faults = {symbol: reason for symbol, reason in reading.faults.items() if symbol in symbols}
+    if panel is None:
+        raise DataError(reading.problem or next(iter(reading.faults.values()), "the data has no rows."))
+    checks = Checks(models[-1], panel.rows, vouched)
+    jumps = {x: fault for x in sorted(symbols) if (fault := checks.other_unit(x, dt.date.max))}
+    faults |= {symbol: fault.reason for symbol, fault in jumps.items()}
+    rows = cut_at(panel.rows, jumps).filter(pl.col("symbol").is_in(list(symbols)))
+    first = signals.select(pl.min("date")).item()
+    if not rows.filter(pl.col("date") >= first).height:
+        raise DataError(
+            next(iter(faults.values()), f"{panel.facts['source']}: has no row for any signal in the store.")
+        )
+    data = data_of(replace(panel, rows=rows), reading.config, since=first)
+    samples, until = data.samples, data.facts.get("scored_until")
+    happened = pl.DataFrame(
+        {"symbol": samples.symbol, "date": samples.date, "label": samples.label, "known_at": samples.known_at}
+    )
+    # Where labels take very different times, the first to come are not like the rest.
+    counts = (pl.col("label") != UNKNOWN) & (
+        pl.col("date") <= (dt.date.fromisoformat(until) if until else dt.date.max)
+    )
+    happened = happened.with_columns(pl.when(counts).then(pl.col("label", "known_at")), found=True)
+    signals = signals.join(happened, KEY, "left", maintain_order="left").with_columns(
+        pl.col("found").fill_null(False), wrong=pl.col("label") != pl.col("prediction")
+    )
+    positions = pl.DataFrame([row["positions"] for row in issued], infer_schema_length=None)
+    return Outcomes(signals, positions, models, data, faults)

@@ -1,0 +1,35 @@
+"""What a model's held-out rows promise of its signals."""
+
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from volsel.blocks import FEWEST_BLOCKS
+from volsel.live.decay import Bar
+from volsel.methods.protocol import HeldOut
+
+_QUANTILES = (np.arange(200) + 0.5) / 200
+
+
+def promise_of(held_out: HeldOut, threshold: float, block_dates: int) -> dict[str, Any]:
+    """`scores` are evenly spaced quantiles. With no row selected there is no `risk` and no `bar`."""
+    selected = held_out.score >= threshold
+    return {
+        "rows": len(selected),
+        "selected": int(selected.sum()),
+        "coverage": float(selected.mean()),
+        "risk": float(held_out.wrong[selected].mean()) if selected.any() else None,
+        "scores": np.quantile(held_out.score, _QUANTILES, method="nearest").tolist(),
+        "bar": vars(Bar.of(held_out, threshold, block_dates)) if selected.any() else None,
+    }
+
+
+def mean_return(rows: pl.DataFrame) -> dict[str, Any]:
+    """Of the `gross` of each position. Its standard error takes each month's `date`s together."""
+    mean = rows.select(pl.mean("gross")).item()
+    months = rows.group_by(pl.col("date").dt.truncate("1mo")).agg((pl.col("gross") - mean).sum())
+    count, squares = months.height, float((months["gross"].sort() ** 2).sum())
+    error = math.sqrt(squares * count / (count - 1)) / rows.height if count >= FEWEST_BLOCKS else None
+    return {"mean": mean, "error": error, "positions": rows.height}

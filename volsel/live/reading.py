@@ -1,0 +1,116 @@
+"""The data as the daily job may use it: without the symbols that cannot be read, or unfinished sessions."""
+
+import datetime as dt
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from volsel.backtest.data import load_panel
+from volsel.config import Config, for_new_data
+from volsel.errors import DataError
+from volsel.ingest.markets import exchanges_of
+from volsel.ingest.panel import Panel
+from volsel.ingest.result import IngestResult, PathLike, as_source
+from volsel.ingest.scope import NoRowsError, Scope
+from volsel.ingest.sources import Frame
+from volsel.live.calendar import DAY, Calendar
+from volsel.live.model import Record
+
+DataLike = PathLike | Frame | IngestResult
+
+_KEY = ["symbol", "date"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    config: Config  # the model's, for this data
+    panel: Panel | None  # None where nothing could be read
+    faults: Mapping[str, str]  # of the symbols that were left out
+    problem: str | None  # with the source as a whole
+    calendars: Mapping[str, Calendar]  # of the model's symbols and the data's
+
+
+def read(
+    model: Record, data: DataLike, settings: Mapping[str, Any], last: dt.date, now: dt.datetime
+) -> Reading:
+    """A calendar that is named only now tells when a symbol trades. Its features stay as they were fitted."""
+    source = data.table if isinstance(data, IngestResult) else as_source(data)
+    frame = None if isinstance(source, Path) else source
+    named = for_new_data(model.config, source if isinstance(source, Path) else None, settings)
+    fitted = {symbol: row["exchange"] for symbol, row in model.symbols.items()}
+    listed = {symbol: code for symbol, code in fitted.items() if code}
+    as_fitted = {"exchange": model.config.data.exchange, "exchanges": model.config.data.exchanges | listed}
+    config = named.model_copy(update={"data": named.data.model_copy(update=as_fitted)})
+    if config.task.target == "label":
+        config = config.model_copy(
+            update={"task": config.task.model_copy(update={"classes": model.facts["classes"]})}
+        )
+
+    saved_at = now if frame is not None else min(now, _saved_at(Path(str(config.source))) or now)
+    panel, faults, problem = _what_can_be_read(config, frame, Scope(last, expected=frozenset(fitted)))
+    spelling = {symbol.casefold(): symbol for symbol in fitted}
+    if panel:
+        panel = _respelt(panel, spelling)
+        panel = replace(panel, exchanges={x: fitted.get(x, code) for x, code in panel.exchanges.items()})
+    found = panel.exchanges if panel else {}
+    faults = {
+        x if spelling.get(x.casefold()) in found else spelling.get(x.casefold(), x): why
+        for x, why in faults.items()
+    }
+
+    known = {symbol: code for symbol, code in (fitted | found).items() if code}
+    by_name = named.data.model_copy(update={"exchanges": known | named.data.exchanges})
+    calendars = {x: Calendar(code) for x, code in exchanges_of([*fitted, *found, *faults], by_name).items()}
+    return Reading(config, panel and _finished(panel, calendars, saved_at), faults, problem, calendars)
+
+
+def _what_can_be_read(
+    config: Config, frame: Frame | None, scope: Scope
+) -> tuple[Panel | None, dict[str, str], str | None]:
+    faults: dict[str, str] = {}
+    while True:
+        try:
+            return load_panel(config, frame, replace(scope, without=frozenset(faults))), faults, None
+        except NoRowsError:
+            return None, faults, None
+        except DataError as error:
+            if error.by_symbol.keys() <= faults.keys():
+                return None, faults, str(error)
+            faults = {**error.by_symbol, **faults}
+
+
+def _saved_at(source: Path) -> dt.datetime | None:
+    """Of a folder, when its latest file was. It is asked before the rows are read, so it errs early."""
+    try:
+        files = list(source.iterdir()) if source.is_dir() else [source]
+        return dt.datetime.fromtimestamp(max(map(os.path.getmtime, files)), dt.UTC)
+    except (OSError, ValueError):
+        return None  # reading it will say what is wrong
+
+
+def _respelt(panel: Panel, spelling: Mapping[str, str]) -> Panel:
+    """In the model's letter case."""
+    names = {symbol: spelling.get(symbol.casefold(), symbol) for symbol in panel.exchanges}
+    if list(names) == list(names.values()):
+        return panel
+    rows, dropped = (x.with_columns(pl.col("symbol").replace(names)) for x in (panel.rows, panel.dropped))
+    exchanges = {names[symbol]: code for symbol, code in panel.exchanges.items()}
+    return replace(panel, rows=rows.sort(_KEY), dropped=dropped, exchanges=exchanges)
+
+
+def _finished(panel: Panel, calendars: Mapping[str, Calendar], time: dt.datetime) -> Panel:
+    """A row that was saved before its session closed holds only a part of the day's variance."""
+    doubtful = panel.rows.filter(pl.col("date") >= time.date() - DAY).select(_KEY)
+    is_open = [
+        day > time.date() + DAY or calendars[symbol].close(day) > time for symbol, day in doubtful.rows()
+    ]
+    if not any(is_open):
+        return panel
+    unfinished = doubtful.filter(is_open)
+    rows = panel.rows.join(unfinished, _KEY, "anti", maintain_order="left")
+    dropped = pl.concat([panel.dropped, unfinished.with_columns(why=pl.lit("open"))], how="diagonal")
+    return replace(panel, rows=rows, dropped=dropped)

@@ -1,0 +1,78 @@
+"""The live figures of signals, each beside what their models promised."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from volsel.blocks import ONE_SIDED, Floats
+from volsel.live.decay import Bar, evidence_of, weights_of
+from volsel.live.model import Record
+from volsel.proportions import lower_limit, upper_limit
+
+_QUANTILES = {"10%": 0.1, "50%": 0.5, "90%": 0.9}
+_NO_BAR = Bar(0.5, 0.5, 1.0, 1, 1.0)  # of a model that expected to select nothing: its signals prove nothing
+
+
+def watched(signals: pl.DataFrame, models: Sequence[Record]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The signals with their promises and `weight`, and the `evidence` on each `date` that had an outcome."""
+    promises = [model.facts["promise"] for model in models]
+    signals = signals.with_columns(
+        pl.Series(f"promised_{key}", [x[key] for x in promises], pl.Float64).gather(signals["model"])
+        for key in ("risk", "coverage")
+    )
+    bars = [Bar(**promise["bar"]) if promise["bar"] else _NO_BAR for promise in promises]
+    dates, counts = (
+        signals["known_at"].drop_nulls().unique().sort(),
+        signals["selected"] & signals["wrong"].is_not_null(),
+    )
+    judged = signals.filter(counts)
+    day, model = (
+        x.to_numpy().astype(np.intp) for x in (dates.search_sorted(judged["known_at"]), judged["model"])
+    )
+    evidence, latest = evidence_of(day, model, judged["wrong"].to_numpy().astype(bool), bars, len(dates))
+    weight = np.zeros(signals.height)
+    weight[counts] = weights_of(day, model, bars)
+    return signals.with_columns(weight=weight), pl.DataFrame(
+        {"date": dates, "evidence": evidence, "model": latest}
+    )
+
+
+def figures_of(signals: pl.DataFrame, models: Sequence[Record]) -> dict[str, Any]:
+    judged = signals.filter("selected", pl.col("wrong").is_not_null())
+    risk, promised, worth = judged.select(pl.mean("wrong", "promised_risk"), pl.sum("weight")).row(0)
+    live, expected = signals["score"].to_numpy(), promised_scores(signals, models)
+    return {
+        "first": str(signals["date"].min()),
+        "last": str(signals["date"].max()),
+        "issued": signals.height,
+        "late": int(signals["late"].sum()),
+        "risk": {
+            "live": risk,
+            "interval": [limit(risk, worth, ONE_SIDED) for limit in (lower_limit, upper_limit)]
+            if worth
+            else None,
+            "promised": promised if judged.height else signals["promised_risk"].mean(),
+            "signals": judged.height,
+        },
+        "coverage": {"live": signals["selected"].mean(), "promised": signals["promised_coverage"].mean()},
+        "score": {
+            "live": {key: float(np.quantile(live, x)) for key, x in _QUANTILES.items()},
+            "promised": {key: float(np.quantile(expected, x)) for key, x in _QUANTILES.items()},
+            "distance": _distance(live, expected),
+        },
+    }
+
+
+def promised_scores(signals: pl.DataFrame, models: Sequence[Record]) -> Floats:
+    """A sample in which each model has the share that it has of the signals."""
+    shares = np.bincount(signals["model"], minlength=len(models)) / signals.height
+    repeats = np.ceil(20 * shares / shares.max()).astype(int)
+    return np.repeat([model.facts["promise"]["scores"] for model in models], repeats, axis=0).ravel()
+
+
+def _distance(one: Floats, other: Floats) -> float:
+    """Kolmogorov and Smirnov's: the largest gap between the two shares below any score."""
+    below = [np.searchsorted(np.sort(x), np.r_[one, other], "right") / len(x) for x in (one, other)]
+    return float(np.abs(below[0] - below[1]).max())

@@ -1,0 +1,82 @@
+"""The rows that signals were made from, and what the vendor has since changed in them."""
+
+import datetime as dt
+import hashlib
+import json
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+
+from volsel.live.checks import LOOK_BACK
+from volsel.live.columns import title_of
+from volsel.live.store import Store
+
+_RELATIVE, _OF_A_RETURN = 1e-4, 1e-5  # adjusted prices are rounded anew with each download
+
+
+def as_text(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """`date`, and `data`: the row's inputs as JSON."""
+    present = [name for name in columns if name in rows.columns]
+    titles = [title_of(name) for name in present]
+    named = (pl.col(x).alias(y if titles.count(y) == 1 else x) for x, y in zip(present, titles, strict=True))
+    return rows.select(pl.col("date").cast(pl.String), data=pl.struct(named).struct.json_encode())
+
+
+def data_hashes(texts: pl.DataFrame, days: Iterable[tuple[dt.date, bytes]]) -> Iterable[str]:
+    """For rising days, each with its features: of those and of the symbol's rows up to it."""
+    digest, done = hashlib.sha256(), 0
+    for day, features in days:
+        end = texts["date"].search_sorted(str(day), "right")
+        digest.update(texts[done:end].write_csv(include_header=False, quote_style="never").encode())
+        (whole := digest.copy()).update(features)
+        done = end
+        yield whole.hexdigest()
+
+
+def note_inputs(
+    store: Store, run: int, symbol: str, texts: pl.DataFrame, span: tuple[dt.date, dt.date]
+) -> int:
+    """Keep the rows that the signals in that span read, and any change in them. Gives the rows added.
+
+    Only those are compared, so a longer store takes no longer.
+    """
+    first, last = (
+        store.tuples(f"SELECT {end}(date) FROM inputs WHERE symbol = ?", symbol)[0][0]
+        for end in ("min", "max")
+    )
+    # A file's first row has no return, where the next file's, cut a day earlier, has.
+    start = min(max(1, texts["date"].search_sorted(str(span[0]), "right") - LOOK_BACK), texts.height - 1)
+    start = min(start, max(1, texts["date"].search_sorted(last))) if last else start
+    now = dict(texts[start:].iter_rows())
+    query = "SELECT date, data FROM inputs WHERE symbol = ? AND date BETWEEN ? AND ? ORDER BY date, run"
+    before = dict(store.tuples(query, symbol, texts["date"][start], span[1]))
+    changed = [day for day in sorted(now | before) if not _alike(before.get(day), now.get(day))]
+    revised = [day for day in changed if first and first <= day <= last]
+    store.add("revisions", ((symbol, day, before.get(day), now.get(day), run) for day in revised))
+    return store.add("inputs", ((symbol, day, now.get(day), run) for day in changed))
+
+
+def _alike(old: str | None, new: str | None) -> bool:
+    if old == new or old is None or new is None:
+        return old == new
+    one, other = json.loads(old), json.loads(new)
+    return all(_same(name, one[name], other[name]) for name in one.keys() & other.keys())
+
+
+def _same(name: str, old: Any, new: Any) -> bool:
+    if isinstance(old, float) and isinstance(new, float):
+        return math.isclose(old, new, rel_tol=_RELATIVE, abs_tol=_OF_A_RETURN * (name == "ret"))
+    return bool(old == new)
+
+
+def revised_dates(store: Store, symbol: str, day: dt.date, run: int | None) -> list[str]:
+    """Up to that day, and noticed since the symbol's previous signal, or since this one if it came first."""
+    previous = store.tuples(
+        "SELECT run FROM signals WHERE symbol = ? AND date < ? ORDER BY date DESC LIMIT 1", symbol, day
+    )
+    if not (runs := [x for x in (run, *(row[0] for row in previous)) if x]):
+        return []
+    query = "SELECT DISTINCT date FROM revisions WHERE symbol = ? AND date <= ? AND run > ? ORDER BY date"
+    return [date for (date,) in store.tuples(query, symbol, day, min(runs))]

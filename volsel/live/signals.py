@@ -1,0 +1,99 @@
+"""What one run of the daily job gives."""
+
+import datetime as dt
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from volsel.errors import DataError, TryLaterError
+from volsel.live.evening import ERROR, STALE, STATUSES, Line
+from volsel.live.model import Record
+
+FIELDS = (
+    *("symbol", "date", "status", "reason", "prediction", "probability", "score", "threshold", "level"),
+    *("position", "positions", "missing_inputs", "notes", "late", "refit_due", "issued_at"),
+    *("model_sha256", "data_sha256", "revised", "recomputed"),
+)
+_MOST_NAMED = 12
+
+
+def line_of(symbol: str, day: dt.date, known: Line, model: Record) -> Line:
+    """Every line has every field."""
+    usual = {"refit_due": bool(model.refit_on and day >= model.refit_on), "model_sha256": model.sha256}
+    line = usual | known | {"symbol": symbol, "date": str(day)}
+    return {field: line.get(field) for field in FIELDS}
+
+
+class Signals:
+    """`lines` has one for each symbol and date, as the command prints them."""
+
+    def __init__(self, lines: Sequence[Line], model: Record, problem: str | None) -> None:
+        self.lines, self._model, self._problem = list(lines), model, problem
+
+    @property
+    def table(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.lines, columns=list(FIELDS))
+        numbers = dict.fromkeys(("probability", "score", "threshold", "level", "position"), "float64")
+        return table.astype({"date": "datetime64[ms]", "prediction": "Int64", "late": "boolean"} | numbers)
+
+    @property
+    def exit_code(self) -> int:
+        """65 for any bad data, or else 75 for any that is stale, or else 0."""
+        statuses = {line["status"] for line in self.lines}
+        statuses |= {ERROR for line in self.lines if (line["recomputed"] or {}).get("status") == ERROR}
+        if ERROR in statuses or self._problem:
+            return DataError.exit_code
+        return TryLaterError.exit_code if STALE in statuses else 0
+
+    def to_json(self) -> str:
+        """JSON Lines."""
+        return "".join(json.dumps(line, allow_nan=False) + "\n" for line in self.lines)
+
+    @property
+    def messages(self) -> list[str]:
+        """What somebody should look at. None on a good evening."""
+        groups = defaultdict[tuple[str, str], list[Line]](list)
+        for line in self.lines:
+            for message in self._about(line):
+                groups[message].append(line)
+        messages = [f"{kind}: {_named(lines)}: {text}" for (kind, text), lines in sorted(groups.items())]
+        if self._problem and (ERROR, self._problem) not in groups:
+            messages.insert(0, f"{ERROR}: {self._problem}")
+        if len(messages) > 3 * _MOST_NAMED:
+            messages[3 * _MOST_NAMED :] = [f"And {len(messages) - 3 * _MOST_NAMED:,} more: see the lines."]
+        due = self._model.refit_on
+        if due and any(line["date"] >= str(due) for line in self.lines):
+            messages.append(f"A refit is due since {due}: run volsel fit with --until {due} or later.")
+        return messages
+
+    def _about(self, line: Line) -> Iterator[tuple[str, str]]:
+        if line["status"] in (STALE, ERROR):
+            yield line["status"], line["reason"]
+        if line["missing_inputs"]:
+            yield "missing inputs", f"forecast without {_some(line['missing_inputs'])}."
+        yield from (("note", note) for note in line["notes"] or ())
+        if line["revised"]:
+            yield "revised", f"the data of {_some(line['revised'])} has changed. Issued signals are kept."
+        if now := line["recomputed"]:
+            by = "the data" if line["model_sha256"] == self._model.sha256 else "another model"
+            gives = f"{now['status']}: {now['reason']}" if now["reason"] else "another forecast."
+            yield "kept as issued", f"{by} now gives {gives}"
+
+    def __repr__(self) -> str:
+        counts = Counter(line["status"] for line in self.lines)
+        summary = ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status])
+        return "\n".join([f"{_named(self.lines)}: {summary}." if self.lines else "No line.", *self.messages])
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more" * (
+        len(names) > _MOST_NAMED
+    )
+
+
+def _named(lines: Sequence[Line]) -> str:
+    first, *later = sorted({line["date"] for line in lines})
+    when = f"from {first} to {later[-1]}" if later else f"on {first}"
+    return f"{_some(sorted({line['symbol'] for line in lines}))} {when}"
