@@ -33,6 +33,9 @@ def parse_dates(
     text = cells.dt.date().cast(pl.String) if cells.dtype == pl.Datetime else as_text(table, role)
     text = text.fill_null("")
     table.refuse((text == "") & strict, role, "is empty")
+    written = text.str.to_date("%Y-%m-%d", strict=False)
+    if written.dt.year().is_between(YEARS[0], YEARS[-1]).fill_null(False).all():
+        return written  # ten times as quick as weighing each order
     is_unix = text.str.contains(r"^(\d{9,10}|\d{13})$")
     if timezone and len(text) and is_unix.all():
         milliseconds = text.cast(pl.Int64) * (1 if len(text[0]) == 13 else 1000)

@@ -116,10 +116,10 @@ def across_absent_sessions(
     of the data, as of a panel that was cut to shared dates. A rare one is as often the calendar's mistake.
     """
     dates = rows["date"].to_numpy()
-    absent = np.zeros(rows.height, bool)
+    absent, before = np.zeros(rows.height, bool), np.roll(dates, 1)
     for mine, sessions in _sessions(rows, exchanges):
-        absent |= mine & (
-            np.searchsorted(sessions, dates) > np.searchsorted(sessions, np.roll(dates, 1), "right")
+        absent[mine] = np.searchsorted(sessions, dates[mine]) > np.searchsorted(
+            sessions, before[mine], "right"
         )
     skips = pl.col("absent") & pl.col("consecutive")
     recent = skips.cast(pl.Int64).rolling_sum(250, min_samples=1)
@@ -140,7 +140,7 @@ def refuse_shifted_dates(rows: pl.DataFrame, exchanges: Mapping[str, str | None]
     """
     dates, shut = rows["date"].to_numpy(), np.zeros(rows.height, bool)
     for mine, sessions in _sessions(rows, exchanges):
-        shut |= mine & ~np.isin(dates, sessions)
+        shut[mine] = ~np.isin(dates[mine].astype(np.int64), sessions.astype(np.int64))
     weekday = pl.col("date").dt.weekday()
     counts = (
         rows.with_columns(shut=shut)

@@ -87,6 +87,8 @@ def _parquet_frames(file: File) -> Iterator[pd.DataFrame]:
                 yield table.to_pandas(date_as_object=False, integer_object_nulls=True)
         except (OSError, ValueError, pa.ArrowException) as error:
             raise DataError(f"{file.origin}: not a readable Parquet file: {error}") from None
+        finally:
+            pa.default_memory_pool().release_unused()  # or it keeps tens of MB that nothing else can use
 
 
 def _from_pandas(frames: Callable[[], Iterable[pd.DataFrame]], origin: str, config: DataConfig) -> Sheet:

@@ -66,13 +66,15 @@ class Checks:
     def __init__(self, model: Record, rows: pl.DataFrame, vouched: Collection[str]) -> None:
         self._model, self._vouched = model, {symbol.casefold() for symbol in vouched}
         self._rows = {str(key[0]): x for key, x in rows.partition_by("symbol", as_dict=True).items()}
+        self._dates = {symbol: its["date"].to_numpy() for symbol, its in self._rows.items()}
         self._unlike = {x: self._unlike_training(x) for x in self._rows if x in model.symbols}
         found = _jumps(rows).partition_by("symbol", as_dict=True) if "rv" in rows.columns else {}
         self._jumps = {key[0]: jumps.to_dicts() for key, jumps in found.items()}
 
     def rows_up_to(self, symbol: str, day: dt.date) -> pl.DataFrame:
-        rows = self._rows.get(symbol, pl.DataFrame(schema={"date": pl.Date}))
-        return rows.head(rows["date"].search_sorted(day, "right"))
+        if symbol not in self._rows:
+            return pl.DataFrame(schema={"date": pl.Date})
+        return self._rows[symbol].head(int(self._dates[symbol].searchsorted(np.datetime64(day), "right")))
 
     def fault(self, symbol: str, day: dt.date) -> Fault | None:
         if not (rows := self.rows_up_to(symbol, day)).height:

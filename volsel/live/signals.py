@@ -16,7 +16,8 @@ FIELDS = (
     *("position", "positions", "missing_inputs", "notes", "late", "refit_due", "issued_at"),
     *("model_sha256", "data_sha256", "revised", "recomputed"),
 )
-_MOST_NAMED = 12
+_KINDS = (ERROR, STALE, "kept as issued", "revised", "note")  # of messages, the gravest first
+_MOST_NAMED, _MOST_MESSAGES = 12, 40
 
 
 def line_of(symbol: str, day: dt.date, known: Line, model: Record) -> Line:
@@ -58,11 +59,15 @@ class Signals:
         for line in self.lines:
             for message in self._about(line):
                 groups[message].append(line)
-        messages = [f"{kind}: {_named(lines)}: {text}" for (kind, text), lines in sorted(groups.items())]
+        in_order = sorted(groups.items(), key=lambda group: _KINDS.index(group[0][0]))
+        messages = [f"{kind}: {_named(lines)}: {text}" for (kind, text), lines in in_order]
         if self._problem and (ERROR, self._problem) not in groups:
             messages.insert(0, f"{ERROR}: {self._problem}")
-        if len(messages) > 3 * _MOST_NAMED:
-            messages[3 * _MOST_NAMED :] = [f"And {len(messages) - 3 * _MOST_NAMED:,} more: see the lines."]
+        if len(messages) > _MOST_MESSAGES:
+            messages[_MOST_MESSAGES:] = [f"And {len(messages) - _MOST_MESSAGES:,} more: see the lines."]
+        if partial := [line for line in self.lines if line["missing_inputs"]]:
+            lacked = sorted({name for line in partial for name in line["missing_inputs"]})
+            messages.append(f"missing inputs: {_named(partial)}: {_some(lacked)}.")
         due = self._model.refit_on
         if due and any(line["date"] >= str(due) for line in self.lines):
             messages.append(f"A refit is due since {due}: run volsel fit with --until {due} or later.")
@@ -71,8 +76,6 @@ class Signals:
     def _about(self, line: Line) -> Iterator[tuple[str, str]]:
         if line["status"] in (STALE, ERROR):
             yield line["status"], line["reason"]
-        if line["missing_inputs"]:
-            yield "missing inputs", f"forecast without {_some(line['missing_inputs'])}."
         yield from (("note", note) for note in line["notes"] or ())
         if line["revised"]:
             yield "revised", f"the data of {_some(line['revised'])} has changed. Issued signals are kept."
