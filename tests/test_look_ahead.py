@@ -71,6 +71,10 @@ def scramble(frame, date):
     return frame[~later | (rng.random(len(frame)) > 0.1)]
 
 
+def garble(frame, date):
+    return frame.assign(rv=frame.rv.astype(object).mask(frame.date > date, "?"))
+
+
 def assert_same_until(date, one, other):
     for name, columns in (("forecasts", FORECAST), ("pnl", POSITION)):
         left, right = (cut(getattr(run, name), date)[columns].reset_index(drop=True) for run in (one, other))
@@ -107,6 +111,21 @@ def test_no_feature_knows_when_the_next_row_really_came(date):
     late = samples_of(frame[~frame.date.between(date, pd.Timestamp(date) + pd.Timedelta(days=5), "right")])
     for samples in (whole, late):
         np.testing.assert_array_equal(samples.features[samples.date <= np.datetime64(date)], until.features)
+
+
+@pytest.mark.parametrize("change", [cut, scramble, garble])
+def test_a_signal_and_its_monitor_see_no_future(change, tmp_path):
+    frame, date, found = awkward_panel(), "2011-09-15", []
+    for place, rows in enumerate((frame, change(frame, date))):
+        model = volsel.fit(
+            frame if change is garble else rows, until="2011-07-01", strategies="vol-target", settings=TINY
+        )
+        lines = volsel.signal(model, rows, store=tmp_path / str(place), since="2011-09-01", as_of=date).table
+        figures = volsel.monitor(rows, store=tmp_path / str(place), as_of=date).figures
+        found.append((lines.drop(columns=["issued_at", "model_sha256"]), figures | {"models": None}))
+    assert (found[0][0].status == "signal").any()
+    pd.testing.assert_frame_equal(found[0][0], found[1][0], check_exact=True)
+    assert found[0][1] == found[1][1]
 
 
 def test_folds_that_train_together_as_on_a_gpu_see_no_future(monkeypatch):

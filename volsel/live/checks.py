@@ -10,7 +10,7 @@ import polars as pl
 
 from volsel.choices import NEXT_DAY_RULES
 from volsel.config import Config
-from volsel.live.columns import input_columns, title_of
+from volsel.live.columns import title_of
 from volsel.live.model import Record
 
 FEWEST_ROWS = 22  # of a symbol that the model has not seen
@@ -49,14 +49,14 @@ def rows_needed(config: Config) -> int:
     return max(LOOK_BACK * reads_habits, _YEAR + reference) + window + 42
 
 
-def fingerprint(rows: pl.DataFrame) -> dict[str, Any]:
+def fingerprint(rows: pl.DataFrame, columns: Collection[str]) -> dict[str, Any]:
     """Of one symbol's last year, by which later data is known to be of the same kind."""
     rows = rows.tail(_YEAR)
     return {
         "first": str(rows["date"][0]),
         "rows": rows.height,
         "variance": rows["rv"].median() if "rv" in rows.columns else None,
-        "columns": [name for name in input_columns(rows) if 2 * rows[name].count() > rows.height],
+        "columns": [name for name in columns if 2 * rows[name].count() > rows.height],
     }
 
 

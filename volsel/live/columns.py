@@ -2,12 +2,13 @@
 
 import polars as pl
 
+from volsel.config import Config
 from volsel.ingest.columns import MEASURE, OTHER
 
 
-def input_columns(rows: pl.DataFrame) -> list[str]:
+def input_columns(rows: pl.DataFrame, config: Config) -> list[str]:
     """Those that a forecast or a position can depend on."""
-    usual = ("rv", "ret", "implied", "implied_close")
+    usual = ["rv", "ret", "implied", *["implied_close"] * ("variance-swap" in config.trading.strategies)]
     return [name for name in rows.columns if name in usual or name.startswith((MEASURE, OTHER))]
 
 

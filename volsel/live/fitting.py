@@ -62,8 +62,8 @@ def fit_series(config: Config, method: Method, frame: Frame | None, until: dt.da
         "refit_on": None if config.refit == "never" else str(add_months(until, months_in(config.refit))),
         **{key: history[key] for key in ("train_first", "train_last_known", "train_rows")},
         **{key: data.facts[key] for key in ("source", "file_sha256", "panel_sha256", "classes")},
-        "inputs": input_columns(panel.rows),
-        "symbols": _symbols(panel, data, fold),
+        "inputs": (inputs := input_columns(panel.rows, config)),
+        "symbols": _symbols(panel, data, fold, inputs),
         "threshold": threshold.value if math.isfinite(threshold.value) else None,
         "abstains_because": threshold.abstains_because,
         "promise": promise_of(held_out, threshold.value, block_dates(training))
@@ -85,7 +85,7 @@ def fit_series(config: Config, method: Method, frame: Frame | None, until: dt.da
     return SeriesModel(packed := Packed.of(content), packed.content())
 
 
-def _symbols(panel: Panel, data: Data, fold: Fold) -> list[dict[str, Any]]:
+def _symbols(panel: Panel, data: Data, fold: Fold, inputs: list[str]) -> list[dict[str, Any]]:
     """One that is `active` is forecast, and had not stopped by the end of training."""
     past, forecast = panel.rows.filter(pl.col("date") < fold.start), set(np.unique(data.samples.symbol))
     recent = past.select(pl.max("date")).item() - dt.timedelta(MAX_GAP_DAYS)
@@ -99,7 +99,7 @@ def _symbols(panel: Panel, data: Data, fold: Fold) -> list[dict[str, Any]]:
             "last": str(rows["date"][-1]),
             "rows": rows.height,
             "active": symbol in forecast and rows["date"][-1] >= recent,
-            "recent": fingerprint(rows),
+            "recent": fingerprint(rows, inputs),
         }
         for (symbol,), rows in past.partition_by("symbol", as_dict=True).items()
     ]

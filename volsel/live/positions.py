@@ -69,5 +69,5 @@ def positions(data: Data, forecasts: pl.DataFrame, config: Config, before: Held)
         found[name] = wishes.on(selected, offers) + 0.0
         if strategy.abstained == "last":
             held = np.array([before.get(symbol, {}).get(name, 0.0) for symbol in forecasts["symbol"]])
-            found[name] = np.where(untouched & offers.offered, held, found[name])
+            found[name] = np.where(untouched.to_numpy() & offers.offered, held, found[name])
     return pl.DataFrame(found).to_dicts()

@@ -1,5 +1,6 @@
 """The rows that signals were made from, and what the vendor has since changed in them."""
 
+import bisect
 import datetime as dt
 import hashlib
 import json
@@ -26,10 +27,11 @@ def as_text(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
 
 def data_hashes(texts: pl.DataFrame, days: Iterable[tuple[dt.date, bytes]]) -> Iterable[str]:
     """For rising days, each with its features: of those and of the symbol's rows up to it."""
-    digest, done = hashlib.sha256(), 0
+    digest, done, dates = hashlib.sha256(), 0, texts["date"].to_list()
+    lines = (texts["date"] + texts["data"]).to_list()
     for day, features in days:
-        end = texts["date"].search_sorted(str(day), "right")
-        digest.update(texts[done:end].write_csv(include_header=False, quote_style="never").encode())
+        end = bisect.bisect(dates, str(day))
+        digest.update("".join(lines[done:end]).encode())
         (whole := digest.copy()).update(features)
         done = end
         yield whole.hexdigest()

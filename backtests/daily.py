@@ -1,0 +1,104 @@
+"""The daily job on a real panel, with the default model.
+
+python -m backtests.daily replay FILE    a year day by day, through a refit, against the backtest
+python -m backtests.daily speed FILE     cold starts, on an empty store and on one of ten years
+python -m backtests.daily alarms FILE    each year's signals: the monitor's verdict, and rows taken for errors
+"""
+
+import shutil
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+import volsel
+from backtests.measure import measure
+
+RUNS = 7
+
+
+def replay(file: Path, folder: Path) -> None:
+    rows, tables = volsel.ingest(file).panel, []
+    for day in pd.date_range("2019-07-01", "2020-06-30"):
+        if f"{day:%m-%d}" in ("07-01", "01-01"):
+            volsel.fit(rows[rows.date.dt.year < day.year], until=f"{day.year}-01-01", out=folder / "model")
+        tables.append(
+            volsel.signal(folder / "model", rows[rows.date <= day], store=folder, as_of=day.date()).table
+        )
+    backtest = volsel.backtest(file, test_start="2019-01-01", test_end="2020-06-30", methods="soft-abstain")
+    expected = backtest.forecasts.merge(
+        backtest.pnl.query("strategy == 'direction'")[["symbol", "date", "position"]]
+    )
+    lines = pd.concat(tables)
+    both = expected[expected.date >= "2019-07-01"].merge(
+        lines, "left", ["symbol", "date"], suffixes=("", "_live")
+    )
+    same = both.selected.eq(both.status == "signal") & both.prediction.eq(both.prediction_live).fillna(False)
+    same &= both.position == both.position_live
+    print(lines.status.value_counts().to_dict())
+    print(
+        f"{same.sum():,} of {len(both):,} agree. Scores differ by {(both.score - both.score_live).abs().max():.1e}"
+    )
+
+
+def speed(file: Path, folder: Path) -> None:
+    old = volsel.fit(file, until="2010-01-01")
+    stored = volsel.signal(
+        old, file, store=folder / "ten years", since="2010-01-01", as_of="2020-01-07"
+    ).table
+    volsel.fit(file, until="2020-01-01", out=folder / "model")
+    (folder / "empty").mkdir()
+    size = (folder / "ten years" / "signals.sqlite").stat().st_size
+    print(f"Ten years: {stored.score.count():,} signals in {size / 1e6:.0f} MB")
+    runs: dict[str, list[tuple[float, float]]] = {"empty": [], "ten years": []}
+    for name in [*runs] * RUNS:
+        shutil.copytree(folder / name, store := tempfile.mkdtemp(dir=folder), dirs_exist_ok=True)
+        done = measure(
+            sys.executable,
+            "-m",
+            "volsel",
+            "signal",
+            folder / "model",
+            file,
+            "--store",
+            store,
+            "--as-of",
+            "2020-01-08",
+        )
+        if done.exit_code:
+            sys.exit(done.errors)
+        runs[name].append((done.seconds, done.gigabytes))
+    for name, found in runs.items():
+        seconds, gigabytes = zip(*found, strict=True)
+        print(
+            f"{name}: {statistics.median(seconds):.1f} s, at most {max(seconds):.1f} s and {1000 * max(gigabytes):.0f} MB"
+        )
+
+
+def alarms(file: Path, folder: Path) -> None:
+    for year in range(2005, 2021):
+        model, store = volsel.fit(file, until=f"{year}-01-01"), folder / str(year)
+        lines = volsel.signal(model, file, store=store, since=f"{year}-01-01", as_of=f"{year}-12-31").table
+        figures = volsel.monitor(file, store=store, as_of=f"{year}-12-31").figures
+        risk, errors = figures["risk"], lines[lines.status == "error"]
+        print(
+            year,
+            f"risk {risk['live']:.3f}, promised {risk['promised']:.3f}, alarm {figures['decayed_on']},",
+            f"{figures['issued']:,} issued",
+            *figures["warnings"],
+            sep=" ",
+        )
+        for (symbol, reason), its in errors.groupby(
+            ["symbol", errors.reason.str.split(r" needs|\. ").str[0]]
+        ):
+            print(f"    {len(its)} of {symbol}: {reason}", flush=True)
+
+
+if __name__ == "__main__":
+    modes = {"replay": replay, "speed": speed, "alarms": alarms}
+    if len(sys.argv) != 3 or sys.argv[1] not in modes:
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as scratch:
+        modes[sys.argv[1]](Path(sys.argv[2]), Path(scratch))

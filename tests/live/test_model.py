@@ -1,0 +1,134 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from typer.testing import CliRunner
+
+import volsel
+from tests.live.jobs import DAY, ROWS, UNTIL, at, changed
+from tests.simulate import SAMPLES
+from volsel import ConfigError, UsageError
+from volsel.backtest import model_folder
+from volsel.cli.main import app
+from volsel.live import model as live_model
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+def test_it_says_what_it_was_trained_on_and_holds_no_code(network, tmp_path):
+    network.save(tmp_path)
+    assert {path.suffix for path in tmp_path.glob("[!.]*")} == {".json", ".safetensors"}
+    facts = json.loads((tmp_path / "model.json").read_text())["facts"]
+    assert (facts["until"], facts["train_last_known"], facts["refit_on"]) == (
+        UNTIL,
+        "2011-12-30",
+        "2013-01-01",
+    )
+    assert [(x["symbol"], x["exchange"]) for x in facts["symbols"]][2:] == [(".SPX", "XNYS"), ("OTHER", None)]
+    assert repr(volsel.load_model(tmp_path)) == repr(network)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "change", "message"),
+    [
+        ("*.safetensors", lambda x: x[:-1] + b"!", "damaged"),
+        ("model.json", lambda x: x[:200], "damaged"),
+        ("model.json", lambda x: x.replace(b'"until": "2012', b'"until": "2011'), "edited"),
+        ("model.json", lambda x: x.replace(b'"volsel_model": 2', b'"volsel_model": 3'), "newer"),
+    ],
+)
+def test_a_damaged_or_newer_model_exits_78(pattern, change, message, har, tmp_path):
+    har.save(tmp_path)
+    (path,) = tmp_path.glob(pattern)
+    path.write_bytes(change(path.read_bytes()))
+    done = command("signal", tmp_path, "rv.csv", "--store", tmp_path / "store")
+    assert (done.exit_code, done.stdout, message in done.stderr) == (78, "", True)
+
+
+def test_a_refit_keeps_the_old_model_and_is_whole_at_every_step(har, run, tmp_path, monkeypatch):
+    later, replacing, seen = volsel.fit(ROWS, until="2012-04-01", methods="har"), model_folder.replacing, []
+    har.save(folder := tmp_path / "model")
+    monkeypatch.setattr(
+        model_folder,
+        "replacing",
+        lambda path: (seen.append(volsel.load_model(folder).sha256), replacing(path))[1],
+    )
+    later.save(folder)
+    assert (seen, volsel.load_model(folder).sha256) == ([har.sha256] * 4, later.sha256)
+    later.save(folder)
+    (kept,) = (folder / "previous").iterdir()
+    assert (kept.name[:10], run(model=kept)[".SPX"]["model_sha256"]) == (UNTIL, har.sha256)
+
+
+def test_a_job_that_opens_a_model_during_its_swap_gets_the_new_one(har, network, tmp_path, monkeypatch):
+    har.save(tmp_path)
+    read = model_folder._bytes_of
+
+    def interrupted(path):
+        if path.suffix == ".safetensors":
+            monkeypatch.undo()
+            network.save(tmp_path)
+        return read(path)
+
+    monkeypatch.setattr(model_folder, "_bytes_of", interrupted)
+    assert volsel.load_model(tmp_path).sha256 == network.sha256
+
+
+def test_the_calendars_in_a_model_are_only_a_short_cut(network, run, tmp_path, monkeypatch):
+    network.save(tmp_path)
+    monkeypatch.setattr(live_model, "version", lambda name: "another")
+    fresh = volsel.load_model(tmp_path)
+    assert not fresh.almanac.sessions
+    one, other = (run(model=x, store=str(id(x)), since="2012-02-15")[None].table for x in (network, fresh))
+    pd.testing.assert_frame_equal(one.drop(columns="issued_at"), other.drop(columns="issued_at"))
+
+
+def test_a_fit_says_when_its_data_stops_short_or_jumps():
+    assert "ends before the last session" in repr(
+        volsel.fit(ROWS[ROWS.date < "2011-12-20"], until=UNTIL, methods="har")
+    )
+    assert "jump in units" in repr(
+        volsel.fit(changed(at(".SPX", "2011-12-20"), rv=1.0), until=UNTIL, methods="har")
+    )
+
+
+@pytest.mark.parametrize("own", [{"methods": [LogisticRegression()]}, {"strategies": [abs]}])
+def test_code_is_refused_before_any_training(own):
+    with pytest.raises(UsageError, match="is code"):
+        volsel.fit(ROWS, until=UNTIL, **own)
+
+
+def test_each_kind_of_model_has_its_own_command(har, run, tmp_path):
+    har.save(tmp_path / "series")
+    assert "Use volsel signal" in command("score", tmp_path / "series", SAMPLES / "loans.csv").stderr
+    with pytest.raises(ConfigError, match="use volsel score"):
+        run(model=SAMPLES.parent / "tests" / "stored" / "models-format-1" / "hazard")
+
+
+def test_the_commands_fit_signal_and_monitor(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ROWS[~at(".SPX")].to_csv("rv.csv", index=False)
+    (tmp_path / "job.toml").write_text('source = "rv.csv"\nmethods = ["har"]')
+    assert command("fit", "job.toml", "--until", UNTIL, "--out", "model").exit_code == 0
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); "
+    script += "from volsel.cli.main import app; app()"
+    options = ["model", "job.toml", "--store", "store", "--as-of", DAY]
+    done = subprocess.run([sys.executable, "-c", script, "signal", *options], capture_output=True, text=True)
+    assert [json.loads(line)["status"] == "stale" for line in done.stdout.splitlines()] == [
+        False,
+        False,
+        True,
+        False,
+    ]
+    assert (done.returncode, "stale: .SPX on 2012-03-07" in done.stderr) == (75, True)
+    assert not {"matplotlib", "sklearn", "scipy.optimize", "volsel.api"} & set(
+        done.stderr.split()
+    )  # each costs time
+    watched = command("monitor", "--store", "store", "rv.csv")
+    assert (watched.exit_code, json.loads(watched.stdout)["unfilled"]) == (0, 1)
+    assert (tmp_path / "store" / "monitor.html").exists()
