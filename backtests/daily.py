@@ -37,10 +37,9 @@ def replay(file: Path, folder: Path) -> None:
     )
     same = both.selected.eq(both.status == "signal") & both.prediction.eq(both.prediction_live).fillna(False)
     same &= both.position == both.position_live
+    apart = (both.score - both.score_live).abs().max()
     print(lines.status.value_counts().to_dict())
-    print(
-        f"{same.sum():,} of {len(both):,} agree. Scores differ by {(both.score - both.score_live).abs().max():.1e}"
-    )
+    print(f"{same.sum():,} of {len(both):,} agree. Scores differ by {apart:.1e} at most.")
 
 
 def speed(file: Path, folder: Path) -> None:
@@ -73,7 +72,8 @@ def speed(file: Path, folder: Path) -> None:
     for name, found in runs.items():
         seconds, gigabytes = zip(*found, strict=True)
         print(
-            f"{name}: {statistics.median(seconds):.1f} s, at most {max(seconds):.1f} s and {1000 * max(gigabytes):.0f} MB"
+            f"{name}: {statistics.median(seconds):.1f} s,",
+            f"at most {max(seconds):.1f} s and {1000 * max(gigabytes):.0f} MB",
         )
 
 

@@ -1,11 +1,17 @@
 """The manual's snippets run, and its tables name what the code has."""
 
+import json
+import os
 import re
+import shlex
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
 import joblib
 import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
 
 import volsel
@@ -13,6 +19,7 @@ from tests.simulate import panel
 from volsel.config import KEYS, build_config
 from volsel.ingest.columns import USUAL_MEASURES, USUAL_NAMES
 from volsel.learn.settings import Settings
+from volsel.live.evening import STATUSES
 from volsel.tuning.space import SPACES
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -65,6 +72,39 @@ def test_the_ingest_example_runs(tmp_path, monkeypatch):
     panel().to_csv("rv.csv", index=False)
     exec(snippet("data.md", "python"), names := {})
     assert len(names["data"].panel) == 1400
+
+
+def test_the_daily_jobs_examples_run_and_every_field_is_documented(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    panel().to_csv("rv.csv", index=False)
+    exec(snippet("daily-job.md", "python"), names := {})
+    assert names["issued"].score.tolist() == names["result"].table.score.tolist() != []
+    assert [x for x in (*names["result"].table, *STATUSES) if f"`{x}`" not in page("daily-job.md")] == []
+    exec(snippet("monitoring.md", "python"), names)
+    plt.close("all")
+    assert [x for x in names["result"].figures if f"`{x}`" not in page("monitoring.md")] == []
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs sh")
+def test_the_scheduled_script_fits_issues_and_monitors(tmp_path):
+    """One symbol's data lags, so it asks to be run again."""
+    rows = panel(start=pd.Timestamp.now().normalize() - pd.offsets.BDay(695))
+    rows[(rows.symbol == "A") | (rows.index < 1385)].to_csv(tmp_path / "vendor.csv", index=False)
+    (tmp_path / "job.toml").write_text(snippet("scheduling.md", "toml") + 'methods = ["har"]')
+    volsel.fit(rows, until=rows.date[400].date(), out=tmp_path / "model", methods="har")
+    (tmp_path / ".venv" / "bin").mkdir(parents=True)
+    for name, text in {
+        "daily.sh": snippet("scheduling.md", "sh"),
+        "fetch": "#!/bin/sh\ncp vendor.csv rv.csv",
+        ".venv/bin/volsel": f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m volsel "$@"',
+    }.items():
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+    done = subprocess.run([tmp_path / "daily.sh"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, "stale: B" in done.stderr) == (75, "", True)
+    lines = pd.read_json(tmp_path / "today.jsonl", lines=True)
+    assert (lines.score.notna().tolist(), lines.refit_due.any()) == ([True, False], False)
+    assert json.loads((tmp_path / "monitor.json").read_text())["issued"] == 1
 
 
 def test_the_strategy_filter_runs_and_its_profit_is_refused_as_a_feature(monkeypatch):

@@ -149,6 +149,7 @@ def fit(
     *,
     until: str | dt.date,
     out: PathLike | None = None,
+    if_due: bool = False,
     methods: str | Sequence[Any] | None = None,
     coverage: float | None = None,
     max_risk: float | None = None,
@@ -166,7 +167,8 @@ def fit(
     """Fit the first method, as a backtest's fold that starts on `until` would.
 
     A model of a series is for `signal`, and one of loans has `score`. With `out`, the model's folder is
-    written. `refit` says when the next fit is due. The other arguments are those of `backtest`.
+    written. `refit` says when the next fit is due. With `if_due`, a model in `out` stays unless a refit has
+    fallen due by `until`, and the new one starts on that day. The other arguments are those of `backtest`.
     """
     names, classifiers = name_methods(methods)
     strategy_names, functions = name_strategies(strategies, taken=classifiers)
@@ -180,7 +182,7 @@ def fit(
         "select": select,
     }
     date = read_date("until", until)
-    return run_fit(*configured(source, config, settings or {}, arguments | selection), date, out, own)
+    return run_fit(*configured(source, config, settings or {}, arguments | selection), date, out, own, if_due)
 
 
 def tune(

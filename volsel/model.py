@@ -1,9 +1,12 @@
 """`volsel fit`, and opening what it wrote: a model of a series, or one of loans."""
 
 import datetime as dt
+import os
+from functools import partial
 from pathlib import Path
 
-from volsel.backtest.model_folder import check_model_writable, read_model
+from volsel.backtest.folds import fold_starts
+from volsel.backtest.model_folder import MODEL, check_model_writable, read_model
 from volsel.backtest.prepare import make_methods
 from volsel.config import OWN_NETWORKS, Config
 from volsel.errors import ConfigError, UsageError
@@ -17,7 +20,12 @@ from volsel.methods.own import NOTHING, Own
 
 
 def run_fit(
-    config: Config, frame: Frame | None, until: dt.date, out: PathLike | None, own: Own = NOTHING
+    config: Config,
+    frame: Frame | None,
+    until: dt.date,
+    out: PathLike | None,
+    own: Own = NOTHING,
+    if_due: bool = False,
 ) -> FittedModel | SeriesModel:
     """Of the first method."""
     if not config.is_walk_forward:
@@ -28,6 +36,13 @@ def run_fit(
         )
     if out is not None:
         check_model_writable(Path(out).expanduser())
+    if if_due and out is None:
+        raise UsageError("if_due needs out: the folder of the model that may be due.")
+    if if_due and out is not None and os.path.lexists(Path(out).expanduser() / MODEL):
+        in_use = load_model(out)
+        if (due := _latest_due(dt.date.fromisoformat(in_use.facts["until"]), until, config)) is None:
+            return in_use
+        until = due
     config = config.model_copy(update={"methods": config.methods[:1], "scheduler": None, "cache": None})
     used = {*config.methods, *config.trading.strategies, *OWN_NETWORKS}
     if not config.on_loans and (code := [name for name in config.own if name in used]):
@@ -35,10 +50,16 @@ def run_fit(
             f"your own {code[0]} is code, and a model for the daily job holds none. Fit a built-in one."
         )
     (method,) = make_methods(config, resolve_device(config.device), own).values()
-    model = (fit_loans if config.on_loans else fit_series)(config, method, frame, until)
+    fit = fit_loans if config.on_loans else partial(fit_series, unattended=if_due)
+    model = fit(config, method, frame, until)
     if out is not None:
         model.save(out)
     return model
+
+
+def _latest_due(fitted: dt.date, today: dt.date, config: Config) -> dt.date | None:
+    """The start of the latest fold, in a backtest that began with that model."""
+    return next(reversed(fold_starts(fitted, today + dt.timedelta(1), config)[1:]), None)
 
 
 def load_model(path: PathLike) -> FittedModel | SeriesModel:

@@ -65,6 +65,26 @@ def test_a_refit_keeps_the_old_model_and_is_whole_at_every_step(har, run, tmp_pa
     assert (kept.name[:10], run(model=kept)[".SPX"]["model_sha256"]) == (UNTIL, har.sha256)
 
 
+def test_a_scheduled_refit_keeps_to_the_backtests_folds_and_to_sound_data(tmp_path):
+    def refit(today, rows=ROWS):
+        model = volsel.fit(rows, until=today, out=tmp_path, if_due=True, methods="har", refit="1q")
+        return str(model.until)
+
+    assert [refit(day) for day in ("2011-07-01", "2011-09-30", "2012-02-10")] == [
+        "2011-07-01",
+        "2011-07-01",
+        UNTIL,
+    ]
+    with pytest.raises(volsel.TryLaterError, match="last session before 2012-04-01"):
+        refit("2012-04-01", ROWS[ROWS.date < "2012-03-30"])
+    with pytest.raises(volsel.DataError, match="jump in units"):
+        refit("2012-04-01", changed(at(".SPX"), rv=1.0))
+    assert (str(volsel.load_model(tmp_path).until), len(list((tmp_path / "previous").iterdir()))) == (
+        UNTIL,
+        1,
+    )
+
+
 def test_a_job_that_opens_a_model_during_its_swap_gets_the_new_one(har, network, tmp_path, monkeypatch):
     har.save(tmp_path)
     read = model_folder._bytes_of

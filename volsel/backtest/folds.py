@@ -54,14 +54,8 @@ def walk_forward(samples: Samples, config: Config) -> list[Fold]:
     test_end = min(config.test_end or last, last)
     test_start = config.test_start or config.tuned_until or _default_test_start(first, test_end)
     stop = test_end + _DAY
-    starts = [test_start]
-    if config.refit != "never":
-        # Each counts from the first, so that a start on the 31st does not drift to the 28th.
-        later = (add_months(test_start, step * months_in(config.refit)) for step in itertools.count(1))
-        starts += itertools.takewhile(lambda start: start < stop, later)
-
     folds: list[Fold] = []
-    for start, end in itertools.pairwise([*starts, stop]):
+    for start, end in itertools.pairwise([*fold_starts(test_start, stop, config), stop]):
         fold = fold_from(len(folds), start, end, first, config)
         if len(fold.tested(samples)):
             folds.append(fold)
@@ -71,6 +65,14 @@ def walk_forward(samples: Samples, config: Config) -> list[Fold]:
             f"{first} to {last}. Change --test-start or --test-end."
         )
     return folds
+
+
+def fold_starts(first: dt.date, stop: dt.date, config: Config) -> list[dt.date]:
+    """Each counts from the first, so that a start on the 31st does not drift to the 28th."""
+    if config.refit == "never":
+        return [first]
+    later = (add_months(first, step * months_in(config.refit)) for step in itertools.count(1))
+    return [first, *itertools.takewhile(lambda start: start < stop, later)]
 
 
 def fold_from(number: int, start: dt.date, end: dt.date, first: dt.date, config: Config) -> Fold:

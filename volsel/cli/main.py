@@ -128,6 +128,10 @@ def fit(
     out: Annotated[
         Path, Option(metavar="MODEL_DIR", help="An earlier model in it is replaced, and kept in previous/.")
     ],
+    if_due: Annotated[
+        bool,
+        Option("--if-due", help="Refit only if that has fallen due by --until, and as of the day it did."),
+    ] = False,
     methods: Annotated[
         str | None, Option(metavar="A,B", help="The first one is fitted. Default: soft-abstain.")
     ] = None,
@@ -171,7 +175,9 @@ def fit(
         from volsel.api import configured
         from volsel.model import run_fit
 
-        typer.echo(f"{run_fit(*configured(source, None, *layers), date, out)!r}\n\nModel: {out}")
+        typer.echo(
+            f"{run_fit(*configured(source, None, *layers), date, out, if_due=if_due)!r}\n\nModel: {out}"
+        )
 
 
 @app.command()

@@ -17,6 +17,7 @@ from volsel.backtest.folds import Fold, add_months, check_history, fold_from
 from volsel.backtest.forecasts import forecast_rows
 from volsel.backtest.model_folder import Packed
 from volsel.config import Config, months_in
+from volsel.errors import DataError, TryLaterError
 from volsel.ingest.markets import Almanac, exchange_code
 from volsel.ingest.panel import Panel
 from volsel.ingest.quirks import MAX_GAP_DAYS
@@ -38,7 +39,10 @@ _CALENDAR_YEARS = 15  # that the model holds beyond its first date
 _REGULAR_ROWS = 20  # an id with fewer, such as that of one trade, is not expected again
 
 
-def fit_series(config: Config, method: Method, frame: Frame | None, until: dt.date) -> SeriesModel:
+def fit_series(
+    config: Config, method: Method, frame: Frame | None, until: dt.date, unattended: bool
+) -> SeriesModel:
+    """A fit that is `unattended` refuses data that would otherwise get a caution that nobody reads."""
     panel = load_panel(config, frame)
     data = data_of(panel, config)
     samples = data.samples
@@ -74,7 +78,7 @@ def fit_series(config: Config, method: Method, frame: Frame | None, until: dt.da
     codes += [exchange_code(series.exchange) for series in config.series.values()]
     first_year = panel.rows.select(pl.min("date")).item().year - 2
     with (almanac := Almanac.of(codes, first_year, until.year + _CALENDAR_YEARS)).at_hand():
-        cautions = list(_cautions(Record("", config.to_toml(), facts), panel))
+        cautions = list(_cautions(Record("", config.to_toml(), facts), panel, unattended))
     content = {
         "facts": facts | {"cautions": cautions},
         "config": config.to_toml(),
@@ -119,10 +123,14 @@ def _returns(desk: Desk, forecasts: pl.DataFrame) -> dict[str, Any]:
     return found
 
 
-def _cautions(model: Record, panel: Panel) -> Iterator[str]:
+def _cautions(model: Record, panel: Panel, unattended: bool) -> Iterator[str]:
     active = {symbol: seen for symbol, seen in model.symbols.items() if seen["active"]}
     due = {x: Calendar(seen["exchange"]).session_before(model.until) for x, seen in active.items()}
     if short := [symbol for symbol, seen in active.items() if seen["last"] < str(due[symbol])]:
+        if unattended and len(short) == len(active):
+            raise TryLaterError(
+                f"no symbol has its last session before {model.until} yet. No model was written."
+            )
         yield (
             f"The data of {short[0]}{f' and {len(short) - 1} more' * (len(short) > 1)} ends before the last "
             f"session before {model.until}: on {active[short[0]]['last']}. If rows are still to come, fit "
@@ -131,4 +139,9 @@ def _cautions(model: Record, panel: Panel) -> Iterator[str]:
     checks = Checks(model, panel.rows, ())
     for symbol in active:
         if fault := checks.fault(symbol, model.until - dt.timedelta(1)):
+            if unattended:
+                problem = fault.reason.partition(". ")[0]
+                raise DataError(
+                    f"{symbol} has {problem}. No model was written. If it is real, drop --if-due."
+                )
             yield f"It was trained on {symbol}, which has {fault.reason}"
