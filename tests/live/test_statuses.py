@@ -119,7 +119,8 @@ def test_a_symbol_that_has_stopped_can_be_skipped(run):
 
 def test_a_file_that_cannot_be_read_gives_every_symbol_an_error(run, tmp_path):
     (tmp_path / "empty.csv").write_text("")
-    for name in ("absent.csv", "empty.csv"):
+    ROWS.assign(symbol="").to_csv(tmp_path / "nameless.csv", index=False)
+    for name in ("absent.csv", "empty.csv", "nameless.csv"):
         result = run(tmp_path / name)[None]
         assert (list(result.table.status), result.exit_code) == (["error"] * 4, 65)
         assert name in result.messages[0]

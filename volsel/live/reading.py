@@ -56,6 +56,9 @@ def read(
     if panel:
         panel = _respelt(panel, spelling)
         panel = replace(panel, exchanges={x: fitted.get(x, code) for x, code in panel.exchanges.items()})
+    elif strays := [why for symbol, why in faults.items() if symbol.casefold() not in spelling]:
+        # Such as rows with no symbol. With nothing else read, they are what is wrong with every symbol.
+        faults, problem = {x: why for x, why in faults.items() if x.casefold() in spelling}, strays[0]
     found = panel.exchanges if panel else {}
     faults = {
         x if spelling.get(x.casefold()) in found else spelling.get(x.casefold(), x): why

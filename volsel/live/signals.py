@@ -91,6 +91,7 @@ class Signals:
 
 
 def _some(names: Sequence[str]) -> str:
+    names = [name if name and name.isprintable() else repr(name) for name in names]
     return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more" * (
         len(names) > _MOST_NAMED
     )

@@ -21,13 +21,15 @@ def sentences(figures: Metrics) -> list[str]:
         said = [f"No alarm. The evidence of decay stands at {figures['evidence']:.0%} of its limit."]
     else:
         said = ["Too early to say: no selected day of the model in use has an outcome yet."]
-    if risk["signals"]:
-        low, high = risk["interval"]
-        said.append(
-            f"Of {risk['signals']:,} selected days with an outcome, {risk['live']:.1%} were wrong (95% "
-            f"interval {low:.1%} to {high:.1%})."
-            + ("" if risk["promised"] is None else f" The promise was {risk['promised']:.1%}.")
-        )
+    several = len(figures["models"]) > 1
+    for whose, its in [("the model in use", model["risk"]), *[("all models", risk)] * several]:
+        if its["signals"]:
+            low, high = its["interval"]
+            said.append(
+                f"{f'For {whose}, of' if several else 'Of'} {its['signals']:,} selected days with an "
+                f"outcome, {its['live']:.1%} were wrong (95% interval {low:.1%} to {high:.1%})."
+                + ("" if its["promised"] is None else f" The promise was {its['promised']:.1%}.")
+            )
     said.append(
         f"Of {figures['issued']:,} forecasts from {figures['first']} to {figures['last']}, "
         f"{coverage['live']:.1%} were selected. The promise was {coverage['promised']:.1%}."
