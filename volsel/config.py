@@ -289,9 +289,9 @@ def configure(
 
 
 def for_new_data(config: Config, source: Path | None, settings: Mapping[str, Any]) -> Config:
-    """A model's settings, with other files and ways to read them. Of a TOML `source`, only files count."""
+    """A model's settings, with other files and ways to read them. A TOML `source` gives only those."""
     given = _with_files_from(Path.cwd(), _flatten(settings))
-    if fixed := sorted(key for key in given if not (key.startswith("data.") or _FILE_KEY.fullmatch(key))):
+    if fixed := sorted(key for key in given if not _is_about_files(key)):
         raise ConfigError(
             f"{fixed[0]} was fixed when the model was fitted. Only data.KEY and series.NAME.file can be set."
         )
@@ -299,13 +299,17 @@ def for_new_data(config: Config, source: Path | None, settings: Mapping[str, Any
         named = _read_toml(source)
         if "source" not in named:
             raise ConfigError(f'{source}: names no data. Add source = "FILE" at its top.')
-        given = {key: x for key, x in named.items() if key == "source" or _FILE_KEY.fullmatch(key)} | given
+        given = {key: x for key, x in named.items() if key == "source" or _is_about_files(key)} | given
     elif source:
         given["source"] = _locate(os.fspath(source), Path.cwd())
     series = {key.split(".")[1] for key in given if key.startswith("series.")}
     if strangers := sorted(series - config.series.keys()):
         raise ConfigError(f"the model was fitted without series.{strangers[0]}. Fit it again to add that.")
     return build_config(tomllib.loads(config.model_copy(update={"source": None}).to_toml()), given)
+
+
+def _is_about_files(key: str) -> bool:
+    return key.startswith("data.") or bool(_FILE_KEY.fullmatch(key))
 
 
 def _merged(*overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -103,6 +103,15 @@ def test_a_position_that_is_held_is_held_through_a_refit(tmp_path):
     )
 
 
+def test_a_position_from_long_before_a_refit_says_so(tmp_path):
+    options = {"methods": "har", "strategies": "vol-target", "settings": {"trading.abstained": "last"}}
+    volsel.signal(volsel.fit(ROWS, until=UNTIL, **options), ROWS, store=tmp_path, as_of="2012-01-20")
+    result = volsel.signal(
+        volsel.fit(ROWS, until="2012-02-01", **options), ROWS, store=tmp_path, as_of="2012-02-01"
+    )
+    assert "carried from 2012-01-20" in result.messages[0]
+
+
 def test_a_real_year_replayed_day_by_day_through_a_refit(oxford_man, tmp_path):
     """Each evening's file ends with that day. `backtests/daily.py` does the same at full size."""
     rows = pd.read_parquet(oxford_man / "rv5_31_indices.parquet")

@@ -8,6 +8,7 @@ import pytest
 
 import volsel
 from tests.live.jobs import DAY, ISSUED, ROWS, SYMBOLS, UNTIL, at, changed, stored
+from tests.simulate import trades
 from volsel import ConfigError, UsageError
 
 FORECAST = ("prediction", "probability", "score", "position", "issued_at", "data_sha256")
@@ -44,6 +45,7 @@ YESTERDAY = ROWS[at(".SPX", "2012-03-06")].iloc[0]
         (changed(at(".SPX"), rv=np.nan), "no variance"),
         (changed(at(".SPX"), rv=np.nan, ret=np.nan), "latest row is of 2012-03-06"),
         (changed(at(".SPX"), rv=YESTERDAY.rv, ret=YESTERDAY.ret), "repeats the day before"),
+        (changed(at(".SPX"), rv=YESTERDAY.rv, ret=np.nan), "repeats the day before"),
     ],
 )
 def test_data_that_has_not_come_is_stale(rows, reason, run):
@@ -65,10 +67,14 @@ SINCE = SPX & (ROWS.date >= "2012-02-01")
         (changed(at(".SPX"), rv=ROWS.rv * 252), "jump in units"),
         (changed(at(".SPX"), rv=ROWS.rv / 1e4), "jump in units"),
         (changed(at(".SPX"), ret=0.9), "its return on 2012-03-07"),
+        (changed(SINCE, ret=ROWS.ret / 100), "its return on 2012-02-0"),
+        (changed(SPX, ret=ROWS.ret / 100), "its return is 0.01 times"),
+        (changed(at(".SPX"), rv=ROWS.rv / 252, ret=np.nan), "jump in units"),
+        (changed(at(".SPX", "2012-03-06"), rv=ROWS.rv / 1e4), "variance on 2012-03-06"),
         (changed(at(".SPX", "2012-01-09"), rv=ROWS.rv * 1e4), "variance on 2012-01-09"),
         (changed(SINCE, rv=ROWS.rv**0.5), "jump in units"),
         (changed(SINCE, rv=ROWS.rv / 252), "jump in units"),
-        (changed(SPX, rv=ROWS.rv * 1e4), "1e+04 times those that the model was trained on"),
+        (changed(SPX, rv=ROWS.rv * 1e4), "1e+04 times what the model was trained on"),
         (changed(SPX, ret=ROWS.ret * 100), "not returns in decimals"),
         (changed(SPX, ret=np.nan), "trained with 'ret'"),
         (ROWS[~SPX | (ROWS.date > "2012-01-20")], "too short a history"),
@@ -98,6 +104,94 @@ def test_a_symbol_at_fault_reaches_no_other_and_is_named_as_missing(run, network
         assert wild[symbol]["missing_inputs"] == absent[symbol]["missing_inputs"] == [".N225"]
     assert absent["OTHER"]["missing_inputs"] == whole[".SPX"]["missing_inputs"] == []
     assert run(ROWS[~at(".SPX")], model=network, store="later")[".FTSE"]["missing_inputs"] == []
+
+
+RICH = ROWS.assign(
+    bv=ROWS.rv * np.resize([0.7, 0.9], len(ROWS)), iv=20 + np.sin(ROWS.index), mood=np.cos(ROWS.index)
+)
+
+
+@pytest.fixture(scope="module")
+def rich():
+    return volsel.fit(
+        RICH, until=UNTIL, methods="har", settings={"data.implied": "iv", "features.extra.mood": 1}
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "reason"),
+    [
+        (changed(at(".SPX"), RICH, bv=RICH.bv * 1e4), "its 'bv' on 2012-03-07"),
+        (changed(SINCE, RICH, bv=RICH.bv / 252), "its 'bv' on 2012-02-01"),
+        (changed(SINCE, RICH, iv=RICH.iv / 100), "its implied volatility on 2012-02-01"),
+        (changed(SINCE, RICH, mood=RICH.mood * 100), "its 'mood' on 2012-02-0"),
+        (changed(SPX, RICH, mood=RICH.mood / 100), "its 'mood' is 0.01 times"),
+        (
+            changed(SPX & (ROWS.date < "2011-09-01"), RICH, iv=np.nan),
+            "implied volatility starts on 2011-09-01",
+        ),
+    ],
+)
+def test_every_other_input_is_checked_too(rows, reason, rich, run):
+    assert_alone(run(rows, model=rich), ".SPX", "error", reason, 65)
+
+
+def test_a_lagged_column_is_missed_on_the_row_that_is_read(rich, run):
+    rows = changed(at(".SPX", "2012-03-06") | at(".FTSE"), RICH, mood=np.nan)
+    assert run(rows, model=rich)[None].table.missing_inputs.tolist() == [[], [], ["mood"], []]
+
+
+def test_a_doubtful_row_that_did_not_last_is_used_with_a_note(run):
+    line = run(changed(at(".SPX", "2012-03-06"), rv=ROWS.rv * 252))[".SPX"]
+    assert line["status"] in ISSUED
+    assert "2012-03-06 looked like a jump" in line["notes"][0]
+
+
+@pytest.mark.parametrize(("strategy", "name"), [("direction", "implied"), ("instrument", "instrument")])
+def test_a_side_series_stands_or_falls_with_its_own_symbols(strategy, name, run, tmp_path):
+    side = pd.DataFrame({"Date": ROWS.date[SPX], "Close": 200 + np.sin(ROWS.index[SPX])})
+    side.to_csv(path := tmp_path / "side.csv", index=False)
+    series = {name: {"file": path, "symbols": ".SPX", "tradable": name == "instrument"}}
+    model = volsel.fit(ROWS, until=UNTIL, methods="har", strategies=strategy, settings={"series": series})
+    assert_alone(run(ROWS[~SPX], model=model), ".SPX", "stale", "no row of it", 75)
+    path.write_text(path.read_text() + "2013-01-02,oops\n")
+    assert_alone(run(model=model), ".SPX", "error", "'oops' is not a number", 65)
+
+
+def test_a_bad_bar_stops_only_its_symbol(tmp_path, run):
+    rng, days = np.random.default_rng(0), ROWS.date[SPX].tail(420)
+    times = (
+        days.to_numpy()[:, None] + pd.timedelta_range("10:00:00", "16:00:00", freq="30min").to_numpy()
+    ).ravel()
+    bars = pd.concat(
+        pd.DataFrame(
+            {"symbol": x, "time": times, "close": 100 * np.exp(rng.normal(0, 0.002, len(times)).cumsum())}
+        )
+        for x in "AB"
+    ).rename(columns={"time": "datetime"})
+    settings = {
+        "data.exchange": "XNYS",
+        "data.timezone": "America/New_York",
+        "data.minutes": 30,
+        "data.stamps": "end",
+    }
+    model = volsel.fit(bars, until=UNTIL, methods="har", settings=settings)
+    for extra in ("oops", 1.0):
+        lines = run(pd.concat([bars.astype({"close": object}), bars[20:21].assign(close=extra)]), model=model)
+        assert (lines["A"]["status"], lines["B"]["status"] in ISSUED) == ("error", True)
+
+
+def test_trades_with_an_id_each_get_a_line_each_and_old_data_is_stale(run):
+    rows = trades(days=600).assign(id=lambda x: x.index.astype(str))
+    model = volsel.fit(
+        rows,
+        until=UNTIL,
+        methods="logistic",
+        settings={"task": {"label": "outcome", "known_at": "closed", "features": "x0,x1"}},
+    )
+    assert run(rows, model=model)[None].table.status.isin(ISSUED).tolist() == [True] * 3
+    old = run(rows[rows.date < "2012-02-01"], model=model)[None]
+    assert (old.lines, old.exit_code, "latest is of 2012-01-31" in old.messages[0]) == ([], 75, True)
 
 
 def test_a_missing_return_is_named(run):
@@ -133,10 +227,13 @@ def test_one_broken_file_in_a_folder_or_column_in_a_wide_one_stops_no_other(run,
         ROWS[SPX].drop(columns="symbol").to_csv(folder / f"{symbol}.csv", index=False)
     model = volsel.fit(folder, until=UNTIL, methods="har")
     (folder / "A.csv").write_text("<html>Too many requests</html>")
-    (folder / "B.csv").write_bytes(b"")
+    (folder / "B.csv").rename(folder / "b.csv").write_bytes(b"")
+    (folder / "NEW.csv").write_text("date,rv\n2012-03-07,oops")
     lines = run(folder, model=model)
-    assert [lines[x]["status"] for x in "AB"] == ["error", "error"]
+    assert [lines[x]["status"] for x in ("A", "B", "NEW")] == ["error"] * 3
     assert lines["C"]["status"] in ISSUED
+    os.utime(folder / "C.csv", (0, pd.Timestamp("2012-03-08T15:00Z").timestamp()))
+    assert "saved before its session closed" in run(folder, "2012-03-08", model)["C"]["reason"]
 
     wide = ROWS.pivot(index="date", columns="symbol", values="rv")
     model = volsel.fit(wide, until=UNTIL, methods="har")

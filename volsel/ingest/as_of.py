@@ -1,6 +1,7 @@
 """Side series, joined to each row as of its decision: the close of its own exchange on its date."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from pandas.tseries.holiday import USFederalHolidayCalendar
 
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.columns import OTHER
-from volsel.ingest.ingested import CASH_RATE
+from volsel.ingest.ingested import CASH_RATE, IMPLIED_COLUMNS
 from volsel.ingest.markets import close_of_each, closes_on, exchange_code
 from volsel.ingest.series import SideSeries, read_series
 from volsel.ingest.sources import Source
@@ -30,14 +31,19 @@ def join_series(
     if not configs:
         return rows, []
     notes, filled = [], dict[tuple[str, str], str]()
-    decisions = decisions_of(rows, exchanges)
+    decisions, wanted = decisions_of(rows, exchanges), series_for(configs, exchanges)
     for name, config in configs.items():
         kind, key = kind_of(name, config), f"series.{name}"
         if (source := frames.get(name, Path(config.file) if config.file else None)) is None:
             raise ConfigError(f"{key}.file must name its file.")
-        series = read_series(source, name, config)
-        takes, is_own = who_takes_which(series, config, exchanges)
         column = IMPLIED if kind == IMPLIED else OTHER + (kind or name)
+        if name not in wanted:
+            empty = [column, *IMPLIED_COLUMNS * (kind == IMPLIED), *[CASH_RATE] * (kind == RATE)]
+            rows = rows.with_columns(pl.lit(None, pl.Float64).alias(x) for x in {*empty} - {*rows.columns})
+            continue
+        with _needed_by(config, exchanges):
+            series = read_series(source, name, config)
+        takes, is_own = who_takes_which(series, config, exchanges)
         for symbol in takes:
             if (other := filled.setdefault((column, symbol), name)) != name:
                 raise ConfigError(
@@ -66,6 +72,26 @@ def join_series(
             f"as known at their close: usually {age:g} day{'s' * (age != 1)} old."
         )
     return rows, notes
+
+
+def series_for(configs: Mapping[str, SeriesConfig], symbols: Iterable[str]) -> dict[str, SeriesConfig]:
+    """Less those that are only for other symbols, as may be in a part of the data."""
+    symbols = set(symbols)
+    return {name: config for name, config in configs.items() if not config.symbols or _named(config, symbols)}
+
+
+def _named(config: SeriesConfig, symbols: Iterable[str]) -> list[str]:
+    named = {symbol.upper() for symbol in config.symbols or ()}
+    return [symbol for symbol in symbols if symbol.upper() in named]
+
+
+@contextmanager
+def _needed_by(config: SeriesConfig, symbols: Iterable[str]) -> Iterator[None]:
+    """A fault in a series is one of the symbols that it is for."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError.about(dict.fromkeys(_named(config, symbols), str(error)), str(error)) from None
 
 
 def who_takes_which(

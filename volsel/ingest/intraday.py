@@ -21,9 +21,10 @@ from volsel.ingest.layouts import Layout
 from volsel.ingest.markets import exchanges_of
 from volsel.ingest.numbers import parse_numbers, parse_volumes, positive
 from volsel.ingest.realized import MEASURES, realized_measures
+from volsel.ingest.scope import Scope
 from volsel.ingest.sessions import Bars, bars_of, evidence_of, locate, misfits, within_sessions
 from volsel.ingest.stamps import parse_stamps, settle_dates
-from volsel.ingest.symbols import lone_symbol, symbols_of
+from volsel.ingest.symbols import lone_symbol, named_after, symbols_of
 from volsel.ingest.tables import RawTable
 from volsel.sections import DataConfig
 
@@ -40,7 +41,7 @@ _RECORD = np.dtype(
 )
 
 
-def read_intraday(layouts: Sequence[Layout], config: DataConfig) -> Part:
+def read_intraday(layouts: Sequence[Layout], config: DataConfig, scope: Scope) -> Part:
     """Of all the files together, since one session may lie in two."""
     chosen = next((name for name in MEASURES if is_among(config.variance or "rv", [name])), None)
     if chosen is None:
@@ -52,7 +53,8 @@ def read_intraday(layouts: Sequence[Layout], config: DataConfig) -> Part:
         with tempfile.TemporaryDirectory(prefix="volsel-") as folder:
             store = _Store(Path(folder), 1 + size // _BUCKET_BYTES, config)
             for layout in layouts:
-                store.add(layout)
+                with scope.reading(named_after(layout.sheet.name)):
+                    store.add(layout)
             sessions = [realized_measures(prices, config.minutes) for prices in store.buckets()]
     except OSError as error:
         raise TryLaterError(
@@ -213,11 +215,12 @@ class _Store:
             if prices.select(repeats.any()).item():
                 clash = prices.filter(repeats, pl.col("bar") > 0, pl.col("close") != pl.col("close").shift())
                 if clash.height:
-                    raise DataError(
+                    problem = (
                         f"{self.origins[clash['file'][0]]} {clash['row'][0]}: an earlier bar has the same "
                         "symbol and time, and another price. Keep one, or name the symbols' column with "
                         "--set data.symbol=COLUMN."
                     )
+                    raise DataError.about({list(self.numbers)[clash["symbol"][0]]: problem})
                 self.counts["bars_repeated"] += prices.filter(repeats, pl.col("bar") > 0).height
                 # The order of trades with one stamp is unknown, and their median does not depend on it.
                 prices = prices.with_columns(pl.col("close").median().over(moment)).filter(~repeats)

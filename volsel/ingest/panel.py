@@ -198,7 +198,7 @@ def _parts(sources: Iterable[Source], config: DataConfig, needs: Needs) -> list[
         with scope.reading(named_after(layout.sheet.name)):
             parts.append(read_days(layout, needs.others, alone, scope))
     if intraday := [layout for layout in layouts if layout.kind == INTRADAY]:
-        part = read_intraday(intraday, config)
+        part = read_intraday(intraday, config, scope)
         parts.append(replace(part, days=part.days.filter(scope.is_whole or pl.col("date") <= scope.last)))
     if not (filled := [part for part in parts if part.days.height or scope.is_whole]):
         raise NoRowsError(f"{parts[0].origin}: has no row up to {scope.last}.")

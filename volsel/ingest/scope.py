@@ -19,7 +19,7 @@ class NoRowsError(DataError):
 class Scope:
     last: dt.date | None = None  # later rows are not even parsed
     without: frozenset[str] = frozenset()
-    expected: frozenset[str] = frozenset()  # symbols, each of which may have a file named after it
+    by_file: bool = False  # each symbol has a file, which is named after it
 
     @property
     def is_whole(self) -> bool:
@@ -37,7 +37,7 @@ class Scope:
         try:
             yield
         except DataError as error:
-            if error.by_symbol or name not in self.expected:
+            if error.by_symbol or not self.by_file:
                 raise
             raise DataError.about({name: str(error)}) from None
 

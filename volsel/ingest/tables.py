@@ -76,7 +76,13 @@ class Sheet:
 
     def top(self, places: Mapping[str, int]) -> RawTable:
         """The first thousands of rows."""
-        return next(self.stream(places))
+        tables = self.stream(places)
+        first = next(tables)
+        return (
+            first
+            if first.cells.height or not self.without
+            else next((x for x in tables if x.cells.height), first)
+        )
 
     def whole(self, places: Mapping[str, int]) -> RawTable:
         check_size(self.origin, self.size, LARGEST_TABLE, "a daily table, unpacked")

@@ -1,33 +1,37 @@
-"""Rows that can be read, and that the model must not be run on: too few, or in another unit."""
+"""Rows that can be read, and that the model must not be run on: too few, in another unit, or copied."""
 
 import datetime as dt
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from volsel.choices import NEXT_DAY_RULES
 from volsel.config import Config
+from volsel.ingest.columns import OTHER
 from volsel.live.columns import title_of
+from volsel.live.jumps import MONTH, YEAR, Jump, jumps_in
 from volsel.live.model import Record
 
 FEWEST_ROWS = 22  # of a symbol that the model has not seen
 LOOK_BACK = 1250  # rows that the longest feature reads
 
-# Times the usual variance: the median of the 22 rows before.
-_NEVER_REAL, _RARE, _STILL = 1000.0, 50.0, 20.0
-_RISING_ROWS, _FALLING_ROWS = 3, 5  # in a row, beyond `_RARE`
-_BEARS_OUT, _BELIES, _NO_RETURN = 10.0, 30.0, 500.0  # squared returns, in variances
-_RESCALED = 2.0  # times the variance that training saw on the same dates
-_YEAR, _MONTH = 250, 22
+REPEATS = "its row only repeats the day before."
+
+_NAMES = {"rv": "variance", "ret": "return", "implied": "implied volatility"}
+_IMPLIED_ROWS = 270
+_RESCALED, _OWN_RESCALED = 2.0, 5.0  # times the size that training saw on the same dates
+_DISTINCT = 0.99  # of a year's values: with digits enough for that, two days never tie by chance
 
 
 @dataclass(frozen=True)
 class Fault:
     reason: str = field(compare=False)
     since: dt.date = dt.date.min  # the symbol's earlier rows are still of use to the others
+    is_stale: bool = False
 
 
 def cut_at(rows: pl.DataFrame, faults: Mapping[str, Fault]) -> pl.DataFrame:
@@ -46,18 +50,21 @@ def rows_needed(config: Config) -> int:
         )
     reference = task.trailing if task.target == "above-mean" else task.days
     reads_habits = config.features.habits and config.methods[0] not in NEXT_DAY_RULES
-    return max(LOOK_BACK * reads_habits, _YEAR + reference) + window + 42
+    return max(LOOK_BACK * reads_habits, YEAR + reference) + window + 42
 
 
 def fingerprint(rows: pl.DataFrame, columns: Collection[str]) -> dict[str, Any]:
-    """Of one symbol's last year, by which later data is known to be of the same kind."""
-    rows = rows.tail(_YEAR)
-    return {
-        "first": str(rows["date"][0]),
-        "rows": rows.height,
-        "variance": rows["rv"].median() if "rv" in rows.columns else None,
-        "columns": [name for name in columns if 2 * rows[name].count() > rows.height],
-    }
+    """Of one symbol's last year, by which later data is known to be of the same kind.
+
+    `sizes` has the columns that mostly have a value, each with its median size if it is a number.
+    """
+    rows = rows.tail(YEAR)
+    sizes = {name: _size(rows[name]) for name in columns if 2 * rows[name].count() > rows.height}
+    return {"first": str(rows["date"][0]), "rows": rows.height, "sizes": sizes}
+
+
+def _size(values: pl.Series) -> float | None:
+    return cast(float, values.abs().median()) if values.dtype.is_numeric() else None
 
 
 class Checks:
@@ -68,8 +75,9 @@ class Checks:
         self._rows = {str(key[0]): x for key, x in rows.partition_by("symbol", as_dict=True).items()}
         self._dates = {symbol: its["date"].to_numpy() for symbol, its in self._rows.items()}
         self._unlike = {x: self._unlike_training(x) for x in self._rows if x in model.symbols}
-        found = _jumps(rows).partition_by("symbol", as_dict=True) if "rv" in rows.columns else {}
-        self._jumps = {key[0]: jumps.to_dicts() for key, jumps in found.items()}
+        self._jumps = defaultdict[str, list[Jump]](list)
+        for symbol, jump in sorted(jumps_in(rows, model.facts["inputs"]), key=lambda x: x[1].start):
+            self._jumps[symbol].append(jump)
 
     def rows_up_to(self, symbol: str, day: dt.date) -> pl.DataFrame:
         if symbol not in self._rows:
@@ -79,86 +87,73 @@ class Checks:
     def fault(self, symbol: str, day: dt.date) -> Fault | None:
         if not (rows := self.rows_up_to(symbol, day)).height:
             return None
-        seen, needed = self._model.symbols.get(symbol), rows_needed(self._model.config)
-        if seen and rows.height < needed and str(rows["date"][0]) > seen["first"]:
-            return Fault(
-                f"too short a history: {rows.height:,} rows, from {rows['date'][0]}. Give the last "
-                f"{needed:,}, or all from {seen['first']}."
-            )
-        return self.other_unit(symbol, day)
+        return self._too_short(symbol, rows) or self.other_unit(symbol, day) or self._repeated(symbol, rows)
 
     def other_unit(self, symbol: str, day: dt.date) -> Fault | None:
         if reason := self._unlike.get(symbol):
             return Fault(reason)
         rows = self.rows_up_to(symbol, day)
-        return None if symbol.casefold() in self._vouched else next(self._standing_jumps(symbol, rows), None)
+        for jump in self.jumps(symbol, rows.height, LOOK_BACK):
+            if jump.stands(rows):
+                since, name = rows["date"][jump.start], _NAMES.get(jump.column, repr(title_of(jump.column)))
+                return Fault(
+                    f"a jump in units: its {name} on {since} is {jump.ratios(rows)[0]:,.3g} times the usual "
+                    f"one. Correct the data. If it is right, add --vouch {symbol}.",
+                    since,
+                )
+        return None
+
+    def jumps(self, symbol: str, rows: int, latest: int) -> list[Jump]:
+        """Those that show within its first `rows`, and start among the `latest` of them."""
+        jumps = () if symbol.casefold() in self._vouched else self._jumps.get(symbol, ())
+        return [jump for jump in jumps if jump.seen < rows <= jump.start + latest]
+
+    def _too_short(self, symbol: str, rows: pl.DataFrame) -> Fault | None:
+        if not (seen := self._model.symbols.get(symbol)):
+            return None
+        needed = rows_needed(self._model.config)
+        if rows.height < needed and str(rows["date"][0]) > seen["first"]:
+            return Fault(
+                f"too short a history: {rows.height:,} rows, from {rows['date'][0]}. Give the last "
+                f"{needed:,}, or all from {seen['first']}."
+            )
+        if seen["implied_from"] and "implied" in rows.columns and rows["implied"].count() < _IMPLIED_ROWS:
+            first = rows["date"].filter(rows["implied"].is_not_null()).min()
+            if first and str(first) > seen["implied_from"]:
+                return Fault(
+                    f"too short a history: its implied volatility starts on {first!s}. Give the last "
+                    f"{_IMPLIED_ROWS} days, or all from {seen['implied_from']}."
+                )
+        return None
+
+    def _repeated(self, symbol: str, rows: pl.DataFrame) -> Fault | None:
+        """The day before's variance, carried forward. Only a return of its own shows the day to be real."""
+        if "rv" not in rows.columns or rows.height < MONTH or symbol.casefold() in self._vouched:
+            return None
+        if (rv := rows["rv"].tail(YEAR))[-1] != rv[-2] or rows["ret"][-1] is not None:
+            return None
+        changes = rv.filter(rv.ne_missing(rv.shift()))
+        if rv[-1] == rv[-3] or changes.n_unique() >= _DISTINCT * len(changes):
+            return Fault(REPEATS, rows["date"][-1], is_stale=True)
+        return None
 
     def _unlike_training(self, symbol: str) -> str | None:
         seen = self._model.symbols[symbol]
         then = seen["recent"]
         first, last = dt.date.fromisoformat(then["first"]), dt.date.fromisoformat(seen["last"])
         rows = self._rows[symbol].filter(pl.col("date").is_between(first, last))
-        if 2 * rows.height < then["rows"]:
-            return None
-        if lost := [name for name in then["columns"] if name not in rows.columns or not rows[name].count()]:
-            return (
-                f"the model was trained with {title_of(lost[0])!r}, which the data does not give. Give the "
-                "columns that it was fitted on, or fit it again."
-            )
-        ratio = then["variance"] and rows.select(pl.median("rv")).item() / then["variance"]
-        if ratio and not 1 / _RESCALED < ratio < _RESCALED:
-            return (
-                f"a jump in units: up to {seen['last']} its variances are {ratio:,.3g} times those that the "
-                "model was trained on. Give them in that unit, set data.variance_unit, or fit again."
-            )
+        for name, size in then["sizes"].items() if 2 * rows.height >= then["rows"] else ():
+            if name not in rows.columns or not self._rows[symbol][name].count():
+                return (
+                    f"the model was trained with {title_of(name)!r}, which the data does not give. Give the "
+                    "columns that it was fitted on, or fit it again."
+                )
+            now = _size(rows[name]) if size and 2 * rows[name].count() > rows.height else None
+            most = _OWN_RESCALED if name.startswith(OTHER) else _RESCALED
+            if now and not size / most < now < size * most:
+                return (
+                    f"a jump in units: up to {last} its {_NAMES.get(name, repr(title_of(name)))} is "
+                    f"{now / size:,.3g} times what the model was trained on. Give it in that unit, or "
+                    "fit again."
+                )
         return None
-
-    def _standing_jumps(self, symbol: str, rows: pl.DataFrame) -> Iterator[Fault]:
-        """A jump stands while the level stays there, or while its row could still sway the features."""
-        for jump in self._jumps.get(symbol, ()):
-            if jump["seen"] >= rows.height or (age := rows.height - jump["start"]) > LOOK_BACK:
-                continue
-            since, ratios = (
-                rows["date"][jump["start"]],
-                rows["rv"][jump["start"] :].to_numpy() / jump["usual"],
-            )
-            stays = np.quantile(ratios ** jump["sign"], 0.5, method="lower") > _STILL
-            if age <= jump["lasts"] or stays:
-                what = f"its variance on {since} is {ratios[0]:,.3g} times the usual one"
-                what = what if jump["sign"] else f"its return on {since} is {rows['ret'][jump['start']]:.3g}"
-                advice = f"Correct the data. If it is right, add --vouch {symbol}."
-                yield Fault(f"a jump in units: {what}. {advice}", since)
-
-
-def _jumps(rows: pl.DataFrame) -> pl.DataFrame:
-    """Where each one `start`s among its symbol's rows, the row by which it is `seen`, and its `sign`."""
-    rv, usual, square = pl.col("rv"), pl.col("usual"), pl.col("ret") ** 2
-    rows = rows.select(
-        "symbol",
-        "rv",
-        "ret",
-        seen=pl.int_range(pl.len()).over("symbol"),
-        usual=rv.rolling_median(_MONTH, min_samples=5).shift().over("symbol"),
-        before=rv.shift().over("symbol"),
-    )
-    # A crash comes with a return to match, or builds on the day before. A new unit does neither.
-    leaps = (rv > _RARE * pl.max_horizontal(usual, "before")) & ~(square > _BEARS_OUT * usual).fill_null(
-        False
-    )
-    drops = (rv * _RARE < pl.min_horizontal(usual, "before")) & (square > _BELIES * rv)
-    stays_up = (rv.rolling_min(_RISING_ROWS) > _RARE * usual.shift(_RISING_ROWS - 1)).over("symbol")
-    stays_down = (rv.rolling_max(_FALLING_ROWS) * _RARE < usual.shift(_FALLING_ROWS - 1)).over("symbol")
-    kinds = (  # each with its sign, the rows that it takes to show, and those that it lasts at least
-        (rv > _NEVER_REAL * usual, 1, 1, _YEAR),
-        (leaps, 1, 1, 0),
-        (stays_up, 1, _RISING_ROWS, 0),
-        ((rv * _NEVER_REAL < usual) | drops, -1, 1, 0),
-        (stays_down, -1, _FALLING_ROWS, 0),
-        (square > _NO_RETURN * pl.max_horizontal(rv, usual), 0, 1, _MONTH),
-    )
-    return pl.concat(
-        rows.select("symbol", "seen", usual.shift(length - 1), found=found)
-        .filter("found", usual.is_not_null())
-        .with_columns(start=pl.col("seen") - length + 1, sign=sign, lasts=lasts)
-        for found, sign, length, lasts in kinds
-    ).sort("start")

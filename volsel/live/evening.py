@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +12,10 @@ import polars as pl
 from volsel.backtest.data import data_of
 from volsel.errors import DataError
 from volsel.ingest.quirks import MAX_GAP_DAYS, QUIRKS
-from volsel.live.checks import FEWEST_ROWS, Checks, Fault, cut_at
-from volsel.live.columns import title_of
-from volsel.live.missing import Key, missing_inputs
+from volsel.live.checks import FEWEST_ROWS, REPEATS, Checks, Fault, cut_at
+from volsel.live.missing import Key, empty_columns, missing_inputs
 from volsel.live.model import SeriesModel
-from volsel.live.positions import Held, carries_over, positions
+from volsel.live.positions import Held, carries_over, with_positions
 from volsel.live.reading import Reading
 from volsel.live.revisions import as_text, data_hashes
 
@@ -54,7 +53,11 @@ class Evening:
         lines = {key: line for key in keys if (line := self._obstacle(*key))}
         groups, symbols = defaultdict[Any, list[Key]](list), list(self.reading.calendars)
         cuts = {
-            day: tuple((x, fault) for x in symbols if (fault := self.checks.fault(x, day)))
+            day: tuple(
+                (x, fault)
+                for x in symbols
+                if (fault := self.checks.fault(x, day)) and (not fault.is_stale or fault.since == day)
+            )
             for day in {day for _, day in keys}
         }
         for key in (key for key in keys if key not in lines):
@@ -72,7 +75,8 @@ class Evening:
         calendar = reading.calendars[symbol]
         if rows.height and rows["date"][-1] == day:
             if fault := self.checks.fault(symbol, day):
-                return _without_forecast(ERROR, fault.reason)
+                late = STALE if calendar.trades_on(day) else CLOSED
+                return _without_forecast(late if fault.is_stale else ERROR, fault.reason)
             if "rv" in rows.columns and symbol not in self.model.symbols and rows.height < FEWEST_ROWS:
                 reason = (
                     f"too short a history: a new symbol needs {FEWEST_ROWS} rows, and it has {rows.height}."
@@ -119,9 +123,9 @@ class Evening:
         forecasts = model.forecast(data.samples, rows["index"].to_numpy().astype(np.intp))
         missing = missing_inputs(panel, wanted, self._expected(roster, first), config)
         found = defaultdict[str, list[Line]](list)
-        for row, its in zip(forecasts.to_dicts(), positions(data, forecasts, config, held), strict=True):
+        for row in with_positions(data, forecasts, config, held).to_dicts():
             if (row["symbol"], row["date"]) in lines:
-                found[row["symbol"]].append(row | {"positions": its})
+                found[row["symbol"]].append(row)
         for symbol, own in found.items():
             hashes = data_hashes(self.texts(symbol), ((row["date"], row["features"]) for row in own))
             for row, sha256 in zip(own, hashes, strict=True):
@@ -146,38 +150,34 @@ class Evening:
             return _without_forecast(
                 ERROR, "its forecast is not finite. Look for extreme values in the data."
             )
-        rows, seen = self.checks.rows_up_to(symbol, day).tail(FEWEST_ROWS), self.model.symbols.get(symbol)
-        usual = (
-            seen["recent"]["columns"]
-            if seen
-            else [x for x in self.model.facts["inputs"] if x in rows and rows[x].count()]
-        )
-        own = [title_of(name) for name in usual if name not in rows.columns or rows[name][-1] is None]
+        rows, positions = self.checks.rows_up_to(symbol, day), row["positions"] or {}
+        notes = [*self._notes(symbol, rows), *self._unlisted(symbol, day)] if "rv" in rows.columns else []
+        if row["carried_from"] and row["carried_from"] < self.model.symbols.get(symbol, {}).get("last", ""):
+            notes.append(
+                f"Its position is carried from {row['carried_from']}, its last signal before the refit."
+            )
         return {
             "status": SIGNAL if row["selected"] else ABSTAIN,
-            **{key: row[key] for key in ("prediction", "probability", "score", "level", "positions")},
+            **{key: row[key] for key in ("prediction", "probability", "score", "level")},
             "threshold": self.model.facts["threshold"],
-            "position": next(iter(row["positions"].values()), None),
-            "missing_inputs": [*missing, *own],
-            "notes": [*self._notes(symbol, rows), *self._unlisted(symbol, day)]
-            if "rv" in rows.columns
-            else [],
+            "position": next(iter(positions.values()), None),
+            "positions": positions,
+            "missing_inputs": [*missing, *empty_columns(symbol, rows, self.model)],
+            "notes": notes,
         }
 
-    def _notes(self, symbol: str, rows: pl.DataFrame) -> list[str]:
-        calendar, day = self.reading.calendars[symbol], rows["date"][-1]
-        notes = ["The model has not seen this symbol, and takes it for a typical one."] * (
-            symbol not in self.model.symbols
-        )
-        if rows["after_hole"].any():
-            notes.append(
-                f"Its history starts, or resumes after a hole, on {rows.filter('after_hole')['date'][-1]}."
-            )
-        elif rows["date"][-2] < (previous := calendar.session_before(day)):
-            notes.append(f"It has no row for {previous}.")
+    def _notes(self, symbol: str, rows: pl.DataFrame) -> Iterator[str]:
+        dates, starts = rows["date"], rows.tail(FEWEST_ROWS).filter("after_hole")["date"]
+        if symbol not in self.model.symbols:
+            yield "The model has not seen this symbol, and takes it for a typical one."
+        if len(starts):
+            yield f"Its history starts, or resumes after a hole, on {starts[-1]}."
+        elif dates[-2] < (previous := self.reading.calendars[symbol].session_before(dates[-1])):
+            yield f"It has no row for {previous}."
         elif rows["rv"][-1] == rows["rv"][-2]:
-            notes.append("Its variance is exactly that of the day before.")
-        return notes
+            yield "Its variance is exactly that of the day before."
+        for jump in self.checks.jumps(symbol, rows.height, FEWEST_ROWS)[-1:]:
+            yield f"Its row of {dates[jump.start]} looked like a jump in units. It did not last, and is used."
 
 
 def _why_dropped(row: Mapping[str, Any]) -> Line:
@@ -192,4 +192,4 @@ def _why_dropped(row: Mapping[str, Any]) -> Line:
         return _without_forecast(STALE, "its row has no variance.")
     if row["rv"] <= 0:
         return _without_forecast(ERROR, f"its variance is {row['rv']:g}, and must be positive.")
-    return _without_forecast(STALE, "its row only repeats the day before.")
+    return _without_forecast(STALE, REPEATS)

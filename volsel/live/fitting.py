@@ -102,11 +102,18 @@ def _symbols(panel: Panel, data: Data, fold: Fold, inputs: list[str]) -> list[di
             "first": str(rows["date"][0]),
             "last": str(rows["date"][-1]),
             "rows": rows.height,
+            "implied_from": _first_with(rows, "implied"),
             "active": symbol in forecast and rows["date"][-1] >= recent,
             "recent": fingerprint(rows, inputs),
         }
         for (symbol,), rows in past.partition_by("symbol", as_dict=True).items()
     ]
+
+
+def _first_with(rows: pl.DataFrame, column: str) -> str | None:
+    return (
+        str(rows.drop_nulls(column)["date"][0]) if column in rows.columns and rows[column].count() else None
+    )
 
 
 def _returns(desk: Desk, forecasts: pl.DataFrame) -> dict[str, Any]:
@@ -136,9 +143,19 @@ def _cautions(model: Record, panel: Panel, unattended: bool) -> Iterator[str]:
             f"session before {model.until}: on {active[short[0]]['last']}. If rows are still to come, fit "
             "again then, or this model will differ from a backtest's."
         )
+    weekends = panel.rows.filter(pl.col("date").dt.weekday() == 7, pl.col("date") < model.until)["symbol"]
+    if daily := [
+        x
+        for x, count in weekends.value_counts().sort("symbol").rows()
+        if x in active and not active[x]["exchange"] and count > active[x]["rows"] / 10
+    ]:
+        yield (
+            f"{daily[0]} has rows on Sundays and no calendar, so signal will take it to trade on weekdays. "
+            "Name one, as in --set data.exchange=24/7."
+        )
     checks = Checks(model, panel.rows, ())
     for symbol in active:
-        if fault := checks.fault(symbol, model.until - dt.timedelta(1)):
+        if fault := checks.other_unit(symbol, model.until - dt.timedelta(1)):
             if unattended:
                 problem = fault.reason.partition(". ")[0]
                 raise DataError(

@@ -6,16 +6,19 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from volsel.backtest.folder import check_can_write
 from volsel.config import read_date
 from volsel.errors import ConfigError
+from volsel.ingest.quirks import MAX_GAP_DAYS
 from volsel.ingest.result import PathLike
 from volsel.live import calendar
 from volsel.live.evening import ERROR, ISSUED, Evening, Line
 from volsel.live.missing import Key
 from volsel.live.model import SeriesModel, open_model
 from volsel.live.positions import carries_over
-from volsel.live.reading import DataLike, read
+from volsel.live.reading import DataLike, Reading, read
 from volsel.live.revisions import note_inputs, revised_dates
 from volsel.live.roster import Asked, keys_of
 from volsel.live.signals import Signals, line_of
@@ -53,14 +56,22 @@ def signal(
             _check_one_question(kept, fitted, folder)
             keys = keys_of(asked, fitted, reading, kept)
             symbols = {symbol for symbol, _ in keys if carries_over(fitted.config)}
-            held = {x: row["positions"] for x in symbols if (row := kept.signal_before(x, fitted.until))}
+            held = {x: row for x in symbols if (row := kept.signal_before(x, fitted.until))}
         evening = Evening(fitted, reading, listed(vouch), asked.now)
         lines = evening.judge([key for key in keys if key[1] >= fitted.until], held)
         with opened(folder, to_write=True) as kept:
             _check_one_question(kept, fitted, folder)
             _record(kept, evening, lines)
             shown = [_shown(kept, key, lines.get(key), fitted) for key in keys]
-    return Signals(shown, fitted, reading.problem)
+    return Signals(shown, fitted, reading.problem, None if keys else _why_no_line(reading, asked))
+
+
+def _why_no_line(reading: Reading, asked: Asked) -> str | None:
+    """Where each row has an id of its own, a day may have none. Two weeks without one is old data."""
+    last = reading.panel.rows.select(pl.max("date")).item() if reading.panel else None
+    if last and (asked.last - last).days <= MAX_GAP_DAYS:
+        return None
+    return f"no symbol has a row for the date, and the data's latest is of {last or 'no earlier day'}."
 
 
 def _check_one_question(store: Store, model: SeriesModel, folder: Path) -> None:

@@ -11,12 +11,15 @@ import polars as pl
 
 from volsel.choices import NEURAL_METHODS
 from volsel.config import Config
-from volsel.ingest.as_of import decisions_of, latest_known, who_takes_which
+from volsel.ingest.as_of import decisions_of, latest_known, series_for, who_takes_which
+from volsel.ingest.columns import OTHER
 from volsel.ingest.markets import closes_on, exchange_code, sessions_of
 from volsel.ingest.panel import Panel
 from volsel.ingest.quirks import MAX_GAP_DAYS, is_daily
 from volsel.ingest.series import SideSeries, read_series
 from volsel.live.calendar import Calendar
+from volsel.live.columns import title_of
+from volsel.live.model import Record
 
 Key = tuple[str, dt.date]
 
@@ -38,10 +41,22 @@ def missing_inputs(
             homes = {symbol: panel.exchanges[symbol] for symbol in rows["symbol"]}
             for symbol, other in _absent_markets(panel.rows, day, homes, expected, config):
                 missing[symbol, day].append(other)
-    for name in config.series:
+    for name in series_for(config.series, wanted["symbol"]):
         for key in _overdue(name, wanted, panel.exchanges, config):
             missing[key].append(f"series.{name}")
     return missing
+
+
+def empty_columns(symbol: str, rows: pl.DataFrame, model: Record) -> Iterator[str]:
+    """Of those that the symbol usually has, on the row that the last one reads them from."""
+    seen, dates = model.symbols.get(symbol), rows["date"]
+    has_any = (name for name in model.facts["inputs"] if name in rows.columns and rows[name].count())
+    for name in seen["recent"]["sizes"] if seen else has_any:
+        lag = model.config.features.extra.get(title_of(name), 0) if name.startswith(OTHER) else 0
+        if isinstance(lag, str):
+            lag = rows.height - dates.search_sorted(dates[-1] - dt.timedelta(int(lag[:-1])), "right")
+        if name not in rows.columns or lag >= rows.height or rows[name][-1 - lag] is None:
+            yield title_of(name)
 
 
 def _absent_markets(

@@ -2,21 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from volsel.backtest.data import Data
 from volsel.config import Config
+from volsel.ingest.as_of import series_for
 from volsel.ingest.instrument import read_instruments
+from volsel.sections import kind_of
 from volsel.trading.fills import instrument_fills
 from volsel.trading.market import INSTRUMENT, SWAP, UNDERLYING
 from volsel.trading.strategies import Strategy, built_in, known_at_the_close
 from volsel.trading.swap import IS_OFFERED
 from volsel.trading.wishes import Days, wishes_of
 
-Held = Mapping[str, Mapping[str, float]]
-"""By symbol and strategy."""
+Held = Mapping[str, Mapping[str, Any]]
+"""By symbol, its last signal before the model's first date."""
 
 
 @dataclass
@@ -35,18 +38,27 @@ def carries_over(config: Config) -> bool:
     return any(strategy.abstained == "last" for strategy in strategies_of(config).values())
 
 
-def positions(data: Data, forecasts: pl.DataFrame, config: Config, before: Held) -> list[dict[str, float]]:
-    """For each forecast, by strategy. They are in order of symbol and date.
+def with_positions(data: Data, forecasts: pl.DataFrame, config: Config, before: Held) -> pl.DataFrame:
+    """Adds `positions`, by strategy, to forecasts in order of symbol and date.
 
-    Where positions are carried over, they start with the model's first date, and `before` is what was held.
+    Where positions are carried over, they start with the model's first date, and `carried_from` dates one
+    that is still from `before`.
     """
+    forecasts = forecasts.with_columns(positions=None, carried_from=None)
     if data.rows is None:
-        return [{} for _ in range(forecasts.height)]
+        return forecasts
     strategies, rows = strategies_of(config), data.rows
     kinds = {strategy.trades for strategy in strategies.values()}
     offered = {UNDERLYING: ~pl.col("symbol").is_in(data.facts["untradable"]), SWAP: IS_OFFERED}
-    if INSTRUMENT in kinds:
-        instruments = read_instruments(rows, data.exchanges, config.series)
+    series = {
+        x: one
+        for x, one in series_for(config.series, data.exchanges).items()
+        if kind_of(x, one) == INSTRUMENT
+    }
+    if INSTRUMENT in kinds and not series:  # its only symbols are absent
+        offered[INSTRUMENT], rows = pl.repeat(False, pl.len()), rows.with_columns(sign=1.0)
+    elif INSTRUMENT in kinds:
+        instruments = read_instruments(rows, data.exchanges, series)
         offered[INSTRUMENT] = pl.lit(instrument_fills(rows, instruments, config.trading.fill)["offered"])
         rows = rows.with_columns(instruments.takers["sign"])
     place = forecasts.join(
@@ -68,6 +80,9 @@ def positions(data: Data, forecasts: pl.DataFrame, config: Config, before: Held)
         assert wishes is not None  # `fit` refuses a strategy that needs a level beside a method with none
         found[name] = wishes.on(selected, offers) + 0.0
         if strategy.abstained == "last":
-            held = np.array([before.get(symbol, {}).get(name, 0.0) for symbol in forecasts["symbol"]])
+            earlier = [before.get(symbol, {"date": None, "positions": {}}) for symbol in forecasts["symbol"]]
+            held = np.array([signal["positions"].get(name, 0.0) for signal in earlier])
+            dates = pl.Series([signal["date"] for signal in earlier], dtype=pl.String)
+            forecasts = forecasts.with_columns(carried_from=pl.when(untouched).then(dates))
             found[name] = np.where(untouched.to_numpy() & offers.offered, held, found[name])
-    return pl.DataFrame(found).to_dicts()
+    return forecasts.with_columns(positions=pl.DataFrame(found).to_struct())

@@ -1,7 +1,6 @@
 """The data as the daily job may use it: without the symbols that cannot be read, or unfinished sessions."""
 
 import datetime as dt
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,11 +11,13 @@ import polars as pl
 from volsel.backtest.data import load_panel
 from volsel.config import Config, for_new_data
 from volsel.errors import DataError
+from volsel.ingest.files import files_in
 from volsel.ingest.markets import exchanges_of
 from volsel.ingest.panel import Panel
 from volsel.ingest.result import IngestResult, PathLike, as_source
 from volsel.ingest.scope import NoRowsError, Scope
 from volsel.ingest.sources import Frame
+from volsel.ingest.symbols import named_after
 from volsel.live.calendar import DAY, Calendar
 from volsel.live.model import Record
 
@@ -50,9 +51,10 @@ def read(
             update={"task": config.task.model_copy(update={"classes": model.facts["classes"]})}
         )
 
-    saved_at = now if frame is not None else min(now, _saved_at(Path(str(config.source))) or now)
-    panel, faults, problem = _what_can_be_read(config, frame, Scope(last, expected=frozenset(fitted)))
     spelling = {symbol.casefold(): symbol for symbol in fitted}
+    saved = {} if frame is not None else _saved_at(Path(str(config.source)))
+    scope = Scope(last, by_file=bool(saved.keys() & spelling.keys()))
+    panel, faults, problem = _what_can_be_read(config, frame, scope)
     if panel:
         panel = _respelt(panel, spelling)
         panel = replace(panel, exchanges={x: fitted.get(x, code) for x, code in panel.exchanges.items()})
@@ -68,7 +70,9 @@ def read(
     known = {symbol: code for symbol, code in (fitted | found).items() if code}
     by_name = named.data.model_copy(update={"exchanges": known | named.data.exchanges})
     calendars = {x: Calendar(code) for x, code in exchanges_of([*fitted, *found, *faults], by_name).items()}
-    return Reading(config, panel and _finished(panel, calendars, saved_at), faults, problem, calendars)
+    latest = max(saved.values(), default=now)
+    known_by = {symbol: min(now, saved.get(symbol.casefold(), latest)) for symbol in found}
+    return Reading(config, panel and _finished(panel, calendars, known_by), faults, problem, calendars)
 
 
 def _what_can_be_read(
@@ -86,13 +90,14 @@ def _what_can_be_read(
             faults = {**error.by_symbol, **faults}
 
 
-def _saved_at(source: Path) -> dt.datetime | None:
-    """Of a folder, when its latest file was. It is asked before the rows are read, so it errs early."""
+def _saved_at(source: Path) -> dict[str, dt.datetime]:
+    """When each table was, by the symbol that it may be named after. Asked before reading, it errs early."""
     try:
-        files = list(source.iterdir()) if source.is_dir() else [source]
-        return dt.datetime.fromtimestamp(max(map(os.path.getmtime, files)), dt.UTC)
-    except (OSError, ValueError):
-        return None  # reading it will say what is wrong
+        paths = {file.name.stem: Path(file.origin) for file in files_in(source, measured=False)}
+        times = {name: (path if path.is_file() else source).stat().st_mtime for name, path in paths.items()}
+    except (OSError, DataError):
+        return {}  # reading it will say what is wrong
+    return {named_after(name).casefold(): dt.datetime.fromtimestamp(x, dt.UTC) for name, x in times.items()}
 
 
 def _respelt(panel: Panel, spelling: Mapping[str, str]) -> Panel:
@@ -105,11 +110,12 @@ def _respelt(panel: Panel, spelling: Mapping[str, str]) -> Panel:
     return replace(panel, rows=rows.sort(_KEY), dropped=dropped, exchanges=exchanges)
 
 
-def _finished(panel: Panel, calendars: Mapping[str, Calendar], time: dt.datetime) -> Panel:
+def _finished(panel: Panel, calendars: Mapping[str, Calendar], known_by: Mapping[str, dt.datetime]) -> Panel:
     """A row that was saved before its session closed holds only a part of the day's variance."""
-    doubtful = panel.rows.filter(pl.col("date") >= time.date() - DAY).select(_KEY)
+    eve = pl.col("symbol").replace_strict({x: time.date() - DAY for x, time in known_by.items()})
+    doubtful = panel.rows.filter(pl.col("date") >= eve).select(_KEY)
     is_open = [
-        day > time.date() + DAY or calendars[symbol].close(day) > time for symbol, day in doubtful.rows()
+        day > known_by[x].date() + DAY or calendars[x].close(day) > known_by[x] for x, day in doubtful.rows()
     ]
     if not any(is_open):
         return panel

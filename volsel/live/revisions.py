@@ -14,7 +14,7 @@ from volsel.live.checks import LOOK_BACK
 from volsel.live.columns import title_of
 from volsel.live.store import Store
 
-_RELATIVE, _OF_A_RETURN = 1e-4, 1e-5  # adjusted prices are rounded anew with each download
+_RELATIVE, _OF_A_RETURN = 1e-4, 5e-4  # adjusted prices are rounded to cents anew with each download
 
 
 def as_text(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:

@@ -30,8 +30,10 @@ def line_of(symbol: str, day: dt.date, known: Line, model: Record) -> Line:
 class Signals:
     """`lines` has one for each symbol and date, as the command prints them."""
 
-    def __init__(self, lines: Sequence[Line], model: Record, problem: str | None) -> None:
+    def __init__(self, lines: Sequence[Line], model: Record, problem: str | None, old: str | None) -> None:
+        """`problem` and `old` say that the source as a whole is bad, or stale."""
         self.lines, self._model, self._problem = list(lines), model, problem
+        self._old = old
 
     @property
     def table(self) -> pd.DataFrame:
@@ -46,7 +48,7 @@ class Signals:
         statuses |= {ERROR for line in self.lines if (line["recomputed"] or {}).get("status") == ERROR}
         if ERROR in statuses or self._problem:
             return DataError.exit_code
-        return TryLaterError.exit_code if STALE in statuses else 0
+        return TryLaterError.exit_code if STALE in statuses or self._old else 0
 
     def to_json(self) -> str:
         """JSON Lines."""
@@ -63,6 +65,8 @@ class Signals:
         messages = [f"{kind}: {_named(lines)}: {text}" for (kind, text), lines in in_order]
         if self._problem and (ERROR, self._problem) not in groups:
             messages.insert(0, f"{ERROR}: {self._problem}")
+        elif self._old:
+            messages.append(f"{STALE}: {self._old}")
         if len(messages) > _MOST_MESSAGES:
             messages[_MOST_MESSAGES:] = [f"And {len(messages) - _MOST_MESSAGES:,} more: see the lines."]
         if partial := [line for line in self.lines if line["missing_inputs"]]:

@@ -29,14 +29,14 @@ def _lagged(rows: pl.DataFrame, column: str, lag: Days | None) -> pl.Series:
     return known["value"]
 
 
-def own_features(known: Mapping[str, pl.Series], dates: pl.Series) -> dict[str, pl.Series]:
+def own_features(known: Mapping[str, pl.Series], dates: pl.Series, to_train: bool) -> dict[str, pl.Series]:
     """A number comes with a flag for where it is missing, and text as a flag for each of its values.
 
     Those are in order of first appearance, so a later value only adds a flag that earlier folds leave out.
     """
     features: dict[str, pl.Series] = {}
     for name, values in known.items():
-        if not values.count():
+        if to_train and not values.count():
             raise DataError(f"the feature {name!r} has no value on any row, once its lag is allowed for.")
         if values.dtype != pl.String:
             features |= {OTHER + name: values, f"{OTHER}{name} is missing": values.is_null()}

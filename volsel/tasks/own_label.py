@@ -22,7 +22,7 @@ def labelled_samples(
         rows = rows.rename({"implied": f"{OTHER}implied"})
     names = [name.removeprefix(OTHER) for name in rows.columns if name.startswith(OTHER)]
     known = as_known(rows, {name: config.extra.get(name) for name in names})
-    own, last = own_features(known, rows["date"]), _last_label(rows)
+    own, last = own_features(known, rows["date"], to_train), _last_label(rows)
     features = {f"{LAST_LABEL}_{one}": last.eq_missing(one) for one in range(classes)} | own
     label = rows["label"].fill_null(UNKNOWN).to_numpy()
     samples = Samples(

@@ -51,7 +51,7 @@ def volatility_samples(
         past.append(_implied(rows))
     lags: dict[str, Days | None] = dict.fromkeys(series) | config.extra
     known = as_known(rows, lags)
-    extra = own_features(known, rows["date"])
+    extra = own_features(known, rows["date"], not since)
     if since:
         recent = rows["date"] >= since - _CONTEXT
         rows, own, *past = (table.filter(recent) for table in (rows, own, *past))
