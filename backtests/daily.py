@@ -3,6 +3,7 @@
 python -m backtests.daily replay FILE    a year day by day, through a refit, against the backtest
 python -m backtests.daily speed FILE     cold starts, on an empty store and on one of ten years
 python -m backtests.daily alarms FILE    each year's signals: the monitor's verdict, and rows taken for errors
+python -m backtests.daily jumps FILE     real rows taken for a jump in units, and new units that pass a day
 """
 
 import shutil
@@ -12,9 +13,12 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+import polars as pl
 
 import volsel
 from backtests.measure import measure
+from volsel.ingest.panel import read_panel
+from volsel.live.jumps import jumps_in
 
 RUNS = 7
 
@@ -96,8 +100,28 @@ def alarms(file: Path, folder: Path) -> None:
             print(f"    {len(its)} of {symbol}: {reason}", flush=True)
 
 
+def jumps(file: Path, folder: Path) -> None:
+    rows, later = read_panel(file).rows, pl.col("date").dt.year() >= 2016
+    rows = rows.with_columns(place=pl.int_range(pl.len()).over("symbol"))
+
+    def flagged(rows: pl.DataFrame) -> pl.DataFrame:
+        places = {(symbol, jump.seen) for symbol, jump in jumps_in(rows, ["rv", "ret"])}
+        found = pl.DataFrame(list(places), {"symbol": pl.String, "place": pl.Int64}, orient="row")
+        return rows.join(found, ["symbol", "place"])
+
+    found = flagged(rows)
+    for name, part in (("from 2016", later), ("before", ~later)):
+        print(f"{name}: {found.filter(part).height} of {rows.filter(part).height:,} real rows")
+    chosen = later & (pl.col("place") % 30 == 0)
+    for factor in (1e4, 252, 100, 1 / 100, 1 / 252, 1e-4):
+        caught = flagged(rows.with_columns(pl.when(chosen).then(pl.col("rv") * factor).otherwise("rv")))
+        print(
+            f"times {factor:.3g}: {caught.filter(chosen).height / rows.filter(chosen).height:.0%} caught at once"
+        )
+
+
 if __name__ == "__main__":
-    modes = {"replay": replay, "speed": speed, "alarms": alarms}
+    modes = {"replay": replay, "speed": speed, "alarms": alarms, "jumps": jumps}
     if len(sys.argv) != 3 or sys.argv[1] not in modes:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:

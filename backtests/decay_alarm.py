@@ -5,18 +5,28 @@ python -m backtests.decay_alarm
 
 import numpy as np
 
-from tests.simulate import alarm_days
+from tests.simulate_decay import alarm_days, copula, market
 
 RUNS, LONGEST = 4000, 1000
-# Symbols, years of training, the share of an error's cause that all symbols have, and how that persists.
-CASES = [(n, years, 0.3, lasting) for n in (1, 6, 31) for years, lasting in ((15, 0), (15, 0.8), (4, 0.8))]
-CASES += [(1, 15, 0.5, 0.9), (31, 15, 0.5, 0), (31, 15, 0.5, 0.9)]
+CASES = [  # each with its arguments, and its years of training
+    (copula, (31, 0.3, 0.0), 15),
+    (copula, (31, 0.3, 0.8), 15),
+    (copula, (31, 0.3, 0.8), 4),
+    (copula, (31, 0.5, 0.9), 15),
+    (copula, (6, 0.3, 0.8), 15),
+    (copula, (1, 0.3, 0.8), 15),
+    *((market, (symbols, 1), years) for symbols, years in ((31, 4), (6, 10), (1, 15))),
+    *((market, (symbols, horizon), 10) for symbols, horizon in ((6, 5), (6, 22), (1, 22))),
+]
 
 if __name__ == "__main__":
-    print("case | false alarms | doubled: median days, and caught in a year | fourfold: median days")
-    for case in CASES:
-        false = np.isfinite(alarm_days(RUNS, *case)).mean()
-        two, four = (alarm_days(RUNS // 4, *case, times=x, days=LONGEST) for x in (2, 4))
+    print("case | false alarms | doubled: median days, and caught in a year")
+    for kind, arguments, years in CASES:
+        false = np.isfinite(alarm_days(RUNS, kind(*arguments), years)).mean()
+        days = alarm_days(RUNS // 4, kind(*arguments), years, times=2, days=LONGEST)
         print(
-            *case, f"| {false:.1%} | {np.median(two):.0f} {np.mean(two <= 250):.0%} | {np.median(four):.0f}"
+            kind.__name__,
+            *arguments,
+            years,
+            f"| {false:.1%} | {np.median(days):.0f} {np.mean(days <= 250):.0%}",
         )

@@ -13,9 +13,8 @@ from volsel.backtest.data import load_data
 from volsel.config import build_config
 from volsel.ingest.instrument import read_instruments
 from volsel.ingest.panel import Needs, read_panel
-from volsel.live.decay import Bar, evidence_of
 from volsel.methods.protocol import HeldOut
-from volsel.methods.thresholds import threshold_for, threshold_for_risk
+from volsel.methods.thresholds import threshold_for_risk
 from volsel.trading.desk import Desk
 from volsel.trading.opening import Opening
 from volsel.trading.strategies import built_in
@@ -134,30 +133,6 @@ def risks_under(
                 wrong[score >= true_score].mean() if limit.over_a_year else min(1 - true_score, 0.5) / 2
             )
     return np.array(risks)
-
-
-def alarm_days(runs, symbols, years, shared=0.3, persistence=0.8, times=1, days=250):
-    """The day of each run's first alarm, or infinity. Its promise comes from `years` of held-out rows.
-
-    The best fifth is wrong on about 10%, and live on `times` as many.
-    """
-    rng, found, block = np.random.default_rng(0), [], np.arange(250 * years) // 5
-    kept = block % (10 if 250 * years * symbols >= 10_000 else 5) == 0
-
-    def errors(dates):
-        score, wrong = dependent_errors(rng, dates, symbols, shared, persistence)
-        return score, wrong | (rng.random(wrong.shape) < 0.05)
-
-    for _ in range(runs):
-        score, wrong = (x[kept].ravel() for x in errors(len(block)))
-        threshold = threshold_for(score, 0.2)
-        bar = Bar.of(HeldOut(score, wrong, np.arange(len(score)) // (5 * symbols)), threshold, 5)
-        (score, wrong), risk = errors(days), 0.05 + 0.95 * (1 - threshold) / 2
-        wrong |= rng.random(wrong.shape) < (times - 1) * risk / (1 - risk)
-        day = np.nonzero(score >= threshold)[0]
-        alarms = evidence_of(day, 0 * day, wrong[score >= threshold], [bar], days)[0] >= 1
-        found.append(alarms.argmax() + 1 if alarms.any() else np.inf)
-    return np.array(found)
 
 
 def table(*rows):

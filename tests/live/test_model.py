@@ -79,10 +79,26 @@ def test_a_scheduled_refit_keeps_to_the_backtests_folds_and_to_sound_data(tmp_pa
         refit("2012-04-01", ROWS[ROWS.date < "2012-03-30"])
     with pytest.raises(volsel.DataError, match="jump in units"):
         refit("2012-04-01", changed(at(".SPX"), rv=1.0))
+    with pytest.raises(volsel.DataError, match="now starts on 2010-07"):
+        refit("2012-04-01", ROWS[ROWS.date > "2010-07-01"])
+    with pytest.raises(ConfigError, match="another refit"):
+        volsel.fit(ROWS, until="2012-04-01", out=tmp_path, if_due=True, methods="har")
     assert (str(volsel.load_model(tmp_path).until), len(list((tmp_path / "previous").iterdir()))) == (
         UNTIL,
         1,
     )
+
+
+def test_refits_from_a_months_end_do_not_drift(tmp_path):
+    models = [
+        volsel.fit(ROWS, until=day, out=tmp_path, if_due=True, methods="har", refit="1mo")
+        for day in ("2012-01-31", "2012-03-30", "2012-04-02")
+    ]
+    assert [(x.facts["until"][5:], x.facts["refit_on"][5:]) for x in models] == [
+        ("01-31", "02-29"),
+        ("02-29", "03-31"),
+        ("03-31", "04-30"),
+    ]
 
 
 def test_a_job_that_opens_a_model_during_its_swap_gets_the_new_one(har, network, tmp_path, monkeypatch):
@@ -152,3 +168,5 @@ def test_the_commands_fit_signal_and_monitor(tmp_path, monkeypatch):
     watched = command("monitor", "--store", "store", "rv.csv")
     assert (watched.exit_code, json.loads(watched.stdout)["unfilled"]) == (0, 1)
     assert (tmp_path / "store" / "monitor.html").exists()
+    no_page = command("monitor", "--store", "store", "rv.csv", "--out", "rv.csv")
+    assert (no_page.exit_code, no_page.stdout) == (2, watched.stdout)

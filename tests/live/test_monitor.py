@@ -6,9 +6,11 @@ import pytest
 
 import volsel
 from tests.live.jobs import ROWS, UNTIL, at, changed
-from tests.simulate import alarm_days, panel
+from tests.simulate import panel, trades, with_prices
+from tests.simulate_decay import alarm_days, copula, market
 from volsel import ConfigError, DataError, TryLaterError
 from volsel.live.decay import Bar, evidence_of
+from volsel.methods.protocol import HeldOut
 
 END = "2012-05-31"
 
@@ -81,6 +83,58 @@ def test_decay_sets_off_the_alarm_and_a_refit_clears_it(tmp_path):
     )
 
 
+def test_an_alarm_belongs_to_the_model_that_was_in_use_and_no_shorter_file_ends_it(tmp_path):
+    rows = panel(list("ABCDEF"), days=700)
+    trend = 1e-4 * np.exp(0.3 * np.abs(rows.index.to_numpy() % 24 - 12) - 1.8)
+    rows = changed(rows.date >= "2012-01-10", rows, rv=trend, ret=0.005)
+    one, other = (volsel.fit(rows, until=UNTIL, methods=name) for name in ("har-leverage", "har"))
+    volsel.signal(one, rows, store=tmp_path, since=UNTIL, as_of="2012-01-06")
+    volsel.signal(other, rows, store=tmp_path, since="2012-01-09", as_of=END)
+    assert volsel.monitor(rows[rows.date > "2012-05-20"], store=tmp_path).exit_code == 65
+    volsel.signal(one, rows, store=tmp_path, as_of="2012-06-01")
+    figures = volsel.monitor(rows, store=tmp_path).figures
+    assert [(x["method"], bool(x["decayed_on"])) for x in figures["models"]] == [
+        ("har", True),
+        ("har-leverage", False),
+    ]
+    assert not figures["decayed"]
+
+
+def test_a_signal_that_comes_after_the_open_is_not_filled_at_it(clock, tmp_path):
+    rows = with_prices(ROWS[ROWS.symbol == "OTHER"])
+    model, shares = volsel.fit(rows, until=UNTIL, methods="har", coverage=1), []
+    for hour in (14, 15):  # New York opens at 14:30
+        for day in (6, 7, 8):
+            clock(f"2012-03-0{day}T{hour if day == 7 else 10}:00")
+            assert not volsel.signal(model, rows, store=tmp_path / str(hour)).table.late.any()
+        clock("2012-03-20T23:00")
+        shares.append(
+            volsel.monitor(rows, store=tmp_path / str(hour)).figures["pnl"]["direction"]["on_time"][
+                "time_in_market"
+            ]
+        )
+    assert shares == pytest.approx([1, 2 / 3])
+
+
+def test_a_dead_feed_or_label_is_stale_unless_skipped(har, tmp_path):
+    rows = ROWS[(ROWS.symbol != ".SPX") | (ROWS.date < "2012-01-10")]
+    volsel.signal(har, rows, store=tmp_path, since=UNTIL, as_of="2012-01-31")
+    assert "ever since 2012-01-09" in volsel.monitor(rows, store=tmp_path).figures["stale"][".SPX"]
+    assert [
+        volsel.monitor(ROWS[ROWS.symbol != ".SPX"], store=tmp_path, skip=x).exit_code for x in ("", ".spx")
+    ] == [75, 0]
+    rows = trades(days=600).assign(outcome=lambda x: x.outcome.where(x.date < UNTIL))
+    model = volsel.fit(
+        rows,
+        until=UNTIL,
+        methods="logistic",
+        settings={"task": {"label": "outcome", "horizon": 1, "features": "x0"}},
+    )
+    volsel.signal(model, rows, store=tmp_path / "own", since=UNTIL, as_of="2012-02-15")
+    result = volsel.monitor(rows, store=tmp_path / "own")
+    assert (result.exit_code, "long overdue" in repr(result)) == (75, True)
+
+
 def test_data_that_hides_outcomes_is_no_clean_bill(store):
     assert volsel.monitor(ROWS[ROWS.date < "2012-05-01"], store=store).exit_code == 75
     for bad in (changed(at(".SPX"), rv="oops"), changed(at(".SPX"), rv=1.0)):
@@ -104,7 +158,7 @@ def test_the_first_evening_has_a_page_and_a_symbol_stays_text(tmp_path):
     volsel.signal(volsel.fit(rows, until=UNTIL, methods="har"), rows, store=tmp_path, as_of="2012-01-03")
     result = volsel.monitor(rows, store=tmp_path, out=tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert (result.exit_code, "Too early" in page, "&lt;script&gt;" in page, "<script>" in page) == (
+    assert (result.exit_code, "has an outcome yet" in page, "&lt;script&gt;" in page, "<script>" in page) == (
         0,
         True,
         True,
@@ -128,16 +182,30 @@ def test_a_drift_in_coverage_is_a_warning(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("symbols", "soon"), [(1, 600), (6, 180), (31, 130)])
-def test_a_year_of_daily_checks_rarely_errs_and_a_doubled_error_rate_is_caught(symbols, soon):
-    assert np.isfinite(alarm_days(400, symbols, years=15)).mean() <= 0.05
-    assert np.median(alarm_days(100, symbols, years=15, times=2, days=750)) < soon
+@pytest.mark.parametrize(
+    ("errors", "soon"),
+    [(copula(31), 150), (copula(1), 700), (market(6, 1), 180), (market(6, 5), 130), (market(6, 22), 550)],
+)
+def test_a_year_of_daily_checks_rarely_errs_and_a_doubled_error_rate_is_caught(errors, soon):
+    assert np.isfinite(alarm_days(250, errors, years=15)).mean() <= 0.05
+    assert np.median(alarm_days(50, errors, years=15, times=2, days=750)) < soon
 
 
-def test_one_bad_day_sets_off_no_alarm_and_evidence_outlasts_a_refit():
-    bars, zeros = [Bar(0.13, 0.2, 0.0, 5, 3.0)] * 2, np.zeros(100, np.intp)
-    assert evidence_of(zeros, zeros, zeros == 0, bars, 1)[0] == pytest.approx([1 / 3])
-    day = np.arange(12)
-    one, two = (evidence_of(day, (day >= refit).astype(np.intp), day >= 0, bars, 12)[0] for refit in (4, 9))
-    assert (np.diff(one) > 0).all()
-    assert two[9] == two[0] < 1 < two[8]
+def test_a_weak_edge_is_held_to_better_than_chance():
+    rng = np.random.default_rng(0)
+    bar = Bar.of(HeldOut(np.ones(5000), rng.random(5000) < 0.36, np.arange(5000) // 10), 0.5, 5, classes=2)
+    assert bar.tolerated < 0.42
+    assert bar.decayed == pytest.approx(0.5, abs=0.02)
+
+
+def test_one_bad_week_sets_off_no_alarm():
+    day, none = np.arange(100) % 5, np.zeros(100, np.intp)
+    assert evidence_of(day, none, none, none == 0, [Bar(0.13, 0.2, 0.0, 5, 3.0)], none[:5]).max() == 0.25
+
+
+def test_outcomes_that_come_after_a_refit_count_until_one_follows_an_alarm():
+    """Every signal is wrong, each outcome takes 15 days, and each model lasts for 10."""
+    day, bars = np.arange(15, 90), [Bar(0.13, 0.2, 0.0, 5, 3.0)]
+    evidence = evidence_of(day, 0 * day, (day - 15) // 10, day > 0, bars, np.arange(90) // 10)
+    assert list(np.flatnonzero(evidence >= 1)[:10]) == [*range(31, 40), 71]
+    assert not evidence[40:55].any()

@@ -14,6 +14,7 @@ import pytest
 
 import volsel
 from tests.live.jobs import DAY, ISSUED, ROWS, UNTIL, at, changed, stored
+from tests.simulate import panel
 from volsel import ConfigError, TryLaterError
 from volsel.live import store
 
@@ -115,6 +116,25 @@ def test_a_store_that_cannot_be_used_is_refused_and_left_alone(change, message, 
     with pytest.raises(ConfigError, match=message):
         run(as_of="2012-03-08")
     assert path.read_bytes() == before
+
+
+def test_no_insert_replaces_a_signal(run, tmp_path):
+    run()
+    before = stored(tmp_path / "store")
+    with closing(sqlite3.connect(tmp_path / "store" / store.STORE, isolation_level=None)) as connection:
+        connection.execute(
+            f"REPLACE INTO signals SELECT {', '.join(before).replace('score', '1')} FROM signals"
+        )
+    pd.testing.assert_frame_equal(stored(tmp_path / "store"), before)
+
+
+def test_years_that_are_issued_in_any_order_are_no_revisions(tmp_path):
+    rows = panel("A", days=4400, start="2000-01-03")
+    model = volsel.fit(rows, until="2003-01-01", methods="har")
+    assert {
+        volsel.signal(model, rows, store=tmp_path, as_of=f"{x}-03-03").exit_code for x in (2016, 2004, 2008)
+    } == {0}
+    assert stored(tmp_path, "revisions").empty
 
 
 def test_a_store_keeps_to_one_target(run):

@@ -173,11 +173,13 @@ def fit(
 
         import_for_good("volsel.api")
         from volsel.api import configured
+        from volsel.backtest.model_folder import MODEL, read_model
         from volsel.model import run_fit
 
-        typer.echo(
-            f"{run_fit(*configured(source, None, *layers), date, out, if_due=if_due)!r}\n\nModel: {out}"
-        )
+        before = read_model(out).text if if_due and (out / MODEL).exists() else None
+        model = run_fit(*configured(source, None, *layers), date, out, if_due=if_due)
+        is_unattended = if_due and read_model(out).text != before
+        _finish(f"{model!r}\n\nModel: {out}\n", model.facts["cautions"] * is_unattended, 0)
 
 
 @app.command()
@@ -239,6 +241,7 @@ def monitor(
         Path | None, Option(metavar="FILE.html", help="The page. Default: monitor.html in the store.")
     ] = None,
     as_of: Annotated[str | None, Option(metavar="DATE", help="Leave out later signals and outcomes.")] = None,
+    skip: Annotated[str, Option(metavar="A,B", help="Symbols whose data may be absent or old.")] = "",
     vouch: Vouch = "",
     settings: Reading = None,
 ) -> None:
@@ -248,12 +251,16 @@ def monitor(
         from volsel.live.monitor import PAGE
         from volsel.live.monitor import monitor as watch
 
-        result = watch(data, store=store, out=out or store / PAGE, as_of=as_of, vouch=vouch, settings=given)
-        _finish(
-            result.to_json() + "\n",
+        result = watch(data, store=store, as_of=as_of, skip=skip, vouch=vouch, settings=given)
+        messages, code = (
             [repr(result)] * bool(result.exit_code or result.figures["warnings"]),
             result.exit_code,
         )
+        try:
+            result.save(out or store / PAGE)
+        except UsageError as error:  # the verdict matters more than its page
+            messages, code = [*messages, f"error: {error}"], code or error.exit_code
+        _finish(result.to_json() + "\n", messages, code)
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 Each outcome adds its log likelihood ratio, of a doubled error rate against a tolerated one. The sum never
 falls below zero, so good years do not hide a bad one. Errors cluster, so an outcome counts for less the
-more signals share its week.
+more signals share its block of dates, and no one block can add much.
 """
 
 import math
@@ -13,15 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volsel.blocks import Floats
+from volsel.methods.held_out import BLOCK_DATES
 from volsel.methods.protocol import HeldOut
-from volsel.methods.risk_limit import USUAL_CORRELATION, crowd_of, design_effect_of
+from volsel.methods.risk_limit import crowd_of, design_effect_of
 from volsel.proportions import upper_limit
 
-_TOLERATED, _DECAYED = 1.3, 2.0  # times the promised risk. Real years stray from it without any decay
-_APART = 1.4  # the two rates at least
+Places = NDArray[np.intp]
+
+_LEAST_RISE = 0.4  # of the promised risk, where chance is less than twice that
+_TOLERATED = 0.3  # of the rise that is looked for. Real years stray that far without any decay
+_APART = 0.4  # of that rise, between the two rates at least
 _UNSURE = 0.8  # the confidence limit that is tolerated too, where few rows were held out
+_LEAST_CORRELATION, _OF_OVERLAPPING_LABELS = 0.04, 0.2
 _MARGIN = 1.8  # over the log of a year's fresh starts
-_MOST_IN_A_DAY = 1 / 3  # of the limit: on one shock, every market is wrong at once
+_MOST_IN_A_BLOCK = 0.25  # of the limit: on one shock, every market is wrong at once
 
 
 @dataclass(frozen=True)
@@ -35,14 +40,16 @@ class Bar:
     limit: float  # of the sum
 
     @classmethod
-    def of(cls, held_out: HeldOut, threshold: float, block_dates: int) -> "Bar":
+    def of(cls, held_out: HeldOut, threshold: float, block_dates: int, classes: int) -> "Bar":
         sizes = held_out.sizes(threshold)
         risk, crowd = float(held_out.wrong[held_out.score >= threshold].mean()), crowd_of(sizes)
-        correlation = (design_effect_of(held_out, threshold) - 1) / crowd if crowd else 0.0
-        correlation = min(max(correlation, USUAL_CORRELATION), 1.0)
+        seen = (design_effect_of(held_out, threshold) - 1) / crowd if crowd else 0.0
+        least = _OF_OVERLAPPING_LABELS if block_dates > BLOCK_DATES else _LEAST_CORRELATION
+        correlation = min(max(seen, least), 1.0)
         rows = sizes.sum() / (1 + correlation * crowd)
-        tolerated = min(max(_TOLERATED * risk, upper_limit(risk, rows, _UNSURE)), 0.9)
-        decayed = min(max(_DECAYED * risk, _APART * tolerated), (1 + tolerated) / 2)
+        rise = min(max((1 - 1 / classes) / risk - 1, _LEAST_RISE), 1.0) if risk else 1.0
+        tolerated = min(max(risk * (1 + _TOLERATED * rise), upper_limit(risk, rows, _UNSURE)), 0.9)
+        decayed = min(max(risk * (1 + rise), tolerated * (1 + _APART * rise)), (1 + tolerated) / 2)
         # The further a sound model's sum drifts down in a year, the more often it starts afresh from zero.
         drift = -float(_ratio(np.array(tolerated), tolerated, decayed))
         limit = _MARGIN + math.log1p(drift * rows * held_out.blocks_a_year / held_out.blocks)
@@ -55,33 +62,34 @@ def _ratio(wrong: Floats, tolerated: Floats | float, decayed: Floats | float) ->
     )
 
 
-def weights_of(day: NDArray[np.intp], model: NDArray[np.intp], bars: Sequence[Bar]) -> Floats:
+def _each(bars: Sequence[Bar], key: str, model: Places) -> Floats:
+    return np.array([getattr(bar, key) for bar in bars])[model]
+
+
+def weights_of(day: Places, model: Places, bars: Sequence[Bar]) -> Floats:
     """For each selected signal, by the `day` of its outcome: how much of an independent one it is worth."""
-    correlation, block = (
-        np.array([getattr(x, key) for x in bars])[model] for key in ("correlation", "block_dates")
-    )
-    so_far = np.r_[0, np.bincount(day).cumsum()]
-    return np.asarray(1 / (1 + correlation * (so_far[day + 1] - so_far[(day + 1 - block).clip(0)] - 1)))
+    so_far, first = np.r_[0, np.bincount(day).cumsum()], day + 1 - _each(bars, "block_dates", model)
+    others = so_far[day + 1] - so_far[first.clip(0)] - 1
+    return np.asarray(1 / (1 + _each(bars, "correlation", model) * others))
 
 
 def evidence_of(
-    day: NDArray[np.intp], model: NDArray[np.intp], wrong: NDArray[np.bool_], bars: Sequence[Bar], days: int
-) -> tuple[Floats, NDArray[np.intp]]:
-    """On each of the `days`, the sum as a share of its limit, and the latest model to have added to it.
+    day: Places, model: Places, spell: Places, wrong: NDArray[np.bool_], bars: Sequence[Bar], in_use: Places
+) -> Floats:
+    """On each day, the sum as a share of its limit. A spell is a time in which one model was `in_use`.
 
-    Models are numbered in order of time. The sum runs on through a refit, or frequent ones would never be
-    judged. A refit after an alarm starts from zero.
+    The sum runs on through a refit, or frequent ones would never be judged. The first refit after an alarm
+    starts it from zero, and outcomes of the signals before that no longer count.
     """
-    tolerated, decayed, limit = (
-        np.array([getattr(x, key) for x in bars])[model] for key in ("tolerated", "decayed", "limit")
-    )
+    tolerated, decayed, limit = (_each(bars, key, model) for key in ("tolerated", "decayed", "limit"))
     each = _ratio(wrong.astype(np.float64), tolerated, decayed) * weights_of(day, model, bars) / limit
-    steps, latest = np.bincount(day, each, days).clip(max=_MOST_IN_A_DAY), np.zeros(days, np.intp)
-    np.maximum.at(latest, day, model)
-    latest, evidence, total, alarmed = np.maximum.accumulate(latest), np.zeros(days), 0.0, False
-    for today, step in enumerate(steps):
-        if alarmed and latest[today] != latest[today - 1]:
-            total, alarmed = 0.0, False
-        evidence[today] = total = max(total + step, 0.0)
-        alarmed |= bool(total >= 1)
-    return evidence, latest
+    steps, block = np.bincount(day, each, len(in_use)), max(bar.block_dates for bar in bars)
+    evidence, sums, alarmed = [], [0.0], False
+    for today in range(len(in_use)):
+        if alarmed and in_use[today] != in_use[today - 1]:
+            steps = np.bincount(day, each * (spell >= in_use[today]), len(in_use))
+            sums, alarmed = [0.0], False
+        sums.append(min(max(sums[-1] + steps[today], 0.0), min(sums[-block:]) + _MOST_IN_A_BLOCK))
+        alarmed |= bool(sums[-1] >= 1)
+        evidence.append(sums[-1])
+    return np.array(evidence, np.float64)

@@ -1,15 +1,21 @@
 """What the issued positions earned, on a backtest's terms. A day with no signal is flat."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import polars as pl
+from numpy.typing import NDArray
 
-from volsel.config import Config
+from volsel.ingest.markets import calendar_of, close_of_each, closes_on, exchange_code
 from volsel.live.outcomes import KEY, Outcomes
 from volsel.live.promise import mean_return
+from volsel.live.reading import Reading
+from volsel.sections import INSTRUMENT, kind_of
 from volsel.trades import open_desk
+from volsel.trading.fills import CLOSE, NEXT_OPEN
 from volsel.trading.opening import Books, NoPricesError
 from volsel.trading.performance import Performance
 from volsel.trading.study import held
@@ -17,9 +23,9 @@ from volsel.trading.study import held
 ON_TIME, WITH_LATE, A_DAY_LATER, BUY_AND_HOLD = "on_time", "with_late", "a_day_later", "buy_and_hold"
 
 
-def earnings_of(outcomes: Outcomes, config: Config) -> tuple[dict[str, Any], pl.DataFrame]:
+def earnings_of(outcomes: Outcomes, reading: Reading) -> tuple[dict[str, Any], pl.DataFrame]:
     """Of the strategies of the model in use: their figures, and each variant's `equity` by `date`."""
-    signals, desk = outcomes.signals, None
+    signals, config, desk = outcomes.signals, reading.config, None
     if outcomes.data.rows is not None:
         span = signals.select(first=pl.min("date"), last=pl.max("date")).row(0)
         if outcomes.data.rows.filter(tested := pl.col("date").is_between(*span)).height:
@@ -28,7 +34,7 @@ def earnings_of(outcomes: Outcomes, config: Config) -> tuple[dict[str, Any], pl.
     figures, curves = {}, [pl.DataFrame()]
     for name, strategy in desk.strategies.items() if desk else ():
         assert desk is not None
-        figures[name], runs = _of_strategy(name, outcomes, desk.books[strategy.trades])
+        figures[name], runs = _of_strategy(name, outcomes, desk.books[strategy.trades], reading)
         for variant, run in runs.items():
             curve = pl.DataFrame({"date": run.book.dates, "equity": run.equity})
             curves.append(curve.with_columns(strategy=pl.lit(name), variant=pl.lit(variant)))
@@ -36,16 +42,18 @@ def earnings_of(outcomes: Outcomes, config: Config) -> tuple[dict[str, Any], pl.
 
 
 def _of_strategy(
-    name: str, outcomes: Outcomes, books: Books
+    name: str, outcomes: Outcomes, books: Books, reading: Reading
 ) -> tuple[dict[str, Any], dict[str, Performance]]:
-    """Nobody could have traded a late signal, so the figures to go by leave those out."""
+    """Nobody could have traded a signal that came after its fill, so the figures to go by leave those out."""
     book, issued = books.traded, outcomes.signals.with_columns(position=outcomes.positions[name])
-    rows = book.market.rows.select(KEY).join(issued, KEY, "left", maintain_order="left")
+    rows = book.market.rows.select(*KEY, "fill", "filled_on").join(issued, KEY, "left", maintain_order="left")
     position, late = rows["position"].fill_null(0.0).to_numpy(), rows["late"].fill_null(True).to_numpy()
-    runs = {} if late.all() else {ON_TIME: Performance(book, position * ~late)}
-    if issued["late"].any():
+    missed = late | _after_the_fill(rows, book.market.terms.kind, reading)
+    runs = {} if missed.all() else {ON_TIME: Performance(book, position * ~missed)}
+    if (missed & rows["late"].is_not_null().to_numpy()).any():
         runs[WITH_LATE] = Performance(book, position)
-    runs[A_DAY_LATER] = Performance(book, book.late(position if late.all() else position * ~late))
+    if not late.all():
+        runs[A_DAY_LATER] = Performance(book, book.late(position * ~late))
     runs[BUY_AND_HOLD] = held(books.held)
 
     selected = rows["selected"].fill_null(False).to_numpy() & book.priced & book.offered
@@ -65,3 +73,33 @@ def _of_strategy(
             for x in (ON_TIME, WITH_LATE, A_DAY_LATER, BUY_AND_HOLD)
         },
     }, runs
+
+
+def _after_the_fill(rows: pl.DataFrame, market: str, reading: Reading) -> NDArray[np.bool_]:
+    """A fill at the signal's own close comes before any signal, and is marked as an upper bound instead."""
+    series = [x for name, x in reading.config.series.items() if kind_of(name, x) == INSTRUMENT]
+    own = {symbol: reading.calendars[symbol].exchange or "XNYS" for symbol in rows["symbol"].unique()}
+    places = (
+        [dict.fromkeys(own, exchange_code(x.exchange)) for x in series] if market == INSTRUMENT else [own]
+    )
+    issued_at = rows["issued_at"].str.strip_suffix("Z").str.to_datetime(time_unit="us").to_numpy()
+    after = np.any([issued_at > _fill_times(rows, exchanges) for exchanges in places], axis=0)
+    has_come = rows["filled_on"] > rows["date"] if market != INSTRUMENT else rows["filled_on"].is_not_null()
+    return np.asarray(after & ((rows["fill"] != CLOSE) & has_come).fill_null(False).to_numpy())
+
+
+def _fill_times(rows: pl.DataFrame, exchanges: Mapping[str, str]) -> NDArray[np.datetime64]:
+    """One that the calendar does not have is taken at the start of its day."""
+
+    def opens(code: str | None, days: NDArray[np.datetime64]) -> NDArray[np.datetime64]:
+        calendar = calendar_of(str(code), days[0].item().year, days[-1].item().year)
+        return np.asarray(
+            calendar.opens.dt.tz_convert(None).reindex(pd.DatetimeIndex(days)), "datetime64[us]"
+        )
+
+    fills, midnight = rows.select("symbol", date=pl.coalesce("filled_on", "date")), np.timedelta64(0, "m")
+    at_the_open = close_of_each(fills, exchanges, opens, midnight)
+    at_the_close = close_of_each(
+        fills, exchanges, lambda code, days: closes_on(code, days).earliest, midnight
+    )
+    return np.where(rows["fill"].to_numpy() == NEXT_OPEN, at_the_open, at_the_close)

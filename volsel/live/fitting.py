@@ -13,7 +13,7 @@ import polars as pl
 
 from volsel.backtest.data import Data, data_of, load_panel
 from volsel.backtest.fit import check_finite, fit_alone
-from volsel.backtest.folds import Fold, add_months, check_history, fold_from
+from volsel.backtest.folds import Fold, add_months, check_history, fold_from, fold_starts
 from volsel.backtest.forecasts import forecast_rows
 from volsel.backtest.model_folder import Packed
 from volsel.config import Config, months_in
@@ -22,7 +22,7 @@ from volsel.ingest.markets import Almanac, exchange_code
 from volsel.ingest.panel import Panel
 from volsel.ingest.quirks import MAX_GAP_DAYS
 from volsel.ingest.sources import Frame
-from volsel.live.calendar import Calendar
+from volsel.live.calendar import DAY, Calendar
 from volsel.live.checks import Checks, fingerprint
 from volsel.live.columns import input_columns
 from volsel.live.model import Record, SeriesModel, almanac_parts
@@ -40,9 +40,9 @@ _REGULAR_ROWS = 20  # an id with fewer, such as that of one trade, is not expect
 
 
 def fit_series(
-    config: Config, method: Method, frame: Frame | None, until: dt.date, unattended: bool
+    config: Config, method: Method, frame: Frame | None, until: dt.date, schedule_from: dt.date | None
 ) -> SeriesModel:
-    """A fit that is `unattended` refuses data that would otherwise get a caution that nobody reads."""
+    """A fit on a schedule is unattended, so it refuses data that would otherwise get a caution."""
     panel = load_panel(config, frame)
     data = data_of(panel, config)
     samples = data.samples
@@ -63,14 +63,15 @@ def fit_series(
     forecasts = forecast_rows(config.methods[0], 0, fitted.held_out, threshold.value, training, rows)
     facts = {
         "until": str(until),
-        "refit_on": None if config.refit == "never" else str(add_months(until, months_in(config.refit))),
+        "schedule_from": str(schedule_from or until),
+        "refit_on": _next_refit(schedule_from or until, until, config),
         **{key: history[key] for key in ("train_first", "train_last_known", "train_rows")},
         **{key: data.facts[key] for key in ("source", "file_sha256", "panel_sha256", "classes")},
         "inputs": (inputs := input_columns(panel.rows, config)),
         "symbols": _symbols(panel, data, fold, inputs),
         "threshold": threshold.value if math.isfinite(threshold.value) else None,
         "abstains_because": threshold.abstains_because,
-        "promise": promise_of(held_out, threshold.value, block_dates(training))
+        "promise": promise_of(held_out, threshold.value, block_dates(training), samples.classes)
         | {"returns": _returns(desk, forecasts) if desk else {}},
         "versions": {name: version(name) for name in ("volsel", "torch", "numpy")},
     }
@@ -78,7 +79,7 @@ def fit_series(
     codes += [exchange_code(series.exchange) for series in config.series.values()]
     first_year = panel.rows.select(pl.min("date")).item().year - 2
     with (almanac := Almanac.of(codes, first_year, until.year + _CALENDAR_YEARS)).at_hand():
-        cautions = list(_cautions(Record("", config.to_toml(), facts), panel, unattended))
+        cautions = list(_cautions(Record("", config.to_toml(), facts), panel, bool(schedule_from)))
     content = {
         "facts": facts | {"cautions": cautions},
         "config": config.to_toml(),
@@ -87,6 +88,12 @@ def fit_series(
         "calendars": almanac_parts(almanac),
     }
     return SeriesModel(packed := Packed.of(content), packed.content())
+
+
+def _next_refit(first: dt.date, until: dt.date, config: Config) -> str | None:
+    if config.refit == "never":
+        return None
+    return str(add_months(first, len(fold_starts(first, until + DAY, config)) * months_in(config.refit)))
 
 
 def _symbols(panel: Panel, data: Data, fold: Fold, inputs: list[str]) -> list[dict[str, Any]]:
@@ -143,6 +150,10 @@ def _cautions(model: Record, panel: Panel, unattended: bool) -> Iterator[str]:
             f"session before {model.until}: on {active[short[0]]['last']}. If rows are still to come, fit "
             "again then, or this model will differ from a backtest's."
         )
+    a_year_before = str(add_months(model.until, -12))
+    for symbol, seen in model.symbols.items():
+        if a_year_before <= seen["last"] < min((x["last"] for x in active.values()), default=""):
+            yield f"The data of {symbol} stops on {seen['last']}. If more is to come, fit again then."
     weekends = panel.rows.filter(pl.col("date").dt.weekday() == 7, pl.col("date") < model.until)["symbol"]
     if daily := [
         x
@@ -155,7 +166,7 @@ def _cautions(model: Record, panel: Panel, unattended: bool) -> Iterator[str]:
         )
     checks = Checks(model, panel.rows, ())
     for symbol in active:
-        if fault := checks.other_unit(symbol, model.until - dt.timedelta(1)):
+        if fault := checks.other_unit(symbol, model.until - DAY):
             if unattended:
                 problem = fault.reason.partition(". ")[0]
                 raise DataError(

@@ -3,7 +3,7 @@
 import datetime as dt
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from volsel.config import read_date
 from volsel.errors import ConfigError, DataError, TryLaterError
 from volsel.ingest.result import PathLike
 from volsel.live import calendar
+from volsel.live.concerns import stale_of, warnings_of
 from volsel.live.earnings import earnings_of
 from volsel.live.outcomes import Outcomes, in_order_of_use, join_outcomes
 from volsel.live.reading import DataLike, read
@@ -29,9 +30,6 @@ from volsel.tasks.targets import question
 
 PAGE = "monitor.html"
 
-_RECENT_DATES, _FEWEST_DATES = 250, 120  # over which coverage and scores are said to have drifted
-_OTHER_COVERAGE, _OTHER_SCORES = 2.0, 0.2
-_MISSED_DATES = 5
 _LISTED = 50
 _GAPS = """SELECT symbol, date, status, reason FROM gaps WHERE status != 'closed' AND date <= ?
     AND NOT EXISTS (SELECT 1 FROM signals WHERE symbol = gaps.symbol AND date = gaps.date)
@@ -46,13 +44,15 @@ def monitor(
     store: PathLike,
     out: PathLike | None = None,
     as_of: str | dt.date | None = None,
+    skip: str | Sequence[str] = (),
     vouch: str | Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
 ) -> "Monitoring":
     """Set the signals in `store` against what `data` shows to have happened. It changes nothing in the store.
 
-    With `out`, the page is written there. `as_of` leaves out later signals and outcomes. `vouch` and
-    `settings` are those of `signal`. Decay raises nothing: look at the result's `decayed`.
+    With `out`, the page is written there. `as_of` leaves out later signals and outcomes. The data of the
+    symbols in `skip` may be absent or old. `vouch` and `settings` are those of `signal`.
+    Decay raises nothing: look at the result's `decayed`.
     """
     folder, now = Path(store).expanduser(), calendar.now()
     last = now.date() + calendar.DAY if as_of is None else read_date("as_of", as_of)
@@ -68,7 +68,8 @@ def monitor(
         raise TryLaterError(f"{folder} holds no issued signal{f' up to {last}' * bool(as_of)} to monitor.")
     reading = read(models[-1], data, settings or {}, last, now)
     outcomes = join_outcomes(issued, models, reading, listed(vouch))
-    result = Monitoring(outcomes, *earnings_of(outcomes, reading.config), gaps, revisions)
+    skipped = {symbol.casefold() for symbol in listed(skip)}
+    result = Monitoring(outcomes, *earnings_of(outcomes, reading), gaps, revisions, skipped)
     if out is not None:
         result.save(out)
     return result
@@ -84,18 +85,18 @@ class Monitoring:
         equity: pl.DataFrame,
         gaps: Sequence[Sequence[str]],
         revisions: Sequence[Sequence[str]],
+        skipped: Collection[str],
     ) -> None:
         self._outcomes, self._equity, self._gaps, self._revisions = outcomes, equity, gaps, revisions
         models = outcomes.models
-        self._signals, self._evidence = signals, evidence = watched(outcomes.signals, models)
-        in_use = pl.col("model") == len(models) - 1
-        alarms = (
-            evidence.filter(pl.col("evidence") >= 1).group_by("model").agg(pl.min("date").cast(pl.String))
-        )
-        alarm_of = dict(alarms.rows())
+        self._signals, self._evidence = signals, evidence = watched(outcomes)
+        alarms = evidence.filter(pl.col("evidence") >= 1)
+        alarm_of = dict(alarms.group_by("model").agg(pl.min("date").cast(pl.String)).rows())
+        # A refit after an alarm may have no outcome yet.
         is_cleared = (
-            evidence.height and not evidence.filter(in_use).height and evidence["model"][-1] in alarm_of
+            alarms.height and alarms["spell"][-1] == evidence["spell"][-1] < outcomes.spells.height - 1
         )
+        errors = {x: why for x, why in outcomes.faults.items() if x.casefold() not in skipped}
         self.figures: dict[str, Any] = {
             "decayed": len(models) - 1 in alarm_of,
             "decayed_on": alarm_of.get(len(models) - 1),
@@ -110,10 +111,12 @@ class Monitoring:
             ],
             "unfilled": len({(symbol, day) for symbol, day, *_ in gaps}),
             "revisions": len(revisions),
-            "errors": dict(outcomes.faults),
-            "stale": self._stale(),
+            "errors": errors,
+            "stale": stale_of(outcomes, gaps, skipped),
+            "unjudged": int((~signals["found"]).sum()),
+            "returns_demeaned": outcomes.data.facts["returns_demeaned"],
+            "warnings": list(warnings_of(signals, outcomes)),
         }
-        self.figures["warnings"] = list(self._warnings())
 
     @property
     def decayed(self) -> bool:
@@ -158,7 +161,9 @@ class Monitoring:
         )
 
     def plot_evidence(self, ax: Axes | None = None) -> Axes:
-        return monitor_plots.plot_evidence(self._evidence, self._refits(), ax or new_axes())
+        return monitor_plots.plot_evidence(
+            self._evidence, self._outcomes.spells["date"][1:].to_list(), ax or new_axes()
+        )
 
     def plot_risk(self, ax: Axes | None = None) -> Axes:
         return monitor_plots.plot_risk(self._signals, ax or new_axes())
@@ -199,37 +204,3 @@ class Monitoring:
         return "\n".join(
             [*monitor_findings.sentences(self.figures), *monitor_findings.cautions(self.figures)]
         )
-
-    def _refits(self) -> list[dt.date]:
-        return sorted(self._signals.group_by("model").agg(pl.min("date"))["date"])[1:]
-
-    def _stale(self) -> list[str]:
-        """The symbols whose data ends before their last signal."""
-        behind = (
-            self._signals.group_by("symbol", maintain_order=True)
-            .agg(pl.last("found"))
-            .filter(~pl.col("found"))
-        )
-        return [symbol for symbol in behind["symbol"] if symbol not in self._outcomes.faults]
-
-    def _warnings(self) -> Iterator[str]:
-        signals, models, facts = self._signals, self._outcomes.models, self._outcomes.data.facts
-        dates = signals["date"].unique().sort().tail(_RECENT_DATES)
-        recent = figures_of(signals.filter(pl.col("date") >= dates[0]), models)
-        live, promised = recent["coverage"].values()
-        if (
-            len(dates) >= _FEWEST_DATES
-            and not promised / _OTHER_COVERAGE <= live <= promised * _OTHER_COVERAGE
-        ):
-            yield f"Since {dates[0]} it has selected {live:.0%} of the days, and it promised {promised:.0%}."
-        if len(dates) >= _FEWEST_DATES and (distance := recent["score"]["distance"]) > _OTHER_SCORES:
-            yield f"Since {dates[0]} its scores are unlike the held-out ones: the distance is {distance:.2f}."
-        if (due := models[-1].refit_on) and dates[-1] >= due:
-            yield f"A refit is due since {due}."
-        later = pl.Series(self._outcomes.data.samples.date).unique() > dates[-1]
-        if later.sum() > _MISSED_DATES:
-            yield f"The data has {later.sum():,} dates after the last signal, of {dates[-1]}."
-        if absent := int((~signals["found"]).sum()):
-            yield f"The data has no usable row for {absent:,} of the signals, so those are not judged."
-        if self.figures["pnl"] and facts["returns_demeaned"]:
-            yield "The data's returns have had their mean removed, so no trade would have earned this P&L."

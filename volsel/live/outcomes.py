@@ -17,28 +17,36 @@ from volsel.tasks.samples import UNKNOWN
 KEY = ["symbol", "date"]
 
 _SCHEMA = {
-    **dict.fromkeys(("symbol", "date", "status", "model_sha256"), pl.String),
+    **dict.fromkeys(("symbol", "date", "status", "model_sha256", "issued_at"), pl.String),
     **dict.fromkeys(("probability", "score", "position"), pl.Float64),
-    "prediction": pl.Int64,
+    **dict.fromkeys(("prediction", "run"), pl.Int64),
     "late": pl.Boolean,
 }
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """`signals` gain `selected`, `model` (a place in `models`), `found`, `label`, `known_at` and `wrong`."""
+    """`signals` gain `selected`, `model` (a place in `models`), `spell`, `found`, `has_outcome`, `label`,
+    `known_at` and `wrong`. `spells` has the first `date` and the `model` of each time that one was in use."""
 
     signals: pl.DataFrame
     positions: pl.DataFrame  # of the same rows, by strategy
-    models: Sequence[Record]  # in order of time, so the last is in use
+    models: Sequence[Record]  # the last is in use
+    spells: pl.DataFrame
     data: Data
     faults: Mapping[str, str]
 
 
 def in_order_of_use(issued: Sequence[Row], models: Mapping[str, Record]) -> list[Record]:
-    """By the last date that each answered for."""
-    last = {row["model_sha256"]: (row["date"], row["run"]) for row in sorted(issued, key=lambda x: x["date"])}
-    return [models[sha256] for sha256 in sorted(last, key=last.__getitem__)]
+    """By each one's last signal."""
+    latest_first = sorted(issued, key=lambda row: (row["date"], row["run"]), reverse=True)
+    return [models[sha256] for sha256 in dict.fromkeys(row["model_sha256"] for row in latest_first)][::-1]
+
+
+def _spells(signals: pl.DataFrame) -> pl.DataFrame:
+    """A date belongs to the model that issued its latest signal."""
+    dates = signals.sort("date", "run").group_by("date", maintain_order=True).agg(pl.last("model"))
+    return dates.filter(pl.col("model").ne_missing(pl.col("model").shift()))
 
 
 def join_outcomes(
@@ -50,6 +58,8 @@ def join_outcomes(
         selected=pl.col("status") == "signal",
         model=pl.col("model_sha256").replace_strict({x.sha256: place for place, x in enumerate(models)}),
     )
+    spells = _spells(signals)
+    signals = signals.with_columns(spell=spells["date"].search_sorted(signals["date"], "right") - 1)
     symbols, panel = set(signals["symbol"]), reading.panel
     faults = {symbol: reason for symbol, reason in reading.faults.items() if symbol in symbols}
     if panel is None:
@@ -57,6 +67,14 @@ def join_outcomes(
     checks = Checks(models[-1], panel.rows, vouched)
     jumps = {x: fault for x in sorted(symbols) if (fault := checks.other_unit(x, dt.date.max))}
     faults |= {symbol: fault.reason for symbol, fault in jumps.items()}
+    starts = dict(panel.rows.group_by("symbol").agg(pl.min("date")).rows())
+    for symbol, day in (
+        signals.filter(model=len(models) - 1).group_by("symbol").agg(pl.min("date")).sort("symbol").rows()
+    ):
+        if starts.get(symbol, day) > day:  # or a shorter file could switch an alarm off
+            faults[symbol] = (
+                f"its data starts on {starts[symbol]}, and the model's signals on {day}. Give it from then."
+            )
     rows = cut_at(panel.rows, jumps).filter(pl.col("symbol").is_in(list(symbols)))
     first = signals.select(pl.min("date")).item()
     if not rows.filter(pl.col("date") >= first).height:
@@ -72,9 +90,11 @@ def join_outcomes(
     counts = (pl.col("label") != UNKNOWN) & (
         pl.col("date") <= (dt.date.fromisoformat(until) if until else dt.date.max)
     )
-    happened = happened.with_columns(pl.when(counts).then(pl.col("label", "known_at")), found=True)
+    happened = happened.with_columns(
+        pl.when(counts).then(pl.col("label", "known_at")), found=True, has_outcome=pl.col("label") != UNKNOWN
+    )
     signals = signals.join(happened, KEY, "left", maintain_order="left").with_columns(
-        pl.col("found").fill_null(False), wrong=pl.col("label") != pl.col("prediction")
+        pl.col("found", "has_outcome").fill_null(False), wrong=pl.col("label") != pl.col("prediction")
     )
     positions = pl.DataFrame([row["positions"] for row in issued], infer_schema_length=None)
-    return Outcomes(signals, positions, models, data, faults)
+    return Outcomes(signals, positions, models, spells, data, faults)

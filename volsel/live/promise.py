@@ -13,16 +13,17 @@ from volsel.methods.protocol import HeldOut
 _QUANTILES = (np.arange(200) + 0.5) / 200
 
 
-def promise_of(held_out: HeldOut, threshold: float, block_dates: int) -> dict[str, Any]:
+def promise_of(held_out: HeldOut, threshold: float, block_dates: int, classes: int) -> dict[str, Any]:
     """`scores` are evenly spaced quantiles. With no row selected there is no `risk` and no `bar`."""
     selected = held_out.score >= threshold
     return {
+        "block_dates": block_dates,
         "rows": len(selected),
         "selected": int(selected.sum()),
         "coverage": float(selected.mean()),
         "risk": float(held_out.wrong[selected].mean()) if selected.any() else None,
         "scores": np.quantile(held_out.score, _QUANTILES, method="nearest").tolist(),
-        "bar": vars(Bar.of(held_out, threshold, block_dates)) if selected.any() else None,
+        "bar": vars(Bar.of(held_out, threshold, block_dates, classes)) if selected.any() else None,
     }
 
 

@@ -9,14 +9,17 @@ import polars as pl
 from volsel.blocks import ONE_SIDED, Floats
 from volsel.live.decay import Bar, evidence_of, weights_of
 from volsel.live.model import Record
+from volsel.live.outcomes import Outcomes
 from volsel.proportions import lower_limit, upper_limit
 
 _QUANTILES = {"10%": 0.1, "50%": 0.5, "90%": 0.9}
 _NO_BAR = Bar(0.5, 0.5, 1.0, 1, 1.0)  # of a model that expected to select nothing: its signals prove nothing
 
 
-def watched(signals: pl.DataFrame, models: Sequence[Record]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The signals with their promises and `weight`, and the `evidence` on each `date` that had an outcome."""
+def watched(outcomes: Outcomes) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The signals with their promises and `weight`. And for each `date` that had an outcome, the `evidence`,
+    and the `spell` and the `model` that were in use."""
+    signals, models, spells = outcomes.signals, outcomes.models, outcomes.spells
     promises = [model.facts["promise"] for model in models]
     signals = signals.with_columns(
         pl.Series(f"promised_{key}", [x[key] for x in promises], pl.Float64).gather(signals["model"])
@@ -28,15 +31,18 @@ def watched(signals: pl.DataFrame, models: Sequence[Record]) -> tuple[pl.DataFra
         signals["selected"] & signals["wrong"].is_not_null(),
     )
     judged = signals.filter(counts)
-    day, model = (
-        x.to_numpy().astype(np.intp) for x in (dates.search_sorted(judged["known_at"]), judged["model"])
+    in_use = spells["date"].search_sorted(dates, "right") - 1
+    day, model, spell, today = (
+        x.to_numpy().astype(np.intp)
+        for x in (dates.search_sorted(judged["known_at"]), judged["model"], judged["spell"], in_use)
     )
-    evidence, latest = evidence_of(day, model, judged["wrong"].to_numpy().astype(bool), bars, len(dates))
+    evidence = evidence_of(day, model, spell, judged["wrong"].to_numpy().astype(bool), bars, today)
     weight = np.zeros(signals.height)
     weight[counts] = weights_of(day, model, bars)
-    return signals.with_columns(weight=weight), pl.DataFrame(
-        {"date": dates, "evidence": evidence, "model": latest}
+    days = pl.DataFrame(
+        {"date": dates, "evidence": evidence, "spell": in_use, "model": spells["model"][in_use]}
     )
+    return signals.with_columns(weight=weight), days
 
 
 def figures_of(signals: pl.DataFrame, models: Sequence[Record]) -> dict[str, Any]:

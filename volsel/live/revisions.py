@@ -55,9 +55,19 @@ def note_inputs(
     query = "SELECT date, data FROM inputs WHERE symbol = ? AND date BETWEEN ? AND ? ORDER BY date, run"
     before = dict(store.tuples(query, symbol, texts["date"][start], span[1]))
     changed = [day for day in sorted(now | before) if not _alike(before.get(day), now.get(day))]
-    revised = [day for day in changed if first and first <= day <= last]
+    revised = [
+        day
+        for day in changed
+        if day in before or (first and first <= day and _was_missed(store, run, symbol, day))
+    ]
     store.add("revisions", ((symbol, day, before.get(day), now.get(day), run) for day in revised))
     return store.add("inputs", ((symbol, day, now.get(day), run) for day in changed))
+
+
+def _was_missed(store: Store, run: int, symbol: str, day: str) -> bool:
+    """Whether an earlier run's signal would have read that row, had it been there."""
+    query = "SELECT 1 FROM signals WHERE symbol = ? AND date > ? AND date < ? AND run < ? LIMIT 1"
+    return bool(store.tuples(query, symbol, day, dt.date.fromisoformat(day) + dt.timedelta(LOOK_BACK), run))
 
 
 def _alike(old: str | None, new: str | None) -> bool:

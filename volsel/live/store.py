@@ -144,6 +144,10 @@ def _created(connection: sqlite3.Connection) -> Store:
                 f"CREATE TRIGGER no_{change.lower()}_{table} BEFORE {change} ON {table} "
                 "BEGIN SELECT RAISE(ABORT, 'a signal store only grows'); END"
             )
+    connection.execute(  # REPLACE deletes without setting off a trigger
+        "CREATE TRIGGER no_replace_signals BEFORE INSERT ON signals WHEN EXISTS (SELECT 1 FROM signals "
+        "WHERE symbol = NEW.symbol AND date = NEW.date) BEGIN SELECT RAISE(IGNORE); END"
+    )
     return Store(connection)
 
 

@@ -14,7 +14,7 @@ from volsel.methods.protocol import HeldOut
 from volsel.proportions import effective_rows, upper_limit
 
 _ADJOINING = 2.0  # a year's blocks adjoin, so its errors are taken to cluster this many times as much
-USUAL_CORRELATION = 0.03  # of errors within a block. No bound rests on it
+_USUAL_CORRELATION = 0.03  # of errors within a block; it only decides where a search starts
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class RiskLimit:
         """By the scores alone, how far the risk is below the limit, over the margin that a pass needs."""
         sizes = held_out.sizes(threshold)
         expected = 1 - held_out.score[held_out.score >= threshold].mean()
-        rows = sizes.sum() / self._ahead(held_out, 1 + USUAL_CORRELATION * crowd_of(sizes))
+        rows = sizes.sum() / self._ahead(held_out, 1 + _USUAL_CORRELATION * crowd_of(sizes))
         margin = ndtri(self.level) * math.sqrt(self.max_risk * (1 - self.max_risk) / rows) + 1 / rows
         return float((self.max_risk - expected) / margin)
 

@@ -1,11 +1,13 @@
 """Plain sentences about live signals, from the monitor's figures."""
 
+from collections import defaultdict
+
 from volsel.report.figures import Metrics
 
 VARIANTS = {
-    "on_time": "Signals issued on time",
+    "on_time": "Signals issued before their fill",
     "with_late": "With the late signals, which nobody could have traded",
-    "a_day_later": "Traded a day later",
+    "a_day_later": "Traded a day later, with no late signal",
     "buy_and_hold": "Buy and hold",
 }
 
@@ -17,10 +19,12 @@ def sentences(figures: Metrics) -> list[str]:
             f"The model has decayed: on {figures['decayed_on']} its errors passed the limit. Stop trading on "
             "it, check the data, and fit again."
         ]
-    elif model["risk"]["signals"]:
+    elif figures["errors"] or figures["stale"]:
+        said = ["No alarm, but some signals cannot be judged."]
+    elif risk["signals"]:
         said = [f"No alarm. The evidence of decay stands at {figures['evidence']:.0%} of its limit."]
     else:
-        said = ["Too early to say: no selected day of the model in use has an outcome yet."]
+        said = ["No selected day has an outcome yet."]
     several = len(figures["models"]) > 1
     for whose, its in [("the model in use", model["risk"]), *[("all models", risk)] * several]:
         if its["signals"]:
@@ -38,10 +42,17 @@ def sentences(figures: Metrics) -> list[str]:
 
 
 def cautions(figures: Metrics) -> list[str]:
-    said = [f"{symbol} is not judged in full: {reason}" for symbol, reason in figures["errors"].items()]
-    if stale := figures["stale"]:
-        more = f" and {len(stale) - 1} more" * (len(stale) > 1)
-        said.append(f"The data has no row for the last signal of {stale[0]}{more}.")
+    reasons = defaultdict[str, list[str]](list)
+    for symbol, reason in (figures["errors"] | figures["stale"]).items():
+        reasons[reason].append(symbol)
+    said = [
+        f"{first}{f' and {len(more)} more' * bool(more)} cannot be judged in full: {reason}"
+        for reason, (first, *more) in reasons.items()
+    ]
+    if absent := figures["unjudged"]:
+        said.append(f"The data has no usable row for {absent:,} of the signals, so those are not judged.")
+    if figures["pnl"] and figures["returns_demeaned"]:
+        said.append("The data's returns have had their mean removed, so no trade would have earned this P&L.")
     if late := figures["late"]:
         said.append(
             f"Issued late, when the next session was over: {late:,} of the {figures['issued']:,} forecasts. "
