@@ -115,9 +115,8 @@ def jumps(file: Path, folder: Path) -> None:
     chosen = later & (pl.col("place") % 30 == 0)
     for factor in (1e4, 252, 100, 1 / 100, 1 / 252, 1e-4):
         caught = flagged(rows.with_columns(pl.when(chosen).then(pl.col("rv") * factor).otherwise("rv")))
-        print(
-            f"times {factor:.3g}: {caught.filter(chosen).height / rows.filter(chosen).height:.0%} caught at once"
-        )
+        share = caught.filter(chosen).height / rows.filter(chosen).height
+        print(f"times {factor:.3g}: {share:.0%} caught at once")
 
 
 if __name__ == "__main__":

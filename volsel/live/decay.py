@@ -25,7 +25,7 @@ _TOLERATED = 0.3  # of the rise that is looked for. Real years stray that far wi
 _APART = 0.4  # of that rise, between the two rates at least
 _UNSURE = 0.8  # the confidence limit that is tolerated too, where few rows were held out
 _LEAST_CORRELATION, _OF_OVERLAPPING_LABELS = 0.04, 0.2
-_MARGIN = 1.8  # over the log of a year's fresh starts
+_MARGIN = 2.0  # over the log of a year's fresh starts
 _MOST_IN_A_BLOCK = 0.25  # of the limit: on one shock, every market is wrong at once
 
 
