@@ -8,7 +8,7 @@ import pytest
 
 import volsel
 from tests.live.jobs import DAY, ISSUED, ROWS, SYMBOLS, UNTIL, at, changed, stored
-from tests.simulate import trades
+from tests.simulate import trades, with_prices
 from volsel import ConfigError, UsageError
 
 FORECAST = ("prediction", "probability", "score", "position", "issued_at", "data_sha256")
@@ -201,6 +201,7 @@ def test_a_missing_return_is_named(run):
 def test_a_new_symbol_is_forecast_as_a_typical_one_once_it_has_a_month(run):
     new = ROWS[SPX & (ROWS.date <= DAY)].assign(symbol="NEW")
     assert_alone(run(pd.concat([ROWS, new.tail(21)])), "NEW", "error", "needs 22 rows", 65)
+    assert_alone(run(pd.concat([ROWS, new.tail(1).assign(rv=-1.0)])), "NEW", "error", "must be positive", 65)
     line = run(pd.concat([ROWS, new.tail(22)]))["NEW"]
     assert line["status"] in ISSUED
     assert "has not seen this symbol" in line["notes"][0]
@@ -241,6 +242,18 @@ def test_one_broken_file_in_a_folder_or_column_in_a_wide_one_stops_no_other(run,
     wide.loc[DAY, ".SPX"] = "#VALUE!"
     wide.to_csv(tmp_path / "wide.csv")
     assert_alone(run(tmp_path / "wide.csv", model=model, store="wide"), ".SPX", "error", "#VALUE!", 65)
+
+
+def test_a_lone_series_under_another_files_name_is_known_by_its_past(run, tmp_path):
+    for name, symbol in (("SPY", ".SPX"), ("SPY_0307", ".SPX"), ("other", "OTHER")):
+        rows = with_prices(ROWS[ROWS.symbol == symbol])
+        rows.assign(high=rows.close * (1 + rows.rv**0.5), low=rows.close)[
+            ["date", "high", "low", "close"]
+        ].to_csv(tmp_path / f"{name}.csv", index=False)
+    model = volsel.fit(tmp_path / "SPY.csv", until=UNTIL, methods="har")
+    assert run(tmp_path / "other.csv", model=model)["SPY"]["status"] == "stale"
+    renamed = run(tmp_path / "SPY_0307.csv", model=model)[None]
+    assert (list(renamed.table.symbol), renamed.exit_code) == (["SPY"], 0)
 
 
 def test_a_file_saved_another_way_gives_the_same_signals(run, tmp_path):

@@ -1,6 +1,7 @@
 """The data as the daily job may use it: without the symbols that cannot be read, or unfinished sessions."""
 
 import datetime as dt
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -55,6 +56,11 @@ def read(
     saved = {} if frame is not None else _saved_at(Path(str(config.source)))
     scope = Scope(last, by_file=bool(saved.keys() & spelling.keys()))
     panel, faults, problem = _what_can_be_read(config, frame, scope)
+    if panel and _is_renamed(panel, model):
+        config = config.model_copy(
+            update={"data": config.data.model_copy(update={"name": next(iter(fitted))})}
+        )
+        panel, faults, problem = _what_can_be_read(config, frame, scope)
     if panel:
         panel = _respelt(panel, spelling)
         panel = replace(panel, exchanges={x: fitted.get(x, code) for x, code in panel.exchanges.items()})
@@ -67,9 +73,12 @@ def read(
         for x, why in faults.items()
     }
 
+    unusable = panel.dropped["symbol"].unique() if panel else ()
     known = {symbol: code for symbol, code in (fitted | found).items() if code}
     by_name = named.data.model_copy(update={"exchanges": known | named.data.exchanges})
-    calendars = {x: Calendar(code) for x, code in exchanges_of([*fitted, *found, *faults], by_name).items()}
+    calendars = {
+        x: Calendar(code) for x, code in exchanges_of([*fitted, *found, *faults, *unusable], by_name).items()
+    }
     latest = max(saved.values(), default=now)
     known_by = {symbol: min(now, saved.get(symbol.casefold(), latest)) for symbol in found}
     return Reading(config, panel and _finished(panel, calendars, known_by), faults, problem, calendars)
@@ -88,6 +97,19 @@ def _what_can_be_read(
             if error.by_symbol.keys() <= faults.keys():
                 return None, faults, str(error)
             faults = {**error.by_symbol, **faults}
+
+
+def _is_renamed(panel: Panel, model: Record) -> bool:
+    """A lone series is called after its file, to which a vendor may add a date. Its past gives it away."""
+    if len(model.symbols) != 1 or len(panel.exchanges) != 1 or "symbol" in panel.facts["columns"]:
+        return False
+    ((symbol, seen),) = model.symbols.items()
+    if symbol in panel.exchanges or not (size := seen["recent"]["sizes"].get("rv")):
+        return False
+    then = panel.rows.filter(pl.col("date") <= dt.date.fromisoformat(seen["last"])).tail(
+        seen["recent"]["rows"]
+    )
+    return math.isclose(then.select(pl.median("rv")).item() or 0, size, rel_tol=1e-4)
 
 
 def _saved_at(source: Path) -> dict[str, dt.datetime]:

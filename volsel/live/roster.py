@@ -72,11 +72,7 @@ def _regular(model: Record, reading: Reading) -> set[str]:
     if model.config.task.target == "above-implied":
         rows = rows.filter(pl.col("implied_days").is_not_null() if "implied_days" in rows.columns else False)
         return symbols | set(rows["symbol"].unique())
-    return (
-        symbols
-        | set(rows["symbol"].unique())
-        | set(reading.panel.dropped["symbol"].unique()) & reading.calendars.keys()
-    )
+    return symbols | {*rows["symbol"].unique(), *reading.panel.dropped["symbol"].unique()}
 
 
 def _from_the_start(keys: list[Key], model: Record, store: Store) -> list[Key]:
