@@ -60,12 +60,17 @@ def _of_strategy(
     gross = rows.with_columns(gross=position * book.ret).filter(selected)
     promises = [model.facts["promise"]["returns"].get(name) for model in outcomes.models]
     counts = np.bincount(gross["model"], minlength=len(promises))
-    promised = [(x["mean"], count) for x, count in zip(promises, counts, strict=True) if x and count]
-    means, weights = zip(*promised, strict=True) if promised else ((), ())
+
+    def promised(key: str) -> float | None:
+        """The errors of models with much the same held-out rows do not cancel, so they are averaged too."""
+        each = [(x[key], n) for x, n in zip(promises, counts, strict=True) if x and n and x[key] is not None]
+        return float(np.average([x for x, _ in each], weights=[n for _, n in each])) if each else None
+
     return {
         "position_return": {
             "live": mean_return(gross) if gross.height else None,
-            "promised": float(np.average(means, weights=weights)) if promised else None,
+            "promised": promised("mean"),
+            "promised_error": promised("error"),
         },
         **{key: book.market.describe()[key] for key in ("upper_bound", "cost", "cost_unit")},
         **{

@@ -141,7 +141,7 @@ class Monitoring:
         rows = {key: (figures[key]["live"], figures[key]["promised"]) for key in ("risk", "coverage")}
         rows["median score"] = figures["score"]["live"]["50%"], figures["score"]["promised"]["50%"]
         for name, its in figures["pnl"].items():
-            live, promised = its["position_return"].values()
+            live, promised, _ = its["position_return"].values()
             rows[f"{name}: return of a position"] = live and live["mean"], promised
         return pd.DataFrame.from_dict(rows, orient="index", columns=["live", "promised"], dtype=float)
 

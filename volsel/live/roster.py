@@ -37,7 +37,7 @@ class Asked:
 def _trained_on(day: dt.date, model: Record) -> ConfigError:
     return ConfigError(
         f"this model was trained on the data before {model.until}, so a signal for {day} would flatter it. "
-        f"Use one that was fitted until then: a refit keeps the earlier ones in its folder's {PREVIOUS}."
+        f"Use one that was fitted until then: a refit keeps the earlier ones in MODEL_DIR/{PREVIOUS}/."
     )
 
 
