@@ -35,7 +35,7 @@ def parse_dates(
     table.refuse((text == "") & strict, role, "is empty")
     written = text.str.to_date("%Y-%m-%d", strict=False)
     if written.dt.year().is_between(YEARS[0], YEARS[-1]).fill_null(False).all():
-        return written  # ten times as quick as weighing each order
+        return written  # there is no order to weigh
     is_unix = text.str.contains(r"^(\d{9,10}|\d{13})$")
     if timezone and len(text) and is_unix.all():
         milliseconds = text.cast(pl.Int64) * (1 if len(text[0]) == 13 else 1000)

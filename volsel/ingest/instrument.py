@@ -32,21 +32,24 @@ class Instruments:
     takers: pl.DataFrame
 
 
+def instrument_series(configs: Mapping[str, SeriesConfig]) -> dict[str, SeriesConfig]:
+    return {name: config for name, config in configs.items() if kind_of(name, config) == INSTRUMENT}
+
+
 def read_instruments(
     rows: pl.DataFrame, exchanges: Mapping[str, str | None], configs: Mapping[str, SeriesConfig]
 ) -> Instruments:
     prices, names, signs = [], dict[str, str](), dict[str, float]()
-    for name, config in configs.items():
-        if kind_of(name, config) == INSTRUMENT:
-            series = read_series(Path(str(config.file)), name, config)
-            takes = who_takes_which(series, config, exchanges)[0]
-            for own in sorted(set(takes.values())):
-                title = f"{own}, {series.title}" if own else series.title
-                values = series.values.filter(symbol=own).with_columns(symbol=pl.lit(f"{name}: {title}"))
-                _refuse_untradable(values, title, f"series.{name}", config)
-                prices.append(_prices(values, exchange_code(config.exchange)))
-                names |= {symbol: values["symbol"][0] for symbol in takes if takes[symbol] == own}
-            signs |= dict.fromkeys(takes, -1.0 if config.inverse else 1.0)
+    for name, config in instrument_series(configs).items():
+        series = read_series(Path(str(config.file)), name, config)
+        takes = who_takes_which(series, config, exchanges)[0]
+        for own in sorted(set(takes.values())):
+            title = f"{own}, {series.title}" if own else series.title
+            values = series.values.filter(symbol=own).with_columns(symbol=pl.lit(f"{name}: {title}"))
+            _refuse_untradable(values, title, f"series.{name}", config)
+            prices.append(_prices(values, exchange_code(config.exchange)))
+            names |= {symbol: values["symbol"][0] for symbol in takes if takes[symbol] == own}
+        signs |= dict.fromkeys(takes, -1.0 if config.inverse else 1.0)
     if not prices:
         raise ConfigError(
             "a strategy trades an instrument, and there is none. Add --set series.instrument=FILE and --set "

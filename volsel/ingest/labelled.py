@@ -20,7 +20,7 @@ from volsel.sections import DataConfig, TaskConfig, kind_of
 
 MOST_CLASSES = 50
 ID_NAMES = ("id", "strategy", "entity", "trade_id")
-_LISTED_FROM = 20  # rows: an id with fewer, such as that of one trade, gets no figures of its own
+LISTED_FROM = 20  # rows: an id with fewer, such as that of one trade, gets no figures of its own
 _KEY = ["symbol", "date"]
 _NO_LABEL = ["", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"]  # "none" may be a class
 
@@ -67,7 +67,7 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
     panel, notes = join_series(panel, exchanges, needs.series, config, needs.series_sources)
     facts = facts_of([source], first.origin, panel, exchanges)
     facts |= {
-        "symbols": [row for row in facts["symbols"] if row["rows"] >= _LISTED_FROM],
+        "symbols": [row for row in facts["symbols"] if row["rows"] >= LISTED_FROM],
         "symbol_count": len(exchanges),
         "layout": "labelled rows",
         "columns": {role: name for role, name in first.names.items() if not role.startswith(OTHER)},

@@ -33,8 +33,10 @@ _CHUNK_ROWS, _WIDE = 250_000, 50  # columns
 
 
 def sheets_of(source: Source, config: DataConfig, scope: Scope = WHOLE) -> list[Sheet]:
-    sheets = [] if isinstance(source, Path) else [_of_frame(source, config)]
-    for file in files_in(source) if isinstance(source, Path) else ():
+    if not isinstance(source, Path):
+        return [replace(_of_frame(source, config), without=scope.without)]
+    sheets = []
+    for file in files_in(source):
         if (name := named_after(file.name.stem)) not in scope.without:
             with scope.reading(name):
                 sheets += sheets_in(file, config)

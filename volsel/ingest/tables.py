@@ -34,18 +34,20 @@ class RawTable:
     def refuse(self, bad: pl.Series, role: str, problem: str) -> None:
         """Stop at the first row where `bad` is true, if there is one."""
         if bad.any():
-            rows, by_symbol = self.cells.filter(bad), {}
-            if "symbol" in self.names:
-                each = rows.with_columns(whose=_SYMBOL).group_by("whose", maintain_order=True)
-                by_symbol = {str(name): self._fault(its, role, problem) for (name,), its in each}
-            raise DataError.about(by_symbol, self._fault(rows, role, problem))
+            whose = _SYMBOL if "symbol" in self.names else pl.lit(None)
+            rows = self.cells.filter(bad).select("row", value=role, whose=whose)
+            firsts = rows.group_by("whose", maintain_order=True).agg(pl.first("row", "value"), pl.len())
+            by_symbol = {
+                name: self._fault(role, problem, *its) for name, *its in firsts.rows() if name is not None
+            }
+            raise DataError.about(
+                by_symbol, self._fault(role, problem, rows["row"][0], rows["value"][0], rows.height)
+            )
 
-    def _fault(self, rows: pl.DataFrame, role: str, problem: str) -> str:
-        more = f" {rows.height - 1:,} more like it." if rows.height > 1 else ""
-        value = str(rows[role][0] if rows[role][0] is not None else "").partition("\n")[0][:60]
-        value = "…" if role in self.unquoted else value
-        where = f"{self.origin}, {self.row_word} {rows['row'][0]}"
-        return f"{where}: {self.names[role]} {value!r} {problem}.{more}"
+    def _fault(self, role: str, problem: str, row: int, cell: object, count: int) -> str:
+        more = f" {count - 1:,} more like it." if count > 1 else ""
+        value = "…" if role in self.unquoted else str("" if cell is None else cell).partition("\n")[0][:60]
+        return f"{self.origin}, {self.row_word} {row}: {self.names[role]} {value!r} {problem}.{more}"
 
 
 @dataclass(frozen=True)
@@ -78,11 +80,7 @@ class Sheet:
         """The first thousands of rows."""
         tables = self.stream(places)
         first = next(tables)
-        return (
-            first
-            if first.cells.height or not self.without
-            else next((x for x in tables if x.cells.height), first)
-        )
+        return first if first.cells.height else next((x for x in tables if x.cells.height), first)
 
     def whole(self, places: Mapping[str, int]) -> RawTable:
         check_size(self.origin, self.size, LARGEST_TABLE, "a daily table, unpacked")

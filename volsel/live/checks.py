@@ -12,7 +12,7 @@ import polars as pl
 from volsel.choices import NEXT_DAY_RULES
 from volsel.config import Config
 from volsel.ingest.columns import OTHER
-from volsel.live.columns import title_of
+from volsel.live.columns import not_given, title_of
 from volsel.live.jumps import MONTH, YEAR, Jump, jumps_in
 from volsel.live.model import Record
 
@@ -144,10 +144,7 @@ class Checks:
         rows = self._rows[symbol].filter(pl.col("date").is_between(first, last))
         for name, size in then["sizes"].items() if 2 * rows.height >= then["rows"] else ():
             if name not in rows.columns or not self._rows[symbol][name].count():
-                return (
-                    f"the model was trained with {title_of(name)!r}, which the data does not give. Give the "
-                    "columns that it was fitted on, or fit it again."
-                )
+                return not_given(name)
             now = _size(rows[name]) if size and 2 * rows[name].count() > rows.height else None
             most = _OWN_RESCALED if name.startswith(OTHER) else _RESCALED
             if now and not size / most < now < size * most:

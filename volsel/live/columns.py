@@ -14,3 +14,10 @@ def input_columns(rows: pl.DataFrame, config: Config) -> list[str]:
 
 def title_of(column: str) -> str:
     return column.removeprefix(MEASURE).removeprefix(OTHER)
+
+
+def not_given(column: str) -> str:
+    return (
+        f"the model was trained with {title_of(column)!r}, which the data does not give. Give the columns "
+        "that it was fitted on, or fit it again."
+    )

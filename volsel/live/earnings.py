@@ -9,11 +9,12 @@ import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
 
+from volsel.ingest.instrument import instrument_series
 from volsel.ingest.markets import calendar_of, close_of_each, closes_on, exchange_code
-from volsel.live.outcomes import KEY, Outcomes
+from volsel.live.outcomes import Outcomes
 from volsel.live.promise import mean_return
-from volsel.live.reading import Reading
-from volsel.sections import INSTRUMENT, kind_of
+from volsel.live.reading import KEY, Reading
+from volsel.sections import INSTRUMENT
 from volsel.trades import open_desk
 from volsel.trading.fills import CLOSE, NEXT_OPEN
 from volsel.trading.opening import Books, NoPricesError
@@ -72,7 +73,9 @@ def _of_strategy(
             "promised": promised("mean"),
             "promised_error": promised("error"),
         },
-        **{key: book.market.describe()[key] for key in ("upper_bound", "cost", "cost_unit")},
+        **{
+            key: x for key, x in book.market.describe().items() if key in ("upper_bound", "cost", "cost_unit")
+        },
         **{
             x: runs[x].figures() if x in runs else None
             for x in (ON_TIME, WITH_LATE, A_DAY_LATER, BUY_AND_HOLD)
@@ -82,7 +85,7 @@ def _of_strategy(
 
 def _after_the_fill(rows: pl.DataFrame, market: str, reading: Reading) -> NDArray[np.bool_]:
     """A fill at the signal's own close comes before any signal, and is marked as an upper bound instead."""
-    series = [x for name, x in reading.config.series.items() if kind_of(name, x) == INSTRUMENT]
+    series = instrument_series(reading.config.series).values()
     own = {symbol: reading.calendars[symbol].exchange or "XNYS" for symbol in rows["symbol"].unique()}
     places = (
         [dict.fromkeys(own, exchange_code(x.exchange)) for x in series] if market == INSTRUMENT else [own]

@@ -16,7 +16,7 @@ from volsel.live.checks import FEWEST_ROWS, REPEATS, Checks, Fault, cut_at
 from volsel.live.missing import Key, empty_columns, missing_inputs
 from volsel.live.model import SeriesModel
 from volsel.live.positions import Held, carries_over, with_positions
-from volsel.live.reading import Reading
+from volsel.live.reading import KEY_TYPES, Reading
 from volsel.live.revisions import as_text, data_hashes
 
 SIGNAL, ABSTAIN, CLOSED, STALE, ERROR = STATUSES = ("signal", "abstain", "closed", "stale", "error")
@@ -25,7 +25,6 @@ ISSUED = (SIGNAL, ABSTAIN)
 Line = dict[str, Any]
 
 _GAP = dt.timedelta(MAX_GAP_DAYS)
-_NO_ROWS = pl.DataFrame(schema={"symbol": pl.String, "date": pl.Date})
 
 
 def _without_forecast(status: str, reason: str) -> Line:
@@ -37,7 +36,7 @@ class Evening:
         self, model: SeriesModel, reading: Reading, vouched: Collection[str], now: dt.datetime
     ) -> None:
         self.model, self.reading, self._now = model, reading, now
-        self.checks = Checks(model, reading.panel.rows if reading.panel else _NO_ROWS, vouched)
+        self.checks = Checks(model, reading.rows, vouched)
         self._texts: dict[str, pl.DataFrame] = {}
 
     def texts(self, symbol: str) -> pl.DataFrame:
@@ -108,7 +107,7 @@ class Evening:
     ) -> dict[Key, Line]:
         model, config, panel = self.model, self.reading.config, self.reading.panel
         assert panel is not None
-        wanted = pl.DataFrame(sorted(keys), _NO_ROWS.schema, orient="row")
+        wanted = pl.DataFrame(sorted(keys), KEY_TYPES, orient="row")
         first, last = min(day for _, day in keys), max(day for _, day in keys)
         panel = replace(panel, rows=cut_at(panel.rows, cut).filter(pl.col("date") <= last))
         start = model.until if carries_over(config) else first

@@ -18,6 +18,7 @@ from volsel.backtest.forecasts import forecast_rows
 from volsel.backtest.model_folder import Packed
 from volsel.config import Config, months_in
 from volsel.errors import DataError, TryLaterError
+from volsel.ingest.labelled import LISTED_FROM
 from volsel.ingest.markets import Almanac, exchange_code
 from volsel.ingest.panel import Panel
 from volsel.ingest.quirks import MAX_GAP_DAYS
@@ -36,7 +37,6 @@ from volsel.trading.desk import Desk
 from volsel.trading.opening import NoPricesError
 
 _CALENDAR_YEARS = 15  # that the model holds beyond its first date
-_REGULAR_ROWS = 20  # an id with fewer, such as that of one trade, is not expected again
 
 
 def fit_series(
@@ -101,7 +101,7 @@ def _symbols(panel: Panel, data: Data, fold: Fold, inputs: list[str]) -> list[di
     past, forecast = panel.rows.filter(pl.col("date") < fold.start), set(np.unique(data.samples.symbol))
     recent = past.select(pl.max("date")).item() - dt.timedelta(MAX_GAP_DAYS)
     if data.rows is None:
-        past = past.filter(pl.len().over("symbol") >= _REGULAR_ROWS)
+        past = past.filter(pl.len().over("symbol") >= LISTED_FROM)  # one trade is not expected again
     return [
         {
             "symbol": symbol,

@@ -68,7 +68,7 @@ def signal(
 
 def _why_no_line(reading: Reading, asked: Asked) -> str | None:
     """Where each row has an id of its own, a day may have none. Two weeks without one is old data."""
-    last = reading.panel.rows.select(pl.max("date")).item() if reading.panel else None
+    last = reading.rows.select(pl.max("date")).item()
     if last and (asked.last - last).days <= MAX_GAP_DAYS:
         return None
     return f"no symbol has a row for the date, and the data's latest is of {last or 'no earlier day'}."
@@ -105,7 +105,7 @@ def _record(store: Store, evening: Evening, lines: Mapping[Key, Line]) -> None:
                 line_of(symbol, day, line, model)
                 | {"late": day < finished[reading.calendars[symbol]], "issued_at": at, "run": run}
             )
-        elif not store.signals("symbol = ? AND date = ?", symbol, day):
+        elif not store.signal_on(symbol, day):
             gaps.append((symbol, str(day), line["status"], line["reason"], run))
         if (
             line["status"] != ERROR
@@ -124,7 +124,7 @@ def _record(store: Store, evening: Evening, lines: Mapping[Key, Line]) -> None:
 
 def _shown(store: Store, key: Key, line: Line | None, model: SeriesModel) -> Line:
     """An issued signal is shown as the store has it, whatever the data says now."""
-    stored = next(iter(store.signals("symbol = ? AND date = ?", *key)), {})
+    stored = store.signal_on(*key) or {}
     shown = line_of(*key, stored or line or {}, model)
     if stored and line and _differs(stored, line):
         shown["recomputed"] = {

@@ -23,7 +23,7 @@ from volsel.errors import ConfigError, DataError
 from volsel.ingest.columns import OTHER
 from volsel.ingest.markets import NO_ALMANAC, Almanac, Rules, Sessions
 from volsel.ingest.result import PathLike
-from volsel.live.columns import title_of
+from volsel.live.columns import not_given
 from volsel.methods.protocol import Model
 from volsel.tasks.samples import Samples
 
@@ -106,10 +106,7 @@ class SeriesModel(Record):
             if name in given:
                 features[:, place] = samples.features[:, given[name]]
             elif not (name.startswith(OTHER) and " = " in name):
-                raise DataError(
-                    f"the model was trained with {title_of(name)!r}, which the data does not give. Give "
-                    "the columns that it was fitted on, or fit it again."
-                )
+                raise DataError(not_given(name))
         return replace(
             samples,
             features=features,

@@ -10,11 +10,9 @@ from volsel.backtest.data import Data, data_of
 from volsel.errors import DataError
 from volsel.live.checks import Checks, cut_at
 from volsel.live.model import Record
-from volsel.live.reading import Reading
+from volsel.live.reading import KEY, Reading
 from volsel.live.store import Row
 from volsel.tasks.samples import UNKNOWN
-
-KEY = ["symbol", "date"]
 
 _SCHEMA = {
     **dict.fromkeys(("symbol", "date", "status", "model_sha256", "issued_at"), pl.String),

@@ -10,8 +10,7 @@ import polars as pl
 from volsel.backtest.data import Data
 from volsel.config import Config
 from volsel.ingest.as_of import series_for
-from volsel.ingest.instrument import read_instruments
-from volsel.sections import kind_of
+from volsel.ingest.instrument import instrument_series, read_instruments
 from volsel.trading.fills import instrument_fills
 from volsel.trading.market import INSTRUMENT, SWAP, UNDERLYING
 from volsel.trading.strategies import Strategy, built_in, known_at_the_close
@@ -50,11 +49,7 @@ def with_positions(data: Data, forecasts: pl.DataFrame, config: Config, before: 
     strategies, rows = strategies_of(config), data.rows
     kinds = {strategy.trades for strategy in strategies.values()}
     offered = {UNDERLYING: ~pl.col("symbol").is_in(data.facts["untradable"]), SWAP: IS_OFFERED}
-    series = {
-        x: one
-        for x, one in series_for(config.series, data.exchanges).items()
-        if kind_of(x, one) == INSTRUMENT
-    }
+    series = instrument_series(series_for(config.series, data.exchanges))
     if INSTRUMENT in kinds and not series:  # its only symbols are absent
         offered[INSTRUMENT], rows = pl.repeat(False, pl.len()), rows.with_columns(sign=1.0)
     elif INSTRUMENT in kinds:

@@ -24,7 +24,8 @@ from volsel.live.model import Record
 
 DataLike = PathLike | Frame | IngestResult
 
-_KEY = ["symbol", "date"]
+KEY_TYPES = pl.Schema({"symbol": pl.String, "date": pl.Date})
+KEY = KEY_TYPES.names()
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class Reading:
     faults: Mapping[str, str]  # of the symbols that were left out
     problem: str | None  # with the source as a whole
     calendars: Mapping[str, Calendar]  # of the model's symbols and the data's
+
+    @property
+    def rows(self) -> pl.DataFrame:
+        return self.panel.rows if self.panel else pl.DataFrame(schema=KEY_TYPES)
 
 
 def read(
@@ -129,19 +134,19 @@ def _respelt(panel: Panel, spelling: Mapping[str, str]) -> Panel:
         return panel
     rows, dropped = (x.with_columns(pl.col("symbol").replace(names)) for x in (panel.rows, panel.dropped))
     exchanges = {names[symbol]: code for symbol, code in panel.exchanges.items()}
-    return replace(panel, rows=rows.sort(_KEY), dropped=dropped, exchanges=exchanges)
+    return replace(panel, rows=rows.sort(KEY), dropped=dropped, exchanges=exchanges)
 
 
 def _finished(panel: Panel, calendars: Mapping[str, Calendar], known_by: Mapping[str, dt.datetime]) -> Panel:
     """A row that was saved before its session closed holds only a part of the day's variance."""
     eve = pl.col("symbol").replace_strict({x: time.date() - DAY for x, time in known_by.items()})
-    doubtful = panel.rows.filter(pl.col("date") >= eve).select(_KEY)
+    doubtful = panel.rows.filter(pl.col("date") >= eve).select(KEY)
     is_open = [
         day > known_by[x].date() + DAY or calendars[x].close(day) > known_by[x] for x, day in doubtful.rows()
     ]
     if not any(is_open):
         return panel
     unfinished = doubtful.filter(is_open)
-    rows = panel.rows.join(unfinished, _KEY, "anti", maintain_order="left")
+    rows = panel.rows.join(unfinished, KEY, "anti", maintain_order="left")
     dropped = pl.concat([panel.dropped, unfinished.with_columns(why=pl.lit("open"))], how="diagonal")
     return replace(panel, rows=rows, dropped=dropped)

@@ -85,10 +85,8 @@ def _same(name: str, old: Any, new: Any) -> bool:
 
 def revised_dates(store: Store, symbol: str, day: dt.date, run: int | None) -> list[str]:
     """Up to that day, and noticed since the symbol's previous signal, or since this one if it came first."""
-    previous = store.tuples(
-        "SELECT run FROM signals WHERE symbol = ? AND date < ? ORDER BY date DESC LIMIT 1", symbol, day
-    )
-    if not (runs := [x for x in (run, *(row[0] for row in previous)) if x]):
+    previous = store.signal_before(symbol, day) or {}
+    if not (runs := [x for x in (run, previous.get("run")) if x]):
         return []
     query = "SELECT DISTINCT date FROM revisions WHERE symbol = ? AND date <= ? AND run > ? ORDER BY date"
     return [date for (date,) in store.tuples(query, symbol, day, min(runs))]

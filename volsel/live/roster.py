@@ -47,11 +47,8 @@ def keys_of(asked: Asked, model: Record, reading: Reading, store: Store) -> list
     regular = _regular(model, reading)
     finished = {x: asked.as_of or x.last_finished(asked.now) for x in set(reading.calendars.values())}
     ends = {x: finished[its] for x, its in reading.calendars.items() if x.casefold() not in skipped}
-    rows = (
-        reading.panel.rows if reading.panel else pl.DataFrame(schema={"symbol": pl.String, "date": pl.Date})
-    )
     first = asked.since or min(ends.values(), default=asked.last)
-    present = set(rows.filter(pl.col("date") >= first).select("symbol", "date").rows())
+    present = set(reading.rows.filter(pl.col("date") >= first).select("symbol", "date").rows())
     if asked.since:
         every = pl.date_range(first, max(first, min(asked.last, asked.now.date() + DAY)), eager=True)
         days = {day for _, day in present} | {x for x in every if any(its.trades_on(x) for its in finished)}
@@ -80,7 +77,7 @@ def _from_the_start(keys: list[Key], model: Record, store: Store) -> list[Key]:
 
     Its signal is shown if the earlier model issued one. If not, the model's first date is answered for.
     """
-    early = {x for x in keys if x[1] < model.until and not store.signals("symbol = ? AND date = ?", *x)}
+    early = {x for x in keys if x[1] < model.until and not store.signal_on(*x)}
     if early and len(early) == len(keys):
         raise _trained_on(max(day for _, day in early), model)
     return [(key[0], model.until) if key in early else key for key in keys]

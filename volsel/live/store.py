@@ -52,17 +52,20 @@ class Store:
         dated = [str(x) if isinstance(x, dt.date) else x for x in values]
         return self._connection.execute(query, dated).fetchall()
 
-    def signals(self, where: str = "1", *values: object) -> list[Row]:
+    def _columns(self, table: str) -> list[str]:
+        return [column[1] for column in self.tuples(f"PRAGMA table_info({table})")]
+
+    def signals(self, where: str, *values: object) -> list[Row]:
         """`where` is code of ours, and all that a user gave is in `values`."""
-        names = [column[1] for column in self.tuples("PRAGMA table_info(signals)")]
-        rows = [
-            dict(zip(names, row, strict=True))
-            for row in self.tuples(f"SELECT * FROM signals WHERE {where}", *values)
-        ]
+        names, found = self._columns("signals"), self.tuples(f"SELECT * FROM signals WHERE {where}", *values)
+        rows = (dict(zip(names, row, strict=True)) for row in found)
         return [
             row | {x: json.loads(row[x]) for x in _AS_JSON} | {x: bool(row[x]) for x in _AS_NUMBER}
             for row in rows
         ]
+
+    def signal_on(self, symbol: str, day: dt.date) -> Row | None:
+        return next(iter(self.signals("symbol = ? AND date = ?", symbol, day)), None)
 
     def signal_before(self, symbol: str, day: dt.date) -> Row | None:
         return next(
@@ -78,12 +81,12 @@ class Store:
 
     def add(self, table: str, rows: Iterable[Sequence[object]]) -> int:
         """Those whose key is new. Gives their number."""
-        marks = ", ".join("?" * len(self.tuples(f"PRAGMA table_info({table})")))
+        marks = ", ".join("?" * len(self._columns(table)))
         query = f"INSERT INTO {table} VALUES ({marks}) ON CONFLICT DO NOTHING"
         return self._connection.executemany(query, rows).rowcount
 
     def add_signals(self, rows: Iterable[Mapping[str, Any]], model: Record) -> int:
-        names = [column[1] for column in self.tuples("PRAGMA table_info(signals)")]
+        names = self._columns("signals")
         plain = ([json.dumps(row[x]) if x in _AS_JSON else row[x] for x in names] for row in rows)
         if added := self.add("signals", plain):
             self.add("models", [(model.sha256, model.settings, json.dumps(model.facts))])
