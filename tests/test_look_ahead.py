@@ -128,6 +128,37 @@ def test_a_signal_and_its_monitor_see_no_future(change, tmp_path):
     assert found[0][1] == found[1][1]
 
 
+def test_a_models_promise_holds_no_price_from_its_first_date_on(tmp_path):
+    """The last held-out signals are filled at opens that come after it."""
+    frame, promises = panel([".SPX"], days=560), []
+    fund = with_prices(panel("F", days=560, seed=1))[["date", "open", "close"]]
+    settings = {"series.instrument": {"file": tmp_path / "fund.csv", "tradable": True}}
+    for factor in (1.0, 1.2):
+        later = np.where(fund.date >= "2011-07-01", factor, 1.0)
+        fund.assign(open=fund.open * later, close=fund.close * later).to_csv(
+            tmp_path / "fund.csv", index=False
+        )
+        model = volsel.fit(
+            frame, until="2011-07-01", methods="har", coverage=1, strategies="instrument", settings=settings
+        )
+        promises.append(model.facts["promise"])
+    assert promises[0]["returns"]["instrument"]["positions"] > 0
+    assert promises[0] == promises[1]
+
+
+def test_a_jump_within_a_range_of_days_changes_no_earlier_line(tmp_path):
+    frame, tables = awkward_panel(), []
+    model = volsel.fit(frame, until="2011-07-01", settings=TINY)
+    jumps = (frame.symbol == ".GDAXI") & (frame.date >= "2011-09-12")
+    for place, rows in enumerate((frame, frame.assign(rv=frame.rv.mask(jumps, frame.rv * 1e4)))):
+        result = volsel.signal(
+            model, rows, store=tmp_path / str(place), since="2011-09-01", as_of="2011-09-15"
+        )
+        tables.append([line | {"issued_at": None} for line in result.lines if line["date"] < "2011-09-12"])
+    assert result.exit_code == 65
+    assert tables[0] == tables[1] != []
+
+
 def test_folds_that_train_together_as_on_a_gpu_see_no_future(monkeypatch):
     """A later fold's rows lie in the same tensor. Its size may change the rounding, and nothing more."""
     monkeypatch.setattr(prepare, "rows_together", lambda config, device: 10**6)

@@ -72,7 +72,7 @@ def fit_series(
         "threshold": threshold.value if math.isfinite(threshold.value) else None,
         "abstains_because": threshold.abstains_because,
         "promise": promise_of(held_out, threshold.value, block_dates(training), samples.classes)
-        | {"returns": _returns(desk, forecasts) if desk else {}},
+        | {"returns": _returns(desk, forecasts, fold.known_before) if desk else {}},
         "versions": {name: version(name) for name in ("volsel", "torch", "numpy")},
     }
     codes = ["XNYS", "XLON", *filter(None, panel.exchanges.values())]
@@ -123,12 +123,13 @@ def _first_with(rows: pl.DataFrame, column: str) -> str | None:
     )
 
 
-def _returns(desk: Desk, forecasts: pl.DataFrame) -> dict[str, Any]:
-    """By strategy, what a position on a selected row earned before costs."""
+def _returns(desk: Desk, forecasts: pl.DataFrame, before: dt.date) -> dict[str, Any]:
+    """By strategy, what a position on a selected row had earned by that date, before costs."""
     found = {}
     for name, strategy in desk.strategies.items():
         book, wishes = desk.books[strategy.trades].traded, desk.wishes(name, forecasts)
-        counts = forecasts["selected"].to_numpy() & book.priced & book.offered
+        is_known = (book.market.rows["earned_on"] < before).fill_null(False).to_numpy()
+        counts = forecasts["selected"].to_numpy() & is_known & book.offered
         if wishes and counts.any():
             gross = pl.DataFrame({"date": forecasts["date"], "gross": wishes.selected * book.ret}).filter(
                 counts
