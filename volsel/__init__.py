@@ -19,6 +19,8 @@ if TYPE_CHECKING:
         load_run,
         tune,
     )
+    from volsel.benchmarks.result import BenchmarkResult
+    from volsel.benchmarks.run import benchmark
     from volsel.comparison import Comparison, compare_runs, report
     from volsel.ingest.oxford_man import download
     from volsel.ingest.result import IngestResult, ingest
@@ -33,7 +35,9 @@ else:
     import_module("volsel.report")
     del globals()["backtest"], globals()["ingest"], globals()["report"]
 
-_WITHOUT_TORCH = {
+_OUTSIDE_API = {
+    "BenchmarkResult": "benchmarks.result",
+    "benchmark": "benchmarks.run",
     **dict.fromkeys(("IngestResult", "ingest"), "ingest.result"),
     **dict.fromkeys(("Comparison", "compare_runs", "report"), "comparison"),
     "download": "ingest.oxford_man",
@@ -44,6 +48,7 @@ _WITHOUT_TORCH = {
 
 __all__ = [
     "BacktestResult",
+    "BenchmarkResult",
     "Comparison",
     "ConfigError",
     "DataError",
@@ -60,6 +65,7 @@ __all__ = [
     "UsageError",
     "VolselError",
     "backtest",
+    "benchmark",
     "compare_runs",
     "download",
     "fit",
@@ -76,7 +82,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """Load the API on first use, so that `--help` and `volsel.learn` import no data frames."""
     if name in __all__:
-        return getattr(import_module(f"volsel.{_WITHOUT_TORCH.get(name, 'api')}"), name)
+        return getattr(import_module(f"volsel.{_OUTSIDE_API.get(name, 'api')}"), name)
     raise AttributeError(f"module 'volsel' has no attribute {name!r}")
 
 

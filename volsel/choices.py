@@ -18,3 +18,11 @@ METHODS = (*NEURAL_METHODS, "lightgbm", *NEXT_DAY_RULES, "persistence", "majorit
 STRATEGIES = ("direction", "vol-target", "instrument", "variance-swap")
 
 TUNING_TRIALS, TUNING_FOLDS = 30, 3
+
+SWEEPS = {
+    "share": (0.1, 0.2, 0.5, 0.8),
+    "noise_gap": (0.2, 0.3, 0.4, 0.5),
+    "beta": (1.0, 2.0, 4.0, 8.0),
+    "eta": (0.0, 0.25, 2.0, 8.0),
+}
+"""What a benchmark can vary, with the values that it takes unless others are given."""

@@ -7,7 +7,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -57,7 +57,7 @@ OWN_NETWORKS = ("predictor", "selector")
 _FILE_KEY = re.compile(r"data\.returns_file|series\.[^.]+\.file")
 
 
-def _names(value: Any) -> Any:
+def name_list(value: Any) -> Any:
     names = listed(value)
     return (
         list(dict.fromkeys(lower(str(name)) for name in names)) if isinstance(names, list | tuple) else names
@@ -101,11 +101,11 @@ class Config(BaseModel):
     refit: _Span = "1y"
     train_window: _Span = "expanding"
     embargo_days: int = Field(0, ge=0, le=3650)
-    methods: Annotated[list[str], BeforeValidator(_names), Field(min_length=1)] = [
+    methods: Annotated[list[str], BeforeValidator(name_list), Field(min_length=1)] = [
         *DEFAULT_NETWORKS,
         *NEXT_DAY_RULES,
     ]
-    own: Annotated[list[str], BeforeValidator(_names)] = []
+    own: Annotated[list[str], BeforeValidator(name_list)] = []
     select: Annotated[Literal["coverage", "beta", "risk"], BeforeValidator(lower)] = "coverage"
     coverage: float = Field(0.2, gt=0, le=1)
     max_risk: float | None = Field(None, gt=0, lt=1)
@@ -267,7 +267,7 @@ def configure(
         if file is not None:
             raise UsageError(f"two configurations were given, {source} and {file}. Give one.")
         source, file = None, source
-    layers = [{} if file is None else _read_toml(Path(file).expanduser()), _merged(*overrides)]
+    layers = [{} if file is None else _read_settings(Path(file).expanduser()), _merged(*overrides)]
     layers[1] = _with_files_from(Path.cwd(), layers[1])
     config = build_config(*layers, {"source": None if source is None else os.fspath(source)})
     for key in ("confidence_level", "risk_over"):
@@ -296,7 +296,7 @@ def for_new_data(config: Config, source: Path | None, settings: Mapping[str, Any
             f"{fixed[0]} was fixed when the model was fitted. Only data.KEY and series.NAME.file can be set."
         )
     if source and source.suffix.lower() == ".toml":
-        named = _read_toml(source)
+        named = _read_settings(source)
         if "source" not in named:
             raise ConfigError(f'{source}: names no data. Add source = "FILE" at its top.')
         given = {key: x for key, x in named.items() if key == "source" or _is_about_files(key)} | given
@@ -320,14 +320,14 @@ def _merged(*overrides: Mapping[str, Any]) -> dict[str, Any]:
 def held_keys(settings: Mapping[str, Any]) -> set[str]:
     """The keys that these settings fix, those that a preset stands for included."""
     flat = _flatten(settings)
-    return {*flat, *_preset(flat.get("model.preset"))}
+    return {*flat, *preset_of(flat.get("model.preset"))}
 
 
 def read_date(name: str, value: Any, kind: Any = Date) -> dt.date:
     try:
         return TypeAdapter[dt.date](kind).validate_python(value)
     except ValidationError as error:
-        raise ConfigError(_explain(error.errors()[0] | {"loc": (name,)})) from None
+        raise ConfigError(explain(error.errors()[0] | {"loc": (name,)})) from None
 
 
 def _locate(source: str | None, folder: Path) -> str:
@@ -345,16 +345,20 @@ def _with_files_from(folder: Path, flat: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
-    """A relative path counts from the file's own folder."""
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        settings = _with_files_from(
-            path.parent, _flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-        )
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from None
     except ValueError as error:
         raise ConfigError(f"{path}: not valid TOML in UTF-8: {error}.") from None
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    """A relative path counts from the file's own folder."""
+    nested = read_toml(path)
+    try:
+        settings = _with_files_from(path.parent, _flatten(nested))
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
     if isinstance(settings.get("source"), str):
@@ -370,7 +374,10 @@ def build_config(*layers: Mapping[str, Any]) -> Config:
     for layer in map(_flatten, layers):
         given |= layer.keys() - {"model.size_weight"}
         flat |= (
-            _preset(layer.pop("model.preset", None)) | _implied_selection(layer) | layer | _kept(flat, layer)
+            preset_of(layer.pop("model.preset", None))
+            | _implied_selection(layer)
+            | layer
+            | _kept(flat, layer)
         )
     if lower(flat.get("select")) != "risk":
         flat.pop("max_risk", None)  # a later layer chose another way
@@ -394,13 +401,13 @@ def build_config(*layers: Mapping[str, Any]) -> Config:
             task = TaskConfig.model_validate(nested.get("task", {}))
         return Config.model_validate({"methods": [*DEFAULT_NETWORKS, *_rules(task)]} | nested)
     except ValidationError as error:
-        raise ConfigError(" ".join(_explain(problem) for problem in error.errors())) from None
+        raise ConfigError(" ".join(explain(problem) for problem in error.errors())) from None
 
 
 def _implied_target(flat: Mapping[str, Any]) -> str:
     if "task.label" in flat:
         return "label"
-    methods = _names(flat.get("methods", []))
+    methods = name_list(flat.get("methods", []))
     has_rule = isinstance(methods, list) and any(name in LOAN_RULES for name in methods)
     of_loans = has_rule or any(key.startswith("loans.") for key in flat)
     return str(lower(flat.get("task.target", "loans" if of_loans else "")))
@@ -425,7 +432,7 @@ def _kept(earlier: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any
         raise ConfigError(
             f"these settings were tuned on the data before {dates[0]}: that cannot be moved back."
         )
-    lists = [_names(one["own"]) for one in (earlier, layer) if "own" in one]
+    lists = [name_list(one["own"]) for one in (earlier, layer) if "own" in one]
     return (
         {"own": [name for names in lists for name in names]}
         if all(isinstance(x, list) for x in lists)
@@ -447,19 +454,19 @@ def _flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
             key.startswith(("data.exchanges.", "features.extra."))
             or re.sub(r"^series\.[^.]+", "series.NAME", key) in KEYS
         ):
-            raise ConfigError(f"unknown setting {key!r}. {_suggest(key)}")
+            raise ConfigError(f"unknown setting {key!r}. {suggest(key, KEYS)}")
         elif value is not None:
             flat[key] = value
     return flat
 
 
-def _suggest(key: str) -> str:
-    same_name = [known for known in KEYS if known.rpartition(".")[2] == key.rpartition(".")[2].lower()]
-    close = same_name or difflib.get_close_matches(key.lower(), KEYS, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"The settings are: {', '.join(KEYS)}."
+def suggest(key: str, keys: Sequence[str]) -> str:
+    same_name = [known for known in keys if known.rpartition(".")[2] == key.rpartition(".")[2].lower()]
+    close = same_name or difflib.get_close_matches(key.lower(), keys, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"The settings are: {', '.join(keys)}."
 
 
-def _preset(name: Any) -> dict[str, Any]:
+def preset_of(name: Any) -> dict[str, Any]:
     if name is None:
         return {}
     if (values := PRESETS.get(lower(str(name)))) is None:
@@ -467,7 +474,7 @@ def _preset(name: Any) -> dict[str, Any]:
     return {f"model.{key}": value for key, value in values.items()}
 
 
-def _explain(problem: Mapping[str, Any]) -> str:
+def explain(problem: Mapping[str, Any]) -> str:
     key = ".".join(part for part in problem["loc"] if isinstance(part, str))
     message = problem["msg"].removeprefix("Value error, ")
     if isinstance(problem["input"], dict) and problem["type"] == "value_error":

@@ -1,6 +1,5 @@
 """The result of a backtest, in memory and in its folder."""
 
-import io
 import json
 import os
 from functools import cached_property
@@ -8,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import polars as pl
 from matplotlib.axes import Axes
 
 from volsel.backtest import folder
@@ -20,6 +18,7 @@ from volsel.report.page import render_page
 from volsel.report.run import Run
 from volsel.report.style import new_axes
 from volsel.report.trading_tables import Traded
+from volsel.writing import parquet_of
 
 _EXPORTS = ("by_symbol", "by_grade", "trading", "trading_by_year", "trading_by_grade", "pnl_by_coverage")
 TABLES = {
@@ -189,7 +188,9 @@ class BacktestResult:
             folder.METRICS: json.dumps(self.metrics, indent=2, allow_nan=False).encode(),
         }
         files |= {
-            name: _parquet(table) for name, key in TABLES.items() if (table := getattr(run, key)) is not None
+            name: parquet_of(table)
+            for name, key in TABLES.items()
+            if (table := getattr(run, key)) is not None
         }
         folder.write_run(Path(out).expanduser(), files)
 
@@ -206,9 +207,3 @@ class BacktestResult:
 
     def __repr__(self) -> str:
         return "\n".join([self.summary().round(3).to_string(), *self.cautions])
-
-
-def _parquet(table: pl.DataFrame) -> bytes:
-    buffer = io.BytesIO()
-    table.write_parquet(buffer)
-    return buffer.getvalue()

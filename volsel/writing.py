@@ -1,5 +1,6 @@
 """A file that is replaced whole, or not at all."""
 
+import io
 import os
 import uuid
 from collections.abc import Iterator
@@ -28,6 +29,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except (OSError, pl.exceptions.ComputeError) as error:
         raise UsageError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def parquet_of(table: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    table.write_parquet(buffer)
+    return buffer.getvalue()
 
 
 def _sync(folder: Path) -> None:

@@ -21,6 +21,16 @@ def problem(rows=1200, classes=2, seed=0, lag=0):
     return inputs_of(features, row), Targets(label, torch.zeros(rows), row // 100), informative
 
 
+def image_problem(shape, rows=400, seed=0):
+    """Like `problem`, on noise: bright images are informative, and their class is the brighter half."""
+    generator, row = torch.Generator().manual_seed(seed), torch.arange(rows)
+    images, informative = torch.randn(rows, *shape, generator=generator), row % 2 == 0
+    label, half = torch.randint(2, (rows,), generator=generator), shape[-1] // 2
+    images[informative & (label == 0), ..., :half] += 2
+    images[informative & (label == 1), ..., half:] += 2
+    return inputs_of(images.flatten(1), 0 * row), Targets(label, torch.zeros(rows), row), informative
+
+
 def table_of(inputs, targets, classes=2):
     return Table([Problem(inputs, targets, [0])], classes)
 

@@ -38,15 +38,20 @@ def check_can_write(folder: Path, what: str) -> None:
         raise UsageError(f"cannot write {what} to {folder}: {nearest} is not a writable folder.")
 
 
-def check_writable(folder: Path) -> None:
+def check_writable(folder: Path, benchmark: bool = False) -> None:
     """Refuse a folder that cannot take a run, before any time is spent on one. Creates nothing."""
     check_can_write(folder, "a run")
     _recover_if_needed(folder)
     _check_replaceable(folder)
+    if _format_of(folder) and _holds_benchmark(folder) != benchmark:
+        raise UsageError(
+            f"{folder} holds a {'backtest' if benchmark else 'benchmark'}, and it would be lost. "
+            "Choose another folder."
+        )
 
 
-def write_run(folder: Path, files: Mapping[str, bytes]) -> None:
-    check_writable(folder)
+def write_run(folder: Path, files: Mapping[str, bytes], benchmark: bool = False) -> None:
+    check_writable(folder, benchmark)
     staging, previous = folder / _STAGING, folder / _PREVIOUS
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -79,6 +84,10 @@ def read_run(folder: Path) -> dict[str, bytes]:
     if (version := _format_of(folder)) is None:
         raise ConfigError(f"{folder} holds no run: it has no {METRICS} that volsel wrote.")
     _check_readable(folder, version)
+    if _holds_benchmark(folder):
+        raise ConfigError(
+            f"{folder} holds a benchmark, not a backtest. Its figures are in {folder / REPORT}."
+        )
     try:
         metrics = (folder / METRICS).read_bytes()
         files = {
@@ -96,6 +105,10 @@ def _format_of(folder: Path) -> int | None:
         return int(json.loads((folder / METRICS).read_bytes())["format_version"])
     except (OSError, ValueError, KeyError, TypeError):
         return None
+
+
+def _holds_benchmark(folder: Path) -> bool:
+    return "benchmark" in json.loads((folder / METRICS).read_bytes())
 
 
 def _files_of(version: int | None) -> list[str]:

@@ -1,30 +1,12 @@
 """Where jobs run: in this process, in processes beside it, or on a Dask cluster."""
 
-import multiprocessing
-import os
-import shutil
-import signal
-import tempfile
-import threading
-import time
-import warnings
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager
-from itertools import islice
-from multiprocessing import resource_tracker
-from pathlib import Path
 from typing import Protocol
 
-import joblib
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
-
 from volsel.backtest.fit import Job, Outcomes, run_job
-from volsel.errors import TryLaterError
-from volsel.startup import import_for_good
+from volsel.backtest.processes import Processes
 from volsel.tasks.samples import Samples
-
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Pool(Protocol):
@@ -45,102 +27,19 @@ def open_pool(
     """Leaving it stops whatever has not finished."""
     with ExitStack() as stack:
         if scheduler is None:
-            yield _Processes(samples, workers or 1, gpu, stack)
+            yield _Local(samples, workers or 1, gpu, stack)
         else:
             from volsel.backtest.cluster import connect  # needs an extra
 
             yield stack.enter_context(connect(scheduler, samples, workers))
 
 
-class _Processes:
-    """joblib's processes, in an executor of their own: `Parallel` shares one with the caller's other work.
-
-    Threads would share torch's random generator. With a GPU, this process alone trains the networks.
-    """
+class _Local:
+    """With a GPU, this process alone trains the networks."""
 
     def __init__(self, samples: Samples, most: int, gpu: bool, stack: ExitStack) -> None:
-        self.samples, self.gpu, self.stack = samples, gpu, stack
-        self.most = 1 if multiprocessing.current_process().daemon else most  # a daemon may start none
-        self.workers, self._started = 1 if gpu else self.most, 0
-        self._sent: set[Future[Outcomes]] = set()
+        self.processes, self.gpu = Processes(run_job, samples, most, stack), gpu
+        self.workers = 1 if gpu else self.processes.most
 
     def run(self, jobs: Sequence[Job]) -> Generator[Outcomes]:
-        away = [job for job in jobs if not (self.gpu and job.batched)]
-        if min(self.most, len(away)) < 2:
-            yield from (run_job(job, self.samples) for job in jobs)
-            return
-        if (count := min(self.most, len(away))) > self._started:
-            self.stack.close()
-            self._start(count)
-        try:
-            waiting = iter(away)
-            self._top_up(waiting)
-            yield from (run_job(job, self.samples) for job in jobs if self.gpu and job.batched)
-            while self._sent:
-                done, self._sent = wait(self._sent, return_when=FIRST_COMPLETED)
-                yield from (future.result() for future in done)
-                self._top_up(waiting)
-        except BrokenProcessPool as error:
-            raise TryLaterError(
-                "a worker process died, probably for lack of memory. Try --jobs 1."
-            ) from error
-
-    def _top_up(self, waiting: Iterator[Job]) -> None:
-        """To no more than loky's own queue holds: it cannot stop cleanly while jobs wait outside that."""
-        with _ctrl_c_held():
-            for job in islice(waiting, 2 * self._started - len(self._sent)):
-                self._sent.add(self._executor.submit(_run_from_file, job, self._file))
-
-    def _stop(self) -> None:
-        while not all(future.running() or future.done() for future in self._sent):
-            time.sleep(0.01)
-        self._executor.shutdown(kill_workers=True)
-
-    def _start(self, count: int) -> None:
-        """The workers map one file of the samples into memory, so none is sent with each job."""
-        try:
-            folder = self.stack.enter_context(tempfile.TemporaryDirectory(prefix="volsel-"))
-            self._file = Path(folder) / "samples"
-            joblib.dump(self.samples, self._file)
-        except OSError as error:
-            raise TryLaterError(
-                f"cannot write the workers' data to a temporary folder: {error.strerror}. Try --jobs 1."
-            ) from None
-        self.stack.enter_context(warnings.catch_warnings())
-        # loky replaces a worker that has grown, as one does by importing a library. No fit is lost.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        self._executor = ProcessPoolExecutor(
-            count, initializer=_start_worker, initargs=(os.getpid(), folder), env=_ONE_THREAD
-        )
-        self.stack.callback(self._stop)
-        self._started = count
-
-
-@contextmanager
-def _ctrl_c_held() -> Iterator[None]:
-    """A process that starts meanwhile never hears it, so only this one answers. Windows has no such mask."""
-    with ExitStack() as stack:
-        if hasattr(signal, "pthread_sigmask"):
-            resource_tracker.ensure_running()  # or its start, with the first worker's, would lift the mask
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
-        yield
-
-
-def _start_worker(parent: int, folder: str) -> None:
-    """A worker does not outlive a parent that is killed."""
-
-    def watch(first: int) -> None:
-        while os.getppid() == first:
-            time.sleep(0.5)
-        shutil.rmtree(folder, ignore_errors=True)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # On Windows a launcher may stand between the two.
-    threading.Thread(target=watch, args=(os.getppid() if os.name == "nt" else parent,), daemon=True).start()
-    import_for_good("volsel.methods.registry")
-
-
-def _run_from_file(job: Job, file: Path) -> Outcomes:
-    return run_job(job, joblib.load(file, mmap_mode="r"))
+        return self.processes.run(jobs, stays=lambda job: self.gpu and job.batched)

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import joblib
 import torch
 
 from volsel.backtest.cache import IN_RUN_FOLDER, Cache
@@ -13,6 +12,7 @@ from volsel.backtest.folder import check_can_write
 from volsel.backtest.folds import Fold, check_history, walk_forward
 from volsel.backtest.loan_folds import check_loan_history, loan_folds
 from volsel.backtest.pool import open_pool
+from volsel.backtest.processes import default_workers
 from volsel.backtest.runner import Runner
 from volsel.choices import NEURAL_METHODS
 from volsel.config import Config
@@ -23,8 +23,6 @@ from volsel.methods.protocol import Method
 from volsel.methods.registry import SIMPLE_RULES, make_method
 from volsel.tasks.loans import LoanSamples
 from volsel.tasks.samples import Samples
-
-_MOST_DEFAULT_JOBS = 8
 
 
 def folds_of(samples: Samples, config: Config) -> list[Fold]:
@@ -75,7 +73,7 @@ def open_runner(
     gpu, jobs = device.type != "cpu", config.jobs
     slow = set(config.methods) - SIMPLE_RULES.keys() - set(NEURAL_METHODS if gpu else ())
     if slow and not (jobs or config.scheduler):
-        jobs = min(joblib.cpu_count(), _MOST_DEFAULT_JOBS)
+        jobs = default_workers()
     with open_pool(samples, jobs, config.scheduler, gpu) as pool:
         seeds = range(config.seed, config.seed + config.seeds)
         yield Runner(samples, folds, seeds, pool, cache, rows_together(config, device))

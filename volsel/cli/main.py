@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from volsel.choices import METHODS, STRATEGIES, TUNING_FOLDS, TUNING_TRIALS
+from volsel.choices import METHODS, NEURAL_METHODS, STRATEGIES, SWEEPS, TUNING_FOLDS, TUNING_TRIALS
 from volsel.errors import ConfigError, UsageError, VolselError
 from volsel.extras import require_extra
 from volsel.startup import import_for_good, without_collector
@@ -373,6 +373,52 @@ def tune(
 
         search: dict[str, Any] = {"until": until, "out": out, "trials": trials, "folds": folds}
         print_tuning(api.tune(source, settings=held, progress=True, **search, **flags), out)
+
+
+@app.command()
+def benchmark(
+    name: Annotated[
+        str | None,
+        Argument(metavar="NAME", help="Or an earlier run's config.toml. With none, they are listed."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run folder. An earlier benchmark in it is replaced.")
+    ] = None,
+    data: Annotated[Path | None, Option(metavar="DIR", help="Its files. Default: download them.")] = None,
+    methods: Annotated[
+        str | None, Option(metavar="A,B", help=f"Of {', '.join(NEURAL_METHODS)}, and its own. Default: all.")
+    ] = None,
+    sweep: Annotated[
+        list[str] | None,
+        Option(metavar="WHAT", help=f"Also vary {', '.join(SWEEPS)} or all. With values: eta=0,1,2."),
+    ] = None,
+    seed: Seed = None,
+    seeds: Annotated[int | None, Option(help="Repeat it with this many, from --seed on. Default: 3.")] = None,
+    device: Device = None,
+    jobs: Jobs = None,
+    settings: Pairs = None,
+) -> None:
+    """See whether each method selects the informative rows, on the paper's benchmarks or a plugin's."""
+    flags = {"data": data, "methods": methods, "sweep": sweep, "seed": seed, "seeds": seeds}
+    with _exit_codes():
+        if name is None:
+            if out or settings or any(x is not None for x in flags.values()):
+                raise UsageError("name the benchmark to run. volsel benchmark alone lists them.")
+            from volsel.cli.benchmarks import print_benchmarks
+
+            return print_benchmarks()
+        from volsel.benchmarks.config import configure
+
+        config = configure(name, _parse_settings(settings or []), flags | {"device": device, "jobs": jobs})
+        if out is None:
+            raise UsageError("--out must name the folder for the results.")
+
+        import_for_good("volsel.benchmarks.run")
+        from volsel.backtest.folder import REPORT
+        from volsel.benchmarks.run import run_benchmark
+        from volsel.cli.benchmarks import print_benchmark
+
+        print_benchmark(run_benchmark(config, out, progress=True).metrics, out / REPORT)
 
 
 def _finish(output: str, messages: list[str], code: int) -> None:

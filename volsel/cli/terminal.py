@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 import polars as pl
-from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from volsel.cli.console import empty_table, new_console
 from volsel.comparison import Comparison
 from volsel.errors import UsageError
 from volsel.report.files import check_csv, without_formulas, write_csv
@@ -41,7 +41,7 @@ _SHARPE_TITLES = {
 
 
 def print_result(result: BacktestResult, page: Path) -> None:
-    console, metrics = _console(), result.completed.metrics
+    console, metrics = new_console(), result.completed.metrics
     folds = metrics["folds"]
     for note in metrics["data"].get("notes", ()):
         console.print(note)
@@ -90,7 +90,7 @@ def _print_risk(console: Console, result: BacktestResult) -> None:
     first = result.config.methods[0]
     if tests := [test for test in comparisons_of(metrics, first) if test["figure"] == "aurc"]:
         console.print(f"\nAURC of {first}, less that of each other method")
-        table = _empty_table("method", "difference", "95% interval", "p", first)
+        table = empty_table("method", "difference", "95% interval", "p", first)
         for test in tests:
             figures = (
                 number(test["difference"], "+.4f"),
@@ -104,14 +104,14 @@ def _print_risk(console: Console, result: BacktestResult) -> None:
 def _print_loans(console: Console, result: BacktestResult) -> None:
     metrics, first = result.metrics, result.config.methods[0]
     if not result.config.is_walk_forward:
-        table = _empty_table("method", "2%", "5%", "10%", "20%")
+        table = empty_table("method", "2%", "5%", "10%", "20%")
         for name, risks in PAPERS_RISKS.items():
             table.add_row(name, *map(number, risks))
         console.print(f"\nRisk in the paper’s Table 2. {PAPERS_LOANS}")
         console.print(table)
     if held := portfolios(metrics, first):
         console.print(f"\nReturns after fees, with a dollar in each loan that {first} funds")
-        table = _empty_table("funding", "loans", "bad", "in all", "IRR", "95% interval")
+        table = empty_table("funding", "loans", "bad", "in all", "IRR", "95% interval")
         for name, row in held.items():
             shares = (number(row[key], ".1%") for key in ("bad", "net_return", "irr"))
             table.add_row(TITLES[name], f"{row['loans']:,}", *shares, span(row["irr_interval"], ".1%"))
@@ -146,7 +146,7 @@ def _print_trading(console: Console, traded: Traded) -> None:
         console.print(
             f"\nP&L of {traded.name} by {traded.method}, after costs, filled {traded.fills[traded.claimed]}"
         )
-        table = _empty_table("on", "Sharpe", "95% interval", "return", "drawdown")
+        table = empty_table("on", "Sharpe", "95% interval", "return", "drawdown")
         for days, row in traded.rows(traded.claimed).items():
             percentages = (number(row[key], ".1%") for key in ("annual_return", "max_drawdown"))
             table.add_row(
@@ -157,14 +157,14 @@ def _print_trading(console: Console, traded: Traded) -> None:
 
 
 def print_comparison(comparison: Comparison, page: Path) -> None:
-    console = _console()
+    console = new_console()
     summary = pd.DataFrame({name: x.summary().iloc[0] for name, x in comparison.results.items()}).T
     columns = {"aurc": ("AURC", ".4f"), "coverage": ("coverage", ".1%"), "risk": ("risk", ".3f")}
     console.print("The first method of each run")
     console.print(_table(summary, columns, "run"))
     if traded := comparison.traded():
         console.print("\nP&L after costs, filled after the decision")
-        table = _empty_table("run", "method", "strategy", "Sharpe", "95% interval")
+        table = empty_table("run", "method", "strategy", "Sharpe", "95% interval")
         for name, its in traded:
             row = its.figures(fill=its.claimed)
             table.add_row(
@@ -179,13 +179,13 @@ def print_comparison(comparison: Comparison, page: Path) -> None:
 
 
 def print_tuning(result: "TuneResult", out: Path) -> None:
-    console, trials = _console(), result.trials
+    console, trials = new_console(), result.trials
     given, best = trials.iloc[0], trials.iloc[int(trials["aurc"].argmin())]
     console.print(
         f"Trials of {result.config.methods[0]}: {len(trials)}, each tested from "
         f"{result.first_test} to {result.last_test}.\n"
     )
-    table = _empty_table("", "as given", "best")
+    table = empty_table("", "as given", "best")
     for key in trials.columns:
         table.add_row(
             key, *(format(row[key], ".4f") if key == "aurc" else f"{row[key]:g}" for row in (given, best))
@@ -195,22 +195,8 @@ def print_tuning(result: "TuneResult", out: Path) -> None:
     console.print(f"volsel backtest {shlex.quote(str(out))} --out run", soft_wrap=True)
 
 
-def _console() -> Console:
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.width = max(console.width, 80)  # a narrower table would cut digits off
-    return console
-
-
-def _empty_table(first: str, *titles: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=len(titles) > 6)
-    table.add_column(first, overflow="fold")
-    for title in titles:
-        table.add_column(title, justify="right")
-    return table
-
-
 def _table(summary: pd.DataFrame, columns: dict[str, tuple[str, str]], first: str = "method") -> Table:
-    table = _empty_table(first, *(title for title, _ in columns.values()))
+    table = empty_table(first, *(title for title, _ in columns.values()))
     for name, row in summary.iterrows():
         table.add_row(str(name), *(number(row[column], spec) for column, (_, spec) in columns.items()))
     return table

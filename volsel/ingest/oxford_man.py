@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from volsel.errors import DataError, TryLaterError, UsageError
+from volsel.downloads import cache_folder, fetch
+from volsel.errors import UsageError
 from volsel.ingest.markets import is_known_index
 
 ADDRESS = (
@@ -14,7 +15,6 @@ ADDRESS = (
 )
 SHA256 = "f620ad530e35e4e28c667cfd53a9b68e8cac42133bdf3e734614fffc58f87be1"
 _FILE_NAME = "oxfordmanrealizedvolatilityindices.zip"
-_PATIENCE = 60  # seconds of silence
 
 FIELDS = {
     "rv": "rv5",
@@ -52,26 +52,12 @@ def download(
 
     A copy in `folder`, by default the user's cache, is used with no network so long as its hash is right.
     """
-    import pooch  # slow to import, and only this needs it
-    import requests
-
     if not re.fullmatch(r"[0-9a-f]{64}", sha256 := sha256.strip().lower()):
         raise UsageError(f"a SHA-256 hash has 64 hexadecimal digits, and {sha256!r} does not.")
     if not re.match(r"https?://", url, re.IGNORECASE):
         raise UsageError(f"{url!r} is no web address. Give a file that you have to volsel ingest itself.")
-    target = Path(folder or pooch.os_cache("volsel")).expanduser() / _FILE_NAME
+    target = Path(folder or cache_folder()).expanduser() / _FILE_NAME
     by_hand = (
         f"Fetch it elsewhere and save it as {target}, or give any copy to volsel ingest or volsel backtest."
     )
-    try:
-        fetch = pooch.HTTPDownloader(timeout=_PATIENCE, chunk_size=1 << 16)
-        return Path(pooch.retrieve(url, f"sha256:{sha256}", target.name, target.parent, downloader=fetch))
-    except requests.RequestException as error:
-        cause = type(error).__name__ if error.response is None else f"HTTP {error.response.status_code}"
-        raise TryLaterError(f"could not download {url} ({cause}). {by_hand}") from None
-    except OSError as error:
-        raise UsageError(f"cannot write {target}: {error.strerror or error}.") from None
-    except ValueError:
-        raise DataError(
-            f"{url} gave a file whose SHA-256 is not {sha256}, so it was not kept. {by_hand}"
-        ) from None
+    return fetch(url, f"sha256:{sha256}", target, by_hand)

@@ -4,7 +4,10 @@ Each trains all the problems of a table side by side, and gives a classifier for
 """
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from torch import Tensor
 
 from volsel.learn.classifier import SelectiveClassifier
 from volsel.learn.losses import upweight
@@ -27,14 +30,22 @@ class Shared:
 
 
 def soft_abstain(
-    table: Table, settings: Settings, own: OwnBodies = BUILT_IN, shared: Shared | None = None
+    table: Table,
+    settings: Settings,
+    own: OwnBodies = BUILT_IN,
+    shared: Shared | None = None,
+    watch: Callable[[list[Tensor]], object] = lambda weights: None,
 ) -> list[SelectiveClassifier]:
-    """Iterative Soft Abstain: train the predictor f and the selector g in turns."""
+    """Iterative Soft Abstain: train the predictor f and the selector g in turns.
+
+    `watch` is shown each problem's weights γ as a round begins.
+    """
     predictor = Predictor(table, settings, own_body=own.predictor)
     selector = Selector(table, settings, own.selector)
     weights, errors = predictor.equal_weights(), []
 
     for round_number in range(1, settings.rounds + 1):
+        watch(weights)
         predictor.train_epoch(weights)  # step 1
         logits = predictor.held_out_logits()
         was_right = logits.argmax(-1) == table.label  # step 2

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from volsel.errors import TrainingError
-from volsel.learn.device import HOST, rows_at_once
+from volsel.learn.device import HOST
 from volsel.learn.losses import margin
 from volsel.learn.networks import Networks
 from volsel.learn.predictor import SIZE_OUTPUTS
@@ -46,7 +46,7 @@ class SelectiveClassifier:
         """
         window = self.settings.window if self.settings.recurrent else 1
         # Batches of one shape take one code path, so later rows cannot change even the last bit.
-        size = max(16, rows_at_once(device) // (window * self.settings.members))
+        size = max(16, self.members[0].rows_at_once(device) // (window * self.settings.members))
         ends = torch.cat([rows, rows[-1:].expand(-len(rows) % size)])
         features = inputs.features.to(device)
         batches = [x.to(device).split(size) for x in (*inputs.windows(ends, window), inputs.entity[ends])]

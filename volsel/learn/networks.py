@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from volsel.learn.device import HOST
+from volsel.learn.device import HOST, rows_at_once
 from volsel.learn.lstm import lstm_states
-from volsel.learn.own_body import OwnBody, build_own_body
+from volsel.learn.own_body import Backbone, OwnBody, build_own_body
 from volsel.learn.rows import stack_padded
 from volsel.learn.settings import Settings
 
@@ -30,6 +30,14 @@ class Networks:
 
     def __len__(self) -> int:
         return len(self.weights["head"])
+
+    @property
+    def replayable(self) -> bool:
+        """A user's module may read a value on the host, or branch on one, and a graph cannot replay that."""
+        return self.own_body is None
+
+    def rows_at_once(self, device: torch.device) -> int:
+        return rows_at_once(device)
 
     def __call__(
         self, features: Tensor, entity: Tensor, days: int, dropout: float = 0.0, training: bool = False
@@ -81,7 +89,8 @@ class Networks:
         weights, start = (
             {name: x.to(device) for name, x in part.items()} for part in (self.weights, self.start)
         )
-        return Networks(weights, start, None if self.own_body is None else self.own_body.to(device))
+        own_body = None if self.own_body is None else self.own_body.to(device)
+        return replace(self, weights=weights, start=start, own_body=own_body)
 
     def copy_to(self, device: torch.device) -> "Networks":
         return self if device == HOST else copy.deepcopy(self).to(device)
@@ -97,6 +106,35 @@ class Networks:
                 },
             )
             for place, original in enumerate(originals)
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackboneNetwork(Networks):
+    """One network, whose head reads its `own_body` and nothing else."""
+
+    backbone: Backbone
+    settings: Settings
+
+    @property
+    def replayable(self) -> bool:
+        return self.backbone.replayable
+
+    def rows_at_once(self, device: torch.device) -> int:
+        """One image fills as much memory as hundreds of a series' rows."""
+        return self.settings.batch_rows * (1 if device == HOST else 8)
+
+    def __call__(
+        self, features: Tensor, entity: Tensor, days: int, dropout: float = 0.0, training: bool = False
+    ) -> Tensor:
+        assert self.own_body is not None
+        mixed = self.settings.mixed_precision and features.is_cuda
+        # bfloat16 has float32's range, so no loss needs scaling. A graph cannot replay autocast's cache.
+        with torch.autocast("cuda", torch.bfloat16, enabled=mixed, cache_enabled=False):
+            state = self.own_body.train(training)(features[0, -1].unflatten(1, self.backbone.shape))
+        state = functional.dropout(state.to(features.dtype), dropout, training)
+        return functional.linear(state, self.weights["head"][0], self.weights["head_bias"][0, :, 0])[
+            None, None
         ]
 
 
@@ -119,7 +157,7 @@ def new_network(
     entities: int,
     outputs: int,
     settings: Settings,
-    own: OwnBody | None,
+    own: OwnBody | Backbone | None,
     start: Weights,
     silent: bool,
 ) -> Networks:
@@ -132,6 +170,17 @@ def new_network(
             for name, count in columns.items()
         }
 
+    def head(fan_in: int) -> dict[str, Tensor]:
+        return {
+            name: x * (not silent) for name, x in drawn(outputs, fan_in, head=fan_in, head_bias=1).items()
+        }
+
+    if isinstance(own, Backbone):
+        module = own.build(hidden).eval()
+        with torch.no_grad():
+            width = module(torch.zeros(2, *own.shape)).shape[1]
+        return BackboneNetwork(head(width), {}, module, backbone=own, settings=settings)
+
     weights = {"embedding": torch.zeros(1, embedding, entities + 1, dtype=torch.float32)}
     body = {"body_features": features, "body_embedding": embedding, "body_bias": 1}
     own_body, state = None, hidden
@@ -143,5 +192,4 @@ def new_network(
         weights |= drawn(hidden, features + embedding, **body)
     mix = {"mix_features": features, "mix_embedding": embedding, "mix_bias": 1, "mix_state": state}
     weights |= drawn(hidden, features + embedding + state, **mix)
-    head = drawn(outputs, hidden, head=hidden, head_bias=1)
-    return Networks(weights | {name: x * (not silent) for name, x in head.items()}, start, own_body)
+    return Networks(weights | head(hidden), start, own_body)

@@ -78,16 +78,20 @@ class _AbstainClass(CrossEntropy):
         return outputs[..., : self.classes].logsumexp(-1) - outputs[..., self.classes]
 
 
+def check_gambler_reward(settings: Settings, classes: int) -> None:
+    if not 1 < settings.gambler_reward < classes:
+        raise ConfigError(
+            f"model.gambler_reward must lie between 1 and the {classes} classes, and is "
+            f"{settings.gambler_reward}: deep-gambler would always abstain, or never."
+        )
+
+
 class DeepGambler(_AbstainClass):
     """Liu et al. (2019), after a warm-up on cross-entropy."""
 
     def __init__(self, label: Tensor, classes: int, settings: Settings) -> None:
         super().__init__(label, classes, settings)
-        if not 1 < settings.gambler_reward < classes:
-            raise ConfigError(
-                f"model.gambler_reward must lie between 1 and the {classes} classes, and is "
-                f"{settings.gambler_reward}: deep-gambler would always abstain, or never."
-            )
+        check_gambler_reward(settings, classes)
 
     def loss(self, outputs: Tensor, batch: Batch, warming_up: bool) -> Tensor:
         if warming_up:

@@ -12,6 +12,16 @@ from torch.nn.utils.parametrize import is_parametrized
 from volsel.errors import ConfigError
 from volsel.learn.settings import Settings
 
+
+@dataclass(frozen=True)
+class Backbone:
+    """The whole of a network but its last layer, for rows that stand alone, such as images."""
+
+    build: Callable[[int], nn.Module]  # from `Settings.hidden`. It maps (batch, *shape) to (batch, any width)
+    shape: tuple[int, ...]  # of one row
+    replayable: bool = False  # it reads no value on the host, so a CUDA graph may replay it
+
+
 OwnBody = nn.Module | Callable[[int], nn.Module]
 """A module, or a class or function that makes one from the width of its input."""
 
@@ -21,8 +31,8 @@ _ROWS = 5
 
 @dataclass(frozen=True)
 class OwnBodies:
-    predictor: OwnBody | None = None
-    selector: OwnBody | None = None
+    predictor: OwnBody | Backbone | None = None
+    selector: OwnBody | Backbone | None = None
 
 
 BUILT_IN = OwnBodies()

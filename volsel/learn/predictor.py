@@ -11,7 +11,7 @@ from volsel.learn.linear_start import fit_linear_start, given_start, moments_of
 from volsel.learn.losses import student_t_loss
 from volsel.learn.networks import Networks, Weights, new_network
 from volsel.learn.objectives import CrossEntropy
-from volsel.learn.own_body import OwnBody
+from volsel.learn.own_body import Backbone, OwnBody
 from volsel.learn.settings import Settings
 from volsel.learn.table import Problem, Table
 from volsel.learn.trainer import Trainer
@@ -30,14 +30,14 @@ class Predictor:
         table: Table,
         settings: Settings,
         objective: Objective = CrossEntropy,
-        own_body: OwnBody | None = None,
+        own_body: OwnBody | Backbone | None = None,
     ) -> None:
         self.table, self.settings = table, settings
         self.objective = objective(table.label, table.classes, settings)
         members = [x for problem in range(len(table.problems)) for x in self._members(problem, own_body)]
         self.trainer = Trainer(table, [role for role, _ in members], [net for _, net in members], settings)
 
-    def _members(self, number: int, own_body: OwnBody | None) -> Iterator[tuple[Role, Networks]]:
+    def _members(self, number: int, own_body: OwnBody | Backbone | None) -> Iterator[tuple[Role, Networks]]:
         problem, count = self.table.problems[number], self.settings.members
         inputs, known, outputs = problem.inputs, problem.targets.known, self.objective.outputs + SIZE_OUTPUTS
         judges = [known & (problem.targets.block % count == m) for m in range(count)]

@@ -9,7 +9,7 @@ from volsel.learn.batches import Batch, Role
 from volsel.learn.device import random_stream
 from volsel.learn.losses import margin, selector_loss
 from volsel.learn.networks import new_network
-from volsel.learn.own_body import OwnBody
+from volsel.learn.own_body import Backbone, OwnBody
 from volsel.learn.settings import Settings
 from volsel.learn.table import Table
 from volsel.learn.trainer import Trainer
@@ -36,7 +36,7 @@ def selector_logit(outputs: Tensor, start: Tensor, which: Tensor) -> Tensor:
 class Selector:
     """One network for each problem. Every tensor that its methods take has an entry for each labelled row."""
 
-    def __init__(self, table: Table, settings: Settings, own_body: OwnBody | None = None) -> None:
+    def __init__(self, table: Table, settings: Settings, own_body: OwnBody | Backbone | None = None) -> None:
         self.table, self.settings = table, settings
         small = replace(
             settings, hidden=settings.selector_hidden, learning_rate=settings.selector_learning_rate

@@ -16,7 +16,9 @@ class Settings:
     input_noise: float = 0.0
     members: int = 3
     rounds: int = 4
+    optimiser: Literal["adamw", "adam"] = "adamw"
     learning_rate: float = 1e-2
+    halve_after: tuple[int, ...] = ()
     weight_decay: float = 3.0
     batch_rows: int = 1024
     stretch: int = 12
@@ -36,6 +38,7 @@ class Settings:
     gambler_reward: float = 1.6
     adaptive_momentum: float = 0.1
     cuda_graphs: bool = True
+    mixed_precision: bool = False
 
     @property
     def recurrent(self) -> bool:
@@ -62,6 +65,8 @@ class Settings:
         for name, (low, high) in _RANGES.items():
             if not low <= getattr(self, name) <= high:
                 raise ValueError(f"{name} must be between {low} and {high}, not {getattr(self, name)}")
+        if self.halve_after and (self.optimiser != "adam" or min(self.halve_after) < 1):
+            raise ValueError("halve_after takes rounds from 1 on, and applies only to the optimiser adam")
 
 
 _RANGES: dict[str, tuple[float, float]] = {

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from volsel.errors import TrainingError
 from volsel.learn.batches import Batch, Batches, Plan, Role, judging_plan, training_plan
-from volsel.learn.device import HOST, random_stream, repeat, rows_at_once
+from volsel.learn.device import HOST, random_stream, repeat
 from volsel.learn.networks import Networks, stack
-from volsel.learn.optimiser import AdamW
+from volsel.learn.optimiser import Adam
 from volsel.learn.rows import Inputs, stack_padded
 from volsel.learn.settings import Settings
 from volsel.learn.table import Table
@@ -87,10 +87,10 @@ class _Stack:
         self.table, self.roles, self.originals, self.settings = table, roles, originals, settings
         self.template = stacked.to(table.device)
         self.flat = torch.cat([part.flatten(1) for part in self.template.weights.values()], dim=1)
-        self.optimiser = AdamW(self._weights(), settings.learning_rate, settings.weight_decay)
+        self.optimiser = Adam(self._weights(), settings)
         noisy = stack_padded([self._inputs(role).noisy for role in roles])
         self.noise = (settings.input_noise * noisy).to(table.device)
-        rows = rows_at_once(table.device) // len(roles)
+        rows = stacked.rows_at_once(table.device) // len(roles)
         self.judged = self._batches(
             [judging_plan(self._inputs(role), role, settings, rows) for role in roles]
         )
@@ -100,7 +100,7 @@ class _Stack:
         device, settings = self.table.device, self.settings
         plans = [training_plan(self._inputs(role), role, settings, epoch) for role in self.roles]
         batches, steps = self._batches(plans), torch.tensor([plan.steps for plan in plans])
-        factors = self.optimiser.schedule(steps, epoch, settings.rounds).to(device)
+        factors = self.optimiser.schedule(steps, epoch).to(device)
         # A fixed divisor gives every row the same say, however full its batch is.
         scale = (steps / torch.stack([role.trains_on.sum() for role in self.roles])).to(device)
         counter, total = torch.zeros(1, dtype=torch.long, device=device), torch.zeros_like(scale)
@@ -115,8 +115,7 @@ class _Stack:
             total.add_(loss.detach())
             counter.add_(1)
 
-        # A user's module may read a value on the host, or branch on one, and a graph cannot replay that.
-        graphs = settings.cuda_graphs and self.template.own_body is None
+        graphs = settings.cuda_graphs and self.template.replayable
         with random_stream((*self.roles[0].key, 1 + epoch, 1), device), torch.enable_grad():
             repeat(step, len(batches), device, graphs)
         return total / steps.to(device)

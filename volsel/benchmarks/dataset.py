@@ -1,0 +1,58 @@
+"""What a benchmark draws for one seed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.intp]
+
+_FEWEST_TRAINING_ROWS = 32  # one for each member of the largest ensemble
+
+
+@dataclass(frozen=True)
+class Split:
+    """Row numbers. A walk-forward has one split for each fold."""
+
+    train: Rows
+    test: Rows
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Training and test rows together. `informative` is for judging alone: no method sees which they are."""
+
+    features: NDArray[Any]  # (rows, features), or (rows, channels, height, width); on any scale
+    label: NDArray[np.integer[Any]]  # from 0
+    classes: int
+    splits: Sequence[Split]
+    informative: NDArray[np.bool_] | None = None  # None where nobody knows
+
+    def check(self, series: bool) -> None:
+        """Refuse what would give a wrong or a flattering figure."""
+        rows, known = len(self.features), self.informative
+        if self.features.ndim not in ((2,) if series else (2, 4)) or not np.isfinite(self.features).all():
+            raise ValueError(
+                "features must be finite, and (rows, features) or (rows, channels, height, width)"
+            )
+        if self.label.shape != (rows,) or self.label.dtype.kind not in "iu":
+            raise ValueError("label must hold one integer for each row")
+        if self.classes < 2 or not np.isin(self.label, range(self.classes)).all():
+            raise ValueError(f"there must be two classes or more, and labels from 0 to {self.classes - 1}")
+        if known is not None and (known.shape != (rows,) or known.dtype != bool):
+            raise ValueError("informative must hold one boolean for each row")
+        tested = np.concatenate([split.test for split in self.splits])
+        if len(np.unique(tested)) < len(tested):
+            raise ValueError("a row is tested twice")
+        for split in self.splits:
+            if len(split.train) < _FEWEST_TRAINING_ROWS or not len(split.test):
+                raise ValueError(f"a split needs {_FEWEST_TRAINING_ROWS} rows to train on, and one to test")
+            both = np.r_[split.train, split.test]
+            if both.dtype.kind not in "iu" or both.min() < 0 or both.max() >= rows:
+                raise ValueError(f"a split must hold row numbers, from 0 to {rows - 1}")
+            if len(np.unique(both)) < len(both):
+                raise ValueError("a row is twice in one split, such as among both its training and test rows")
+            if series and split.train.max() > split.test.min():
+                raise ValueError("a split of a series trains on a row that is later than one that it tests")

@@ -1,0 +1,113 @@
+"""What a plugin implements."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, model_validator
+
+from volsel.benchmarks.dataset import Dataset
+from volsel.learn.settings import Settings
+from volsel.sections import Section
+from volsel.theory import informative_share
+
+if TYPE_CHECKING:
+    from volsel.learn.own_body import Backbone
+
+Scorer = Callable[[NDArray[np.float32]], tuple[NDArray[Any], NDArray[Any]]]
+"""From scaled features to each row's predicted class, and a score that is positive where it is selected."""
+
+Rule = Callable[[NDArray[np.float32], NDArray[Any], Settings], Scorer]
+"""A benchmark's own method: it is fitted on the training rows' scaled features and labels."""
+
+_FEWEST_ROWS, MOST_ROWS = 100, 1_000_000
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a benchmark has read, once for all its seeds."""
+
+    content: Any = None
+    facts: Mapping[str, Any] = field(default_factory=dict)  # for metrics.json, such as hashes
+    cautions: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Published:
+    """A method's figures in the paper, by the names that they have in a summary."""
+
+    table: int
+    method: str
+    share_known: bool
+    figures: Mapping[str, float | None]
+
+
+class Benchmark(BaseModel):
+    """Its fields are the keys that `--set` takes, and the first line of its docstring is what is listed."""
+
+    model_config = Section.model_config
+
+    defaults: ClassVar[Mapping[str, Any]] = {}  # of any key, such as `model.rounds`
+    paper: ClassVar[Mapping[str, Any]] = {}  # what `model.preset = paper` sets, beside the literal algorithm
+    rules: ClassVar[Mapping[str, Rule]] = {}
+    series: ClassVar[bool] = False  # its rows are one series in order of time, for an LSTM
+
+    def load(self, folder: Path | None) -> Source | None:
+        """Read the data in `folder`, which is `--data`. None says that this benchmark reads no file."""
+        return None
+
+    @abstractmethod
+    def draw(self, content: Any, rng: np.random.Generator) -> Dataset:
+        """It is called again in each worker, so all chance must come from `rng`."""
+
+    def backbone(self) -> "Backbone | None":
+        """The network, in place of volsel's LSTM or MLP."""
+        return None
+
+    def estimated_share(self, accuracy: float, classes: int) -> float:
+        """α, from a predictor's accuracy on its training rows."""
+        return informative_share(accuracy, classes)
+
+    def published(self) -> Sequence[Published]:
+        """The paper's figures for just these settings, if it has any."""
+        return ()
+
+
+class Mixture(Benchmark):
+    """The paper's Definition 1: a label is true with a chance of ½ + λ or ½ − λ, and otherwise drawn evenly.
+
+    `share` is a further key: it sets the two sizes.
+    """
+
+    informative: int = Field(500, ge=0, le=MOST_ROWS)
+    uninformative: int = Field(500, ge=0, le=MOST_ROWS)
+    noise_gap: float = Field(0.5, gt=0, le=0.5)
+    uninformative_noise: float | None = Field(None, gt=0, le=1)  # in place of ½ + λ
+
+    @model_validator(mode="after")
+    def _check_mixture(self) -> "Mixture":
+        if self.informative + self.uninformative < _FEWEST_ROWS:
+            raise ValueError(f"informative and uninformative must add up to at least {_FEWEST_ROWS}")
+        if self.faithful(False) >= self.faithful(True):
+            raise ValueError("uninformative_noise must be above 0.5 − noise_gap, the informative rows' noise")
+        return self
+
+    def faithful(self, informative: bool | NDArray[np.bool_]) -> NDArray[np.float64]:
+        """The chance that a row's label is the true one, and no draw."""
+        noise = self.uninformative_noise or 0.5 + self.noise_gap
+        return np.where(informative, 0.5 + self.noise_gap, 1 - noise)
+
+    def noisy_labels(
+        self, true: NDArray[Any], informative: NDArray[np.bool_], classes: int, rng: np.random.Generator
+    ) -> NDArray[np.int64]:
+        drawn = rng.integers(classes, size=len(true))
+        return np.where(rng.random(len(true)) < self.faithful(informative), true, drawn)
+
+    def estimated_share(self, accuracy: float, classes: int) -> float:
+        """The noise is given, as the paper gives it to its rivals."""
+        low, high = self.faithful(np.array([False, True]))
+        return float(np.clip((informative_share(accuracy, classes) - low) / (high - low), 0, 1))

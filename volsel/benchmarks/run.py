@@ -1,0 +1,174 @@
+"""The verb: from a benchmark's name to its result."""
+
+import os
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from volsel.backtest.folder import FORMAT_VERSION, check_writable
+from volsel.backtest.processes import default_workers
+from volsel.benchmarks.config import BenchmarkConfig, Point, configure
+from volsel.benchmarks.dataset import Dataset
+from volsel.benchmarks.discovery import summary_of
+from volsel.benchmarks.figures import figures_of, mean
+from volsel.benchmarks.fits import Fit, draw
+from volsel.benchmarks.protocol import Source
+from volsel.benchmarks.result import BenchmarkResult
+from volsel.benchmarks.runner import Runner
+from volsel.errors import ConfigError, VolselError
+from volsel.learn.device import resolve_device
+from volsel.learn.objectives import check_gambler_reward
+from volsel.report.progress import progress_bar
+
+
+def benchmark(
+    name: str | os.PathLike[str],
+    *,
+    out: str | os.PathLike[str] | None = None,
+    data: str | os.PathLike[str] | None = None,
+    methods: str | Sequence[str] | None = None,
+    sweep: str | Sequence[str] | Mapping[str, Sequence[float]] | None = None,
+    seed: int | None = None,
+    seeds: int | None = None,
+    device: str | None = None,
+    jobs: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: bool = False,
+) -> BenchmarkResult:
+    """Train Algorithm 1 and its rivals on a benchmark, and see whether they select its informative rows.
+
+    `name` is an installed benchmark, or the config.toml of an earlier run. `data` is the folder of its files,
+    which are otherwise downloaded. `sweep` is `"all"`, some of `share`, `noise_gap`, `beta` and `eta`, or a
+    mapping from those to their values. `settings` holds any key, as `--set` does: `{"informative": 3750}`.
+    With `out`, the run folder is written.
+    """
+    arguments = {"data": data, "methods": methods, "sweep": sweep, "seed": seed, "seeds": seeds}
+    config = configure(name, settings or {}, arguments | {"device": device, "jobs": jobs})
+    return run_benchmark(config, out, progress)
+
+
+def run_benchmark(
+    config: BenchmarkConfig, out: str | os.PathLike[str] | None, progress: bool
+) -> BenchmarkResult:
+    """All that can be refused is refused before training starts."""
+    options = config.options
+    if out is not None:
+        check_writable(Path(out).expanduser(), benchmark=True)
+    device = resolve_device(options.device)
+    points, sweeps = _points(config)
+    with _blamed_on(config.name):
+        source = config.benchmark.load(options.data)
+        if source is None:  # so that one --data may serve a script that runs every benchmark
+            source = Source(
+                cautions=[f"{config.name} reads no file, so --data was not used."] * bool(options.data)
+            )
+        drawn = {
+            (place, seed): _rehearsed(point, source, seed)
+            for place, point in enumerate(points)
+            for seed in config.seeds
+        }
+
+    runner = Runner(points, drawn)
+    workers = options.jobs or (default_workers() if device.type == "cpu" else 1)
+    with progress_bar(progress) as advance:
+        runner.run(source.content, device, workers, advance)
+
+    forecasts = runner.forecasts(0)
+    metrics = {
+        "format_version": FORMAT_VERSION,
+        "methods": figures_of(forecasts),
+        "benchmark": _facts(config, runner) | {"cautions": list(source.cautions)},
+        "paper": [asdict(one) for one in config.benchmark.published() if one.method in options.methods],
+        "sweeps": {
+            name: [
+                {"value": x, "methods": figures_of(runner.forecasts(place))} for x, place in places.items()
+            ]
+            for name, places in sweeps.items()
+        },
+        "data": dict(source.facts),
+        "device": device.type,
+        "versions": {"python": platform.python_version()}
+        | {x: version(x) for x in ("volsel", "torch", "numpy")},
+    }
+    first = {method: runner.selection((0, options.seed, 0), method, False) for method in options.methods}
+    planes = {
+        method: (outcome.on_plane[0], outcome.on_plane[1] >= threshold)
+        for method, (outcome, threshold) in first.items()
+        if outcome.on_plane
+    }
+    result = BenchmarkResult(
+        config, metrics, forecasts, draw(config.point, source.content, options.seed), planes
+    )
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def _points(config: BenchmarkConfig) -> tuple[list[Point], dict[str, dict[float, int]]]:
+    """The run's own first, and for each value of each sweep, its place among them."""
+    points, sweeps = [config.point], dict[str, dict[float, int]]()
+    for name, values in config.options.sweep.items():
+        for value in values:
+            point = config.swept(name, value)
+            is_own = replace(point, methods=config.point.methods) == config.point
+            points += [point] * (not is_own)
+            sweeps.setdefault(name, {})[value] = 0 if is_own else len(points) - 1
+    return points, sweeps
+
+
+def _rehearsed(point: Point, source: Source, seed: int) -> Dataset:
+    """Checked, and without its features. A worker draws it again, and must get the same."""
+    data, again = (draw(point, source.content, seed) for _ in range(2))
+    data.check(point.benchmark.series)
+    if not all(map(np.array_equal, _arrays(data), _arrays(again))):
+        raise ValueError("draw gave two data sets for one seed. Take all chance from its rng")
+    if point.benchmark.series and point.benchmark.backbone():
+        raise ValueError("a backbone reads one row at a time, so a series cannot have one")
+    if "deep-gambler" in point.methods:
+        check_gambler_reward(point.model, data.classes)
+    return replace(data, features=np.empty(0))
+
+
+def _arrays(data: Dataset) -> list[Any]:
+    return [
+        data.features,
+        data.label,
+        data.informative,
+        *(x for split in data.splits for x in vars(split).values()),
+    ]
+
+
+@contextmanager
+def _blamed_on(name: str) -> Iterator[None]:
+    try:
+        yield
+    except VolselError:
+        raise
+    except Exception as error:
+        raise ConfigError(f"the benchmark {name} failed: {type(error).__name__}: {error}.") from error
+
+
+def _facts(config: BenchmarkConfig, runner: Runner) -> dict[str, Any]:
+    """Of a walk-forward, the training rows and the weights are the last fold's, and the shares a mean."""
+    drawn = {seed: runner.drawn[0, seed] for seed in config.seeds}
+    cases = [(0, seed, split) for seed, data in drawn.items() for split in range(len(data.splits))]
+    last = (Fit(0, seed, len(data.splits) - 1, "soft-abstain") for seed, data in drawn.items())
+    weights = [runner.outcomes[fit].informative_weight for fit in last if fit in runner.outcomes]
+    data = drawn[config.options.seed]
+    return {
+        "name": config.name,
+        "summary": summary_of(type(config.benchmark)),
+        "classes": int(data.classes),
+        "folds": len(data.splits),
+        "train_rows": len(data.splits[-1].train),
+        "test_rows": sum(len(split.test) for split in data.splits),
+        "share": mean([runner.share(case, known=True) for case in cases]),
+        "estimated_share": mean([runner.share(case, known=False) for case in cases]),
+        "informative_weight": [rounds for rounds in weights if rounds],
+    }

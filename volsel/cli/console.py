@@ -1,0 +1,19 @@
+"""How the commands' tables look."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+
+def new_console() -> Console:
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = max(console.width, 80)  # a narrower table would cut digits off
+    return console
+
+
+def empty_table(first: str, *titles: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=len(titles) > 6)
+    table.add_column(first, overflow="fold")
+    for title in titles:
+        table.add_column(title, justify="right")
+    return table

@@ -1,0 +1,150 @@
+"""Breast ultrasound: real labels, so nobody knows which images are informative."""
+
+import hashlib
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import Field
+from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import StratifiedGroupKFold
+
+from volsel.benchmarks import Benchmark, Dataset, Published, Source, Split
+from volsel.errors import DataError
+from volsel.learn.own_body import Backbone
+from volsel.plugins import published
+from volsel.plugins.backbones import vgg16
+from volsel.plugins.images import PAPERS_TRAINING, Images, downloaded, paths_in, plain, reading
+
+ADDRESS = "https://scholar.cu.edu.eg/Dataset_BUSI.zip"
+SHA256 = "b2ce09f6063a31a73f628b6a6ee1245187cbaec225e93e563735691d68654de7"
+CLASSES = {"benign": 437, "malignant": 210, "normal": 133}  # with the publisher's count of each
+
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
+_THUMBNAIL, _ALIKE = 32, 0.9  # two images are near-duplicates where their thumbnails correlate above this
+_PARTS = 5  # of which one is tested
+_MOST_IMAGES = 5000
+
+Entry = Path | zipfile.Path
+
+
+class Busi(Benchmark):
+    """Breast ultrasound in three classes, with near-duplicates kept on one side of the split. VGG-16."""
+
+    side: int = Field(64, ge=32, le=256, multiple_of=32)  # in pixels, to which each image is resized
+
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "model.hidden": 8,
+        "model.selector_hidden": 4,
+        "model.rounds": 20,
+        "model.batch_rows": 32,
+        "model.learning_rate": 2e-3,
+        "model.selector_learning_rate": 2e-3,
+        "model.warm_up": 8,
+        "model.gambler_reward": 2.2,
+    }
+    paper: ClassVar[Mapping[str, Any]] = {
+        **PAPERS_TRAINING,
+        "side": 224,
+        "model.hidden": 64,
+        "model.selector_hidden": 64,
+        "model.rounds": 50,
+        "model.learning_rate": 1e-4,
+        "model.selector_learning_rate": 1e-4,
+        "model.halve_after": (10, 20, 30, 40),
+    }
+
+    def load(self, folder: Path | None) -> Source:
+        place = downloaded(ADDRESS, f"sha256:{SHA256}", "busi") if folder is None else folder
+        with ExitStack() as stack:
+            files = [list(_samples(its)) for its in _class_folders(place, stack)]
+            counts = dict(zip(CLASSES, map(len, files), strict=True))
+            if not _PARTS <= min(counts.values()) <= sum(counts.values()) <= _MOST_IMAGES:
+                raise DataError(
+                    f"{place} has {', '.join(f'{count} {name}' for name, count in counts.items())} images. "
+                    f"It needs {_PARTS} of each class, and at most {_MOST_IMAGES:,} in all."
+                )
+            sized, thumbnails = zip(*(_read(file, self.side) for its in files for file in its), strict=True)
+        images = Images(np.stack(sized)[:, None], np.repeat(range(len(files)), list(counts.values())))
+        groups = near_duplicates(np.stack(thumbnails))
+        if len(np.unique(groups)) < _PARTS:
+            raise DataError(
+                f"{place}: nearly all the images are near-duplicates, so none is left to test on."
+            )
+        facts = {
+            "images": counts,
+            "near_duplicates": int(np.sum(np.bincount(groups)[groups] > 1)),
+            "sha256": hashlib.sha256(np.stack(thumbnails).tobytes()).hexdigest(),
+        }
+        cautions = [
+            "The paper splits at random, so it trains on near-duplicates of its test images.",
+            *[f"The publisher has {sum(CLASSES.values())} images, and these are others."]
+            * (counts != CLASSES),
+        ]
+        return Source((images, groups), facts, cautions)
+
+    def draw(self, content: tuple[Images, NDArray[np.intp]], rng: np.random.Generator) -> Dataset:
+        images, groups = content
+        # Renamed groups, and one of the parts: the splitter's own shuffle leaves the largest groups in place.
+        parts = StratifiedGroupKFold(_PARTS).split(groups, images.label, rng.permutation(len(groups))[groups])
+        return Dataset(images.pixels, images.label, len(CLASSES), [Split(*list(parts)[rng.integers(_PARTS)])])
+
+    def backbone(self) -> Backbone:
+        return Backbone(partial(vgg16, side=self.side), (1, self.side, self.side), replayable=True)
+
+    def published(self) -> Sequence[Published]:
+        return published.BUSI
+
+
+def near_duplicates(thumbnails: NDArray[np.uint8]) -> NDArray[np.intp]:
+    """A group for each image. Any chain of likenesses joins two, whatever their classes."""
+    pixels = thumbnails.reshape(len(thumbnails), -1).astype(np.float64)
+    pixels -= pixels.mean(1, keepdims=True)
+    pixels /= np.linalg.norm(pixels, axis=1, keepdims=True).clip(min=1)
+    return np.asarray(connected_components(pixels @ pixels.T > _ALIKE)[1], np.intp)
+
+
+def _class_folders(place: Path, stack: ExitStack) -> list[Entry]:
+    """Unpacked, or else in the publisher's zip."""
+    paths = paths_in(place)
+    folders: list[Entry] = [path for path in paths if plain(path.name) in CLASSES and path.is_dir()]
+    zips = [x for x in paths if x.suffix.lower() == ".zip" and (x == place or "busi" in plain(x.name))]
+    if zips and not folders:
+        with reading(zips[0], "a zip"):
+            archive = stack.enter_context(zipfile.ZipFile(zips[0]))
+        parents = {PurePosixPath(x).parent for x in archive.namelist() if not x.startswith("__MACOSX")}
+        folders = [zipfile.Path(archive, f"{x}/") for x in sorted(parents) if plain(x.name) in CLASSES]
+    found = []
+    for name in CLASSES:
+        if len(named := [folder for folder in folders if plain(folder.name) == name]) > 1:
+            raise DataError(f"both {named[0]} and {named[1]} could be meant. Give --data the folder of one.")
+        if not named:
+            raise DataError(
+                f"{place} has no folder {name}. BUSI has {', '.join(CLASSES)}. "
+                "Leave out --data to download it."
+            )
+        found.append(named[0])
+    return found
+
+
+def _samples(folder: Entry) -> Iterator[Entry]:
+    """A mask is no sample, and nor is the hidden twin that macOS gives a file."""
+    for file in sorted(list[Entry](folder.iterdir()), key=lambda file: file.name.lower()):
+        name = file.name.lower()
+        if name.endswith(_SUFFIXES) and "mask" not in name and not name.startswith("."):
+            yield file
+
+
+def _read(file: Entry, side: int) -> list[NDArray[np.uint8]]:
+    """In grey, at the network's size and as a thumbnail."""
+    with reading(file, "an image"), file.open("rb") as stream, Image.open(stream) as image:
+        if image.mode.startswith(("I", "F")):
+            raise ValueError("it has more than 8 bits a channel")
+        grey = image.convert("L")
+        return [np.asarray(grey.resize((x, x), Image.Resampling.BILINEAR)) for x in (side, _THUMBNAIL)]

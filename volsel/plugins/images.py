@@ -1,0 +1,98 @@
+"""What the benchmarks on images share: finding their files, and mixing two kinds of image."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volsel.benchmarks import Dataset, Mixture, Split
+from volsel.downloads import cache_folder, fetch
+from volsel.errors import ConfigError, DataError
+
+PAPERS_TRAINING: Mapping[str, Any] = {
+    "model.optimiser": "adam",
+    "model.weight_decay": 1e-4,
+    "model.dropout": 0.0,
+    "model.mixed_precision": True,
+    "model.adaptive_momentum": 0.9,
+}
+_CLASSES = 10
+_DEEPEST = 3  # levels below --data at which a file is looked for
+
+
+@dataclass(frozen=True)
+class Images:
+    pixels: NDArray[np.uint8]  # (images, channels, height, width)
+    label: NDArray[np.integer[Any]]
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    def take(self, rows: NDArray[Any]) -> "Images":
+        return Images(self.pixels[rows], self.label[rows])
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The informative or the uninformative images, from the publisher's training and test files."""
+
+    name: str
+    train: Images
+    test: Images
+
+
+def plain(name: str) -> str:
+    """So that `FashionMNIST` is `fashion-mnist`, and `train-images.idx3-ubyte` has its usual name."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def paths_in(folder: Path) -> list[Path]:
+    """Itself and what lies below it, the nearest first."""
+    if not folder.exists():
+        raise DataError(f"{folder}: there is no such folder. Leave out --data to download the images.")
+    levels = (sorted(folder.glob("/".join("*" * depth))) for depth in range(1, _DEEPEST + 1))
+    found = (path for level in levels for path in level)
+    return [folder, *(path for path in found if not re.match(r"\.|__MACOSX", str(path.relative_to(folder))))]
+
+
+def downloaded(url: str, known_hash: str, folder: str) -> Path:
+    target = cache_folder() / folder / url.rpartition("/")[2]
+    return fetch(url, known_hash, target, f"Fetch it elsewhere and save it as {target}, or give --data.")
+
+
+@contextmanager
+def reading(path: object, what: str) -> Iterator[None]:
+    """Each decoder has errors of its own for a damaged file."""
+    try:
+        yield
+    except Exception as error:
+        raise DataError(f"{path}: cannot be read as {what}: {str(error).rstrip('.')}.") from None
+
+
+def mixed(sizes: Mixture, informative: Kind, uninformative: Kind, rng: np.random.Generator) -> Dataset:
+    """Test images are as many as the test files allow, in the proportions of the training images."""
+    asked = {
+        "informative": (informative, sizes.informative),
+        "uninformative": (uninformative, sizes.uninformative),
+    }
+    for key, (kind, count) in asked.items():
+        if count > len(kind.train):
+            raise ConfigError(
+                f"{key} = {count}: there are only {len(kind.train):,} training images of {kind.name}."
+            )
+        if count and not len(kind.test):
+            raise DataError(f"there is no test image of {kind.name}.")
+    scale = min(len(kind.test) / count for kind, count in asked.values() if count)
+    pools = [(kind.train, count, kind is informative) for kind, count in asked.values()]
+    pools += [(kind.test, round(count * scale), kind is informative) for kind, count in asked.values()]
+    parts = [pool.take(rng.permutation(len(pool))[:count]) for pool, count, _ in pools]
+    flags = np.repeat([flag for *_, flag in pools], list(map(len, parts)))
+    label = sizes.noisy_labels(np.concatenate([part.label for part in parts]), flags, _CLASSES, rng)
+    rows = sizes.informative + sizes.uninformative
+    split = Split(np.arange(rows), np.arange(rows, len(label)))
+    return Dataset(np.concatenate([part.pixels for part in parts]), label, _CLASSES, [split], flags)
