@@ -10,15 +10,16 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from tests.learn.problems import panel_problem, scores_of
+from tests.learn.problems import image_problem, panel_problem, scores_of
 from volsel import ConfigError, TryLaterError
 from volsel.learn import device, trainer
 from volsel.learn.algorithms import confidence, soft_abstain
 from volsel.learn.device import HOST, resolve_device, working_on
 from volsel.learn.objectives import DeepGambler, SelectiveNet, SelfAdaptive
-from volsel.learn.own_body import OwnBodies
+from volsel.learn.own_body import Backbone, OwnBodies
 from volsel.learn.settings import Settings
-from volsel.learn.table import Table
+from volsel.learn.table import Problem, Table
+from volsel.plugins.backbones import resnet18, small_cnn, vgg16
 
 META = torch.device("meta")
 QUICK = Settings(hidden=4, rounds=2, warm_up=0, stretch=2, burn_in=1, window=2)
@@ -90,6 +91,19 @@ def test_training_stays_on_the_device_and_its_result_is_all_on_the_host(strict, 
     assert strict.steps >= QUICK.rounds
     assert scores_of(classifier, FOLDS[1]).isfinite().all()
     assert not any(x.is_meta for x in tensors(vars(getattr(classifier.score, "__self__", QUICK))))
+
+
+@pytest.mark.parametrize(
+    ("build", "shape"),
+    [(small_cnn, (1, 28, 28)), (resnet18, (3, 32, 32)), (partial(vgg16, side=32), (1, 32, 32))],
+)
+def test_a_step_of_each_backbone_stays_on_the_device(strict, build, shape):
+    inputs, targets, _ = image_problem(shape, rows=32)
+    settings = replace(QUICK, network="mlp", members=1, rounds=1, optimiser="adam")
+    with strict:
+        table = Table([Problem(inputs, targets, [0])], 2, META)
+        (classifier,) = confidence(table, settings, OwnBodies(Backbone(build, shape, replayable=True)))
+    assert (strict.steps, next(classifier.members[0].own_body.parameters()).device) == (1, HOST)
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,8 @@ class MnistFashion(Mixture):
         "model.learning_rate": 4e-3,
         "model.selector_learning_rate": 4e-3,
         "model.dropout": 0.2,
-        "model.max_weight_ratio": 16.0,
+        "model.beta": 1.25,
+        "model.max_weight_ratio": 32.0,
         "model.gambler_reward": 2.2,
     }
     paper: ClassVar[Mapping[str, Any]] = {

@@ -1,0 +1,98 @@
+import math
+
+import pytest
+
+from volsel import ConfigError
+from volsel.benchmarks.config import configure
+from volsel.choices import SWEEPS
+
+
+@pytest.mark.parametrize(
+    ("given", "sizes"),
+    [
+        ({}, (3750, 15000)),
+        ({"share": 0.5}, (9375, 9375)),
+        ({"share": 0.25, "informative": 1000}, (1000, 3000)),
+        ({"share": 0.25, "uninformative": 3000}, (1000, 3000)),
+    ],
+)
+def test_a_share_keeps_the_total_or_sets_the_size_that_was_not_given(given, sizes):
+    benchmark = configure("mnist-fashion", given).benchmark
+    assert (benchmark.informative, benchmark.uninformative) == sizes
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "message"),
+    [
+        ("svhn", {"share": 0.2, "informative": 100, "uninformative": 400}, "at most two"),
+        ("svhn", {"share": 20}, "share = 20.*less than 1"),
+        ("svhn", {"informative": -1}, "informative = -1"),
+        ("svhn", {"informative": 10, "uninformative": 10}, "at least 100"),
+        ("svhn", {"noise_gap": 0.6}, "noise_gap = 0.6"),
+        ("svhn", {"noise_gap": 0.1, "uninformative_noise": 0.3}, "must be above"),
+        ("svhn", {"lambda": 0.3}, "Did you mean 'noise_gap'"),
+        ("svhn", {"eta": 0}, "Did you mean 'model.eta'"),
+        ("svhn", {"model.window": 3}, "does not apply to svhn"),
+        ("svhn", {"model.size_weight": 1}, "does not apply to svhn"),
+        ("svhn", {"model.halve_after": [3]}, "only to the optimiser adam"),
+        ("svhn", {"model.preset": "full"}, "presets are default and paper"),
+        ("svhn", {"methods": "svm"}, "those of svhn are"),
+        ("svhn", {"sweep": "etta"}, "Did you mean 'sweep.eta'"),
+        ("svhn", {"sweep": "eta=a"}, "sweep.eta = 'a'"),
+        ("busi", {"informative": 100}, "does not apply to busi"),
+        ("busi", {"sweep": "lambda"}, "does not apply to busi"),
+        ("busi", {"side": 100}, "multiple of 32"),
+        ("gaussian-mixture", {"informative": 10**6}, "30000"),
+        ("regime-switching", {"informative": 100, "uninformative": 100}, "500 days"),
+    ],
+)
+def test_a_wrong_setting_is_named(name, given, message):
+    with pytest.raises(ConfigError, match=message):
+        configure(name, given)
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "expected"),
+    [
+        ("svhn", "all", SWEEPS),
+        ("busi", "all", {key: SWEEPS[key] for key in ("beta", "eta")}),
+        (
+            "svhn",
+            ["Noise-Gap, beta", "eta=2, 0"],
+            {"noise_gap": SWEEPS["noise_gap"], "beta": SWEEPS["beta"], "eta": [0, 2]},
+        ),
+        ("svhn", {"share": 0.5}, {"share": [0.5]}),
+    ],
+)
+def test_sweeps_as_they_are_typed(name, asked, expected):
+    assert configure(name, {"sweep": asked}).options.sweep == {key: list(x) for key, x in expected.items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "schedule"),
+    [
+        ("mnist-fashion", (220, 196, 1e-3, (45, 90))),
+        ("svhn", (162, 128, 1e-3, (45, 90))),
+        ("busi", (50, 32, 1e-4, (10, 20, 30, 40))),
+    ],
+)
+def test_the_preset_is_the_papers_appendix_b1(name, schedule):
+    model = configure(name, {"model.preset": "paper"}).options.model
+    assert (model.rounds, model.batch_rows, model.learning_rate, model.halve_after) == schedule
+    assert (model.optimiser, model.weight_decay, model.beta, model.eta) == ("adam", 1e-4, 2, 2)
+    assert (model.selector_hidden, model.selector_learning_rate) == (model.hidden, model.learning_rate)
+    assert (model.max_weight_ratio, model.mixed_precision, model.gambler_reward) == (math.inf, True, 2.2)
+
+
+def test_a_written_configuration_reads_back_and_a_later_key_or_preset_wins(tmp_path):
+    given = {"model.preset": "paper", "model.rounds": 3, "data": tmp_path / "images", "sweep": "eta"}
+    config, file = configure("busi", given), tmp_path / "config.toml"
+    file.write_text(config.to_toml())
+    assert (configure(file), config.options.model.rounds, config.benchmark.side) == (config, 3, 224)
+    again = configure(file, {"model.preset": "default"})
+    assert (again.options.model, again.benchmark) == (
+        configure("busi").options.model,
+        configure("busi").benchmark,
+    )
+    file.write_text('benchmark = "busi"\ndata = "images"')
+    assert configure(file).options.data == config.options.data
