@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -132,6 +132,8 @@ def _train(
     if fit.method == "soft-abstain":
         (classifier,) = soft_abstain(table, settings, own, watch=lambda x: weights.append(x[0].cpu().numpy()))
     else:
+        # From random weights, a loss with an abstain class learns only to abstain.
+        settings = replace(settings, warm_up=max(settings.warm_up, settings.rounds // 3))
         (classifier,) = confidence(table, settings, own, objective=objective_of(fit.method, fit.coverage))
     shift = math.log(settings.beta) if fit.method == "soft-abstain" else 0
 

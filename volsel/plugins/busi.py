@@ -27,7 +27,7 @@ SHA256 = "b2ce09f6063a31a73f628b6a6ee1245187cbaec225e93e563735691d68654de7"
 CLASSES = {"benign": 437, "malignant": 210, "normal": 133}  # with the publisher's count of each
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
-_THUMBNAIL, _ALIKE = 32, 0.9  # two images are near-duplicates where their thumbnails correlate above this
+_THUMBNAIL, _ALIKE = 32, 0.92  # the correlation of near-duplicates. At 0.9, unrelated scans chain up
 _PARTS = 5  # of which one is tested
 _MOST_IMAGES = 5000
 
@@ -42,11 +42,11 @@ class Busi(Benchmark):
     defaults: ClassVar[Mapping[str, Any]] = {
         "model.hidden": 8,
         "model.selector_hidden": 4,
-        "model.rounds": 20,
+        "model.rounds": 30,
         "model.batch_rows": 32,
-        "model.learning_rate": 2e-3,
+        "model.learning_rate": 5e-4,
         "model.selector_learning_rate": 2e-3,
-        "model.warm_up": 8,
+        "model.warm_up": 15,
         "model.gambler_reward": 2.2,
     }
     paper: ClassVar[Mapping[str, Any]] = {

@@ -38,7 +38,11 @@ class GaussianMixture(Mixture):
     uninformative: int = Field(1000, ge=0, le=_MOST_ROWS)
 
     rules: ClassVar[Mapping[str, Rule]] = {"svm": hinge_svms}
-    defaults: ClassVar[Mapping[str, Any]] = {"model.rounds": 20, "model.selector_hidden": 32}
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "model.rounds": 40,
+        "model.selector_hidden": 32,
+        "model.beta": 4.0,
+    }
 
     def draw(self, content: None, rng: np.random.Generator) -> Dataset:
         rows = self.informative + self.uninformative

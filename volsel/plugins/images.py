@@ -19,6 +19,7 @@ PAPERS_TRAINING: Mapping[str, Any] = {
     "model.weight_decay": 1e-4,
     "model.dropout": 0.0,
     "model.mixed_precision": True,
+    "model.gambler_reward": 2.2,
     "model.adaptive_momentum": 0.9,
 }
 _CLASSES = 10

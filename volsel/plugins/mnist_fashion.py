@@ -63,7 +63,8 @@ class MnistFashion(Mixture):
         "model.dropout": 0.2,
         "model.beta": 1.25,
         "model.max_weight_ratio": 32.0,
-        "model.gambler_reward": 2.2,
+        "model.gambler_reward": 5.0,
+        "model.adaptive_momentum": 0.7,
     }
     paper: ClassVar[Mapping[str, Any]] = {
         **PAPERS_TRAINING,

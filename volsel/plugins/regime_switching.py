@@ -35,6 +35,7 @@ class RegimeSwitching(Mixture):
         "model.batch_rows": 256,
         "model.burn_in": 15,
         "model.window": 20,
+        "model.gambler_reward": 1.9,
     }
 
     @model_validator(mode="after")

@@ -38,7 +38,9 @@ class Svhn(Mixture):
         "model.learning_rate": 4e-3,
         "model.selector_learning_rate": 4e-3,
         "model.warm_up": 4,
-        "model.gambler_reward": 2.2,
+        "model.dropout": 0.2,
+        "model.gambler_reward": 5.0,
+        "model.adaptive_momentum": 0.7,
     }
     paper: ClassVar[Mapping[str, Any]] = {
         **PAPERS_TRAINING,
