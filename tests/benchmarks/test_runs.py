@@ -29,7 +29,7 @@ def run(settings=QUICK, **options):
 
 @pytest.fixture(scope="module")
 def result():
-    return run(QUICK | {"model.rounds": 10}, seeds=2, sweep={"eta": [0, 2]})
+    return run(QUICK | {"model.rounds": 16}, seeds=2, sweep={"eta": [0, 2]})
 
 
 def test_figures_by_hand_and_a_seed_that_selects_nothing():
@@ -89,7 +89,7 @@ def test_rivals_select_the_share_that_they_are_told(result):
 
 def test_step_4_moves_weight_to_informative_rows_unless_eta_is_0(result):
     for weights in result.metrics["benchmark"]["informative_weight"]:
-        assert (len(weights), weights[0]) == (10, pytest.approx(0.4))
+        assert (len(weights), weights[0]) == (16, pytest.approx(0.4))
         assert weights[-1] > 0.6
     still = run(QUICK | {"model.eta": 0}, methods="soft-abstain").metrics["benchmark"]["informative_weight"]
     assert still == [pytest.approx([0.4] * 3)]
