@@ -20,7 +20,7 @@ from volsel.choices import NEURAL_METHODS
 from volsel.plugins.gaussian_mixture import GaussianMixture
 from volsel.report.benchmark_tables import cautions
 
-QUICK = {"informative": 240, "uninformative": 360, "model.rounds": 3}
+QUICK = {"informative": 240, "uninformative": 360, "model.rounds": 3, "model.beta": 2}
 
 
 def run(settings=QUICK, **options):
@@ -29,7 +29,11 @@ def run(settings=QUICK, **options):
 
 @pytest.fixture(scope="module")
 def result():
-    return run(QUICK | {"model.rounds": 16}, seeds=2, sweep={"eta": [0, 2]})
+    return run(
+        QUICK | {"model.rounds": 16, "model.beta": 3, "model.selector_learning_rate": 0.03},
+        seeds=2,
+        sweep={"eta": [0, 2]},
+    )
 
 
 def test_figures_by_hand_and_a_seed_that_selects_nothing():
