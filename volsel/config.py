@@ -88,6 +88,13 @@ def months_in(span: str) -> int:
     return int(span.removesuffix(unit)) * {"y": 12, "q": 3, "mo": 1}[unit]
 
 
+def _as_typed(model: Any) -> Any:
+    if isinstance(model, dict) and "halve_after" in model:
+        return model | {"halve_after": listed(model["halve_after"])}
+    return model
+
+
+Model = Annotated[Settings, BeforeValidator(_as_typed)]
 _Date = Date | None
 _Span = Annotated[str, BeforeValidator(_span)]
 
@@ -124,7 +131,7 @@ class Config(BaseModel):
     series: dict[str, SeriesConfig] = {}
     task: TaskConfig = TaskConfig()
     features: FeaturesConfig = FeaturesConfig()
-    model: Settings = Settings()
+    model: Model = Settings()
     lightgbm: LightGBMConfig = LightGBMConfig()
     trading: TradingConfig = TradingConfig()
     loans: LoansConfig = LoansConfig()
@@ -356,7 +363,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def _read_settings(path: Path) -> dict[str, Any]:
     """A relative path counts from the file's own folder."""
-    nested = read_toml(path)
+    if "benchmark" in (nested := read_toml(path)):
+        raise ConfigError(f"{path} is the configuration of a benchmark. Give it to volsel benchmark.")
     try:
         settings = _with_files_from(path.parent, _flatten(nested))
     except ConfigError as error:

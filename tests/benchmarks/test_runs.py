@@ -54,13 +54,14 @@ def test_figures_by_hand_and_a_seed_that_selects_nothing():
         None,
         None,
     )
+    assert figures["own_rule"]["risk"] == 0.5
     (caution,) = cautions({"benchmark": {"cautions": []}, "methods": {"m": figures}, "sweeps": {}})
-    assert "selected nothing with 1 of 3 seeds" in caution
+    assert "selected nothing in 1 of 3 seeds" in caution
 
 
 @pytest.mark.parametrize("known", [False, True])
 def test_every_methods_figures_follow_from_its_forecasts(result, known):
-    summary = result.summary(share_known=known)
+    summary = result.summary("share_known" if known else "share_unknown")
     assert list(summary.index) == [*NEURAL_METHODS, "svm"]
     for method, rows in result.forecasts.query("share_known == @known").groupby("method"):
         seeds = pd.DataFrame(
@@ -86,17 +87,20 @@ def test_algorithm_1_and_the_svms_find_the_informative_clouds_by_their_own_rule(
 def test_rivals_select_the_share_that_they_are_told(result):
     facts = result.metrics["benchmark"]
     assert facts["share"] == 0.4 != facts["estimated_share"] == pytest.approx(0.4, abs=0.1)
-    assert result.summary(share_known=True).coverage.tolist() == pytest.approx([0.4] * 6, abs=0.05)
+    assert result.summary("share_known").coverage.tolist() == pytest.approx([0.4] * 6, abs=0.05)
     rivals = result.summary().coverage[list(NEURAL_METHODS[1:])]
     assert rivals.tolist() == pytest.approx([facts["estimated_share"]] * 4, abs=0.05)
 
 
-def test_step_4_moves_weight_to_informative_rows_unless_eta_is_0(result):
-    for weights in result.metrics["benchmark"]["informative_weight"]:
-        assert (len(weights), weights[0]) == (16, pytest.approx(0.4))
-        assert weights[-1] > 0.6
-    still = run(QUICK | {"model.eta": 0}, methods="soft-abstain").metrics["benchmark"]["informative_weight"]
-    assert still == [pytest.approx([0.4] * 3)]
+def test_step_4_moves_weight_to_informative_rows_unless_eta_is_0():
+    def weights(eta):
+        settings = QUICK | {"model.rounds": 20, "model.eta": eta}
+        return run(settings, methods="soft-abstain").metrics["benchmark"]["informative_weight"][0]
+
+    moved = weights(2)
+    assert weights(0) == pytest.approx([0.4] * 20)
+    assert moved[:2] == pytest.approx([0.4] * 2)  # the warm-up
+    assert 0.55 < moved[-1] <= 4 * 0.4 / (4 * 0.4 + 0.6) + 1e-9  # with weights at most 4 apart
 
 
 @pytest.mark.parametrize(
@@ -116,6 +120,23 @@ def test_a_point_of_a_sweep_is_the_run_with_that_setting(name, key, value):
     assert swept["methods"] != alone
 
 
+def test_the_share_can_be_estimated_early_and_the_rivals_warm_up_on_cross_entropy():
+    def plain(settings):
+        return run(QUICK | {"model.optimiser": "adam"} | settings, methods="confidence").metrics["benchmark"]
+
+    early = plain({"estimate_after": 1})["estimated_share"]
+    assert early == plain({"model.rounds": 1})["estimated_share"] != plain({})["estimated_share"]
+    cold, warm = (run(QUICK | {"rival_warm_up": x}, methods="selectivenet").forecasts for x in (0, 0.5))
+    assert not np.allclose(cold.raw_score, warm.raw_score)
+
+
+def test_by_its_own_rule_confidence_accepts_what_beta_does():
+    one, other = (run(QUICK | {"model.beta": x}, methods="confidence") for x in (1, 3))
+    assert one.summary("own_rule").coverage.item() == 1  # of two classes, one is always above ½
+    likelier = (one.forecasts.query("not share_known").raw_score > np.log(3)).mean()
+    assert other.summary("own_rule").coverage.item() == pytest.approx(likelier) != 1
+
+
 def changed(monkeypatch, change):
     draw = GaussianMixture.draw
     monkeypatch.setattr(GaussianMixture, "draw", lambda *arguments: change(draw(*arguments)))
@@ -128,8 +149,8 @@ def test_with_the_share_unknown_no_method_sees_which_rows_are_informative(monkey
     blind = run()
     pd.testing.assert_frame_equal(blind.forecasts[columns], before)
     assert blind.summary()[["precision", "recall"]].isna().all(axis=None)
-    with pytest.raises(volsel.UsageError, match="nobody knows"):
-        blind.summary(share_known=True)
+    with pytest.raises(volsel.UsageError, match="has no view"):
+        blind.summary("share_known")
 
 
 @pytest.mark.parametrize(
@@ -159,7 +180,7 @@ def test_a_faulty_draw_is_refused_before_training(monkeypatch, change, message):
     ("options", "message"),
     [
         ({"settings": {"model.gambler_reward": 2.2}}, "between 1 and the 2 classes"),
-        ({"sweep": "eta", "methods": "svm"}, "needs soft-abstain"),
+        ({"sweep": "eta", "methods": "svm"}, "eta = 0 of the sweep: it needs soft-abstain"),
         ({"sweep": "eta=-1"}, "eta must be between"),
         ({"sweep": "share=2"}, "share = 2"),
     ],

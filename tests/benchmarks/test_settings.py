@@ -25,7 +25,7 @@ def test_a_share_keeps_the_total_or_sets_the_size_that_was_not_given(given, size
     ("name", "given", "message"),
     [
         ("svhn", {"share": 0.2, "informative": 100, "uninformative": 400}, "at most two"),
-        ("svhn", {"share": 20}, "share = 20.*less than 1"),
+        ("svhn", {"share": 20}, "share = 20.*0.99"),
         ("svhn", {"informative": -1}, "informative = -1"),
         ("svhn", {"informative": 10, "uninformative": 10}, "at least 100"),
         ("svhn", {"noise_gap": 0.6}, "noise_gap = 0.6"),
@@ -41,6 +41,7 @@ def test_a_share_keeps_the_total_or_sets_the_size_that_was_not_given(given, size
         ("svhn", {"sweep": "eta=a"}, "sweep.eta = 'a'"),
         ("busi", {"informative": 100}, "does not apply to busi"),
         ("busi", {"sweep": "lambda"}, "does not apply to busi"),
+        ("gaussian-mixture", {"model.mixed_precision": True}, "does not apply"),
         ("busi", {"side": 100}, "multiple of 32"),
         ("gaussian-mixture", {"informative": 10**6}, "30000"),
         ("regime-switching", {"informative": 100, "uninformative": 100}, "500 days"),
@@ -62,6 +63,7 @@ def test_a_wrong_setting_is_named(name, given, message):
             {"noise_gap": SWEEPS["noise_gap"], "beta": SWEEPS["beta"], "eta": [0, 2]},
         ),
         ("svhn", {"share": 0.5}, {"share": [0.5]}),
+        ("svhn", "lambda=0.3", {"noise_gap": [0.3]}),
     ],
 )
 def test_sweeps_as_they_are_typed(name, asked, expected):
@@ -82,6 +84,26 @@ def test_the_preset_is_the_papers_appendix_b1(name, schedule):
     assert (model.optimiser, model.weight_decay, model.beta, model.eta) == ("adam", 1e-4, 2, 2)
     assert (model.selector_hidden, model.selector_learning_rate) == (model.hidden, model.learning_rate)
     assert (model.max_weight_ratio, model.mixed_precision, model.gambler_reward) == (math.inf, True, 2.2)
+
+
+def test_usual_values_that_cannot_apply_are_left_out_and_a_flag_replaces_earlier_sweeps():
+    given = {"informative": 15_000, "uninformative": 60_000, "methods": "confidence", "sweep": "all"}
+    expected = {"share": [0.2, 0.5, 0.8], "noise_gap": list(SWEEPS["noise_gap"])}
+    assert configure("mnist-fashion", given).options.sweep == expected
+    assert configure("mnist-fashion", given, {"sweep": "share=0.5"}).options.sweep == {"share": [0.5]}
+    assert configure("mnist-fashion", given, {"sweep": "none"}).options.sweep == {}
+
+
+@pytest.mark.parametrize(
+    ("given", "rounds"),
+    [
+        ({"model.halve_after": 4}, (4,)),
+        ({"model.halve_after": "4, 9"}, (4, 9)),
+        ({"model.optimiser": "adamw"}, ()),
+    ],
+)
+def test_the_presets_optimiser_can_be_changed(given, rounds):
+    assert configure("svhn", {"model.preset": "paper"} | given).options.model.halve_after == rounds
 
 
 def test_a_written_configuration_reads_back_and_a_later_key_or_preset_wins(tmp_path):

@@ -21,6 +21,7 @@ from volsel import ConfigError, DataError, TryLaterError
 from volsel.plugins import busi, images, mnist_fashion, svhn
 from volsel.plugins.backbones import resnet18, small_cnn, vgg16
 from volsel.plugins.busi import Busi
+from volsel.plugins.duplicates import near_duplicates
 from volsel.plugins.mnist_fashion import MnistFashion
 from volsel.plugins.svhn import Svhn, read_svhn
 
@@ -152,7 +153,7 @@ def test_a_mat_file_of_another_layout_is_refused(tmp_path, changes, message):
 def test_resnet_18_learns_the_low_digits_of_a_generated_file(data):
     write_svhn(data / "svhn" / "train_32x32.mat", 400)
     write_svhn(data / "svhn" / "test_32x32.mat", 100)
-    settings = {"informative": 200, "uninformative": 100, "model.rounds": 4, "model.batch_rows": 32}
+    settings = {"informative": 200, "uninformative": 100, "model.rounds": 6, "model.dropout": 0}
     settings |= {"model.hidden": 8, "model.selector_hidden": 2, "model.learning_rate": 0.01}
     result = volsel.benchmark("svhn", data=data, methods="soft-abstain", seeds=1, settings=settings)
     low = result.forecasts.query("informative and not share_known")
@@ -189,7 +190,7 @@ def scans(tmp_path):
     """Each picture is there twice, the second time a little darker. One is in two classes."""
     for number, name in enumerate(busi.CLASSES):
         (folder := tmp_path / "scans" / "Dataset_BUSI_with_GT" / name).mkdir(parents=True)
-        for place in range(12):
+        for place in range(16):
             seed = 0 if place < 2 and number < 2 else 100 * number + place // 2
             pixels = rng(seed).integers(10, 255, size=(8, 9), dtype=np.uint8) - 9 * (place % 2)
             Image.fromarray(pixels).convert("RGB").save(folder / f"{name} ({place}).png")
@@ -200,14 +201,19 @@ def scans(tmp_path):
 
 def test_masks_are_no_samples_and_twins_stay_on_one_side(scans):
     source, tested = Busi(side=32).load(scans), set()
-    assert (source.facts["images"], source.facts["near_duplicates"]) == (dict.fromkeys(busi.CLASSES, 12), 36)
+    assert (source.facts["images"], source.facts["near_duplicates"]) == (dict.fromkeys(busi.CLASSES, 16), 48)
     for seed in range(5):
         drawn = Busi(side=32).draw(source.content, rng(seed))
-        (split,), likeness = drawn.splits, np.corrcoef(drawn.features.reshape(36, -1))
+        (split,), likeness = drawn.splits, np.corrcoef(drawn.features.reshape(48, -1))
         assert likeness[np.ix_(split.train, split.test)].max() < 0.6
-        assert 4 <= len(split.test) == 36 - len(split.train) <= 10
+        assert 4 <= len(split.test) == 48 - len(split.train) <= 14
         tested.add(tuple(split.test))
     assert len(tested) == 5
+
+
+def test_a_shifted_copy_is_a_near_duplicate():
+    texture = rng().integers(255, size=(3, 40, 40), dtype=np.uint8)
+    assert near_duplicates(np.r_[texture[:, :32, :32], texture[:1, 2:34, 3:35]]).tolist() == [0, 1, 2, 0]
 
 
 def test_the_publishers_zip_reads_as_its_folder_does_and_a_damaged_image_is_named(scans, tmp_path):
@@ -222,8 +228,6 @@ def test_the_publishers_zip_reads_as_its_folder_does_and_a_damaged_image_is_name
 def test_busi_runs_with_no_precision_or_recall_and_beside_the_papers_table_2(scans, tmp_path):
     settings = {"side": 32, "model.hidden": 2, "model.selector_hidden": 2, "model.rounds": 1}
     out = tmp_path / "run"
-    for path in scans.rglob("normal (?).png"):  # enough to train on
-        shutil.copy(path, path.with_name(f"copy of {path.name}"))
     result = volsel.benchmark("busi", data=scans, out=out, methods="soft-abstain", seeds=1, settings=settings)
     figures = result.metrics["methods"]["soft-abstain"]
     assert (figures["precision"], figures["recall"], figures["share_known"]) == (None, None, None)
@@ -234,8 +238,11 @@ def test_busi_runs_with_no_precision_or_recall_and_beside_the_papers_table_2(sca
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        ({}, [(4, False, 0.2024), (7, True, 0.1138)]),
-        ({"informative": 15_000, "uninformative": 60_000}, [(1, False, 0.1035), (6, True, 0.0918)]),
+        ({}, [(4, False, 0.2024), (7, True, 0.1138), (12, False, 0.1138), (13, True, 0.12)]),
+        (
+            {"informative": 15_000, "uninformative": 60_000},
+            [(1, False, 0.1035), (6, True, 0.0918), (13, True, 0.1)],
+        ),
         ({"noise_gap": 0.35, "uninformative_noise": 0.425}, [(14, False, 0.2792)]),
         ({"noise_gap": 0.35}, []),
         ({"noise_gap": 0.35, "uninformative_noise": 1}, []),
@@ -293,6 +300,12 @@ def test_on_the_real_images_the_cnn_selects_clothing_and_not_digits():
     assert figures.precision > 0.95
     assert figures.recall > 0.7
     assert figures.risk < 0.25
+
+
+def test_swapped_folders_are_refused(tmp_path):
+    shutil.copytree(real_data("images") / "mnist", tmp_path / "fashion-mnist")
+    with pytest.raises(DataError, match="swapped"):
+        MnistFashion().load(tmp_path)
 
 
 def test_the_real_scans_have_no_near_duplicate_across_the_split():

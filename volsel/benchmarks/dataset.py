@@ -12,12 +12,22 @@ Rows = NDArray[np.intp]
 _FEWEST_TRAINING_ROWS = 32  # one for each member of the largest ensemble
 
 
+def _as_arrays(holder: object, *names: str) -> None:
+    """A pandas column would otherwise be read by its index, and not by position."""
+    for name in names:
+        if (values := getattr(holder, name)) is not None:
+            object.__setattr__(holder, name, np.asarray(values))
+
+
 @dataclass(frozen=True)
 class Split:
     """Row numbers. A walk-forward has one split for each fold."""
 
     train: Rows
     test: Rows
+
+    def __post_init__(self) -> None:
+        _as_arrays(self, "train", "test")
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,9 @@ class Dataset:
     classes: int
     splits: Sequence[Split]
     informative: NDArray[np.bool_] | None = None  # None where nobody knows
+
+    def __post_init__(self) -> None:
+        _as_arrays(self, "features", "label", "informative")
 
     def check(self, series: bool) -> None:
         """Refuse what would give a wrong or a flattering figure."""

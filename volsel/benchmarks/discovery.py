@@ -33,7 +33,7 @@ def find(name: str) -> type[Benchmark]:
         known = (
             f"There are {', '.join(installed)}" if installed else "None is registered: install volsel again"
         )
-        raise UsageError(f"no benchmark is named {name!r}. {known}.")
+        raise UsageError(f"no benchmark is named {name!r}. {known}. Or give a run's config.toml.")
     point, *others = installed[keyword(name)]
     if others:
         packages = " and ".join(map(_package, (point, *others)))

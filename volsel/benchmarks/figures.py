@@ -13,11 +13,14 @@ _WRONG = pl.col("prediction") != pl.col("label")
 
 
 def figures_of(forecasts: pl.DataFrame) -> dict[str, dict[str, Any]]:
-    """By method, with the share unknown. With it known, the same again stand under `share_known`."""
+    """By method, with the share unknown. The same again stand under `own_rule` and `share_known`."""
     methods = {}
     for (method,), rows in forecasts.group_by("method", maintain_order=True):
         unknown, known = (rows.filter(share_known=flag) for flag in (False, True))
-        methods[method] = _over_seeds(unknown) | {"share_known": _over_seeds(known) if len(known) else None}
+        methods[method] = _over_seeds(unknown) | {
+            "own_rule": _over_seeds(unknown.with_columns(selected=pl.col("raw_score") > 0)),
+            "share_known": _over_seeds(known) if len(known) else None,
+        }
     return methods
 
 

@@ -11,7 +11,10 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from volsel.benchmarks.config import Point
-from volsel.benchmarks.dataset import Dataset, Rows
+from volsel.benchmarks.dataset import Rows
+from volsel.benchmarks.protocol import Scorer
+from volsel.benchmarks.rehearsal import blamed_on
+from volsel.choices import DEFAULT_NETWORKS
 from volsel.errors import TrainingError
 from volsel.learn.algorithms import confidence, soft_abstain
 from volsel.learn.device import working_on
@@ -35,11 +38,12 @@ class Fit:
     split: int
     method: str
     coverage: float = 1.0  # that SelectiveNet trains for
+    rounds: int | None = None  # where a predictor stops early, to estimate the share
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A score only ranks. That of Algorithm 1 is g's logit, so it is positive where g > ½."""
+    """A score is positive where the method would select by its own rule. Algorithm 1's is g's logit."""
 
     training_score: NDArray[np.float64]
     training_accuracy: float
@@ -56,10 +60,6 @@ class Job:
     device: torch.device
 
 
-def draw(point: Point, content: Any, seed: int) -> Dataset:
-    return point.benchmark.draw(content, np.random.default_rng(seed))
-
-
 def plane_of(features: NDArray[Any]) -> NDArray[np.float64]:
     """(2, y, x): a grid that covers two features."""
     return np.array(np.meshgrid(*np.linspace(features.min(0), features.max(0), _GRID).T))
@@ -67,7 +67,7 @@ def plane_of(features: NDArray[Any]) -> NDArray[np.float64]:
 
 def run_job(job: Job, content: Any) -> tuple[Fit, Outcome]:
     fit, benchmark = job.fit, job.point.benchmark
-    data = draw(job.point, content, fit.seed)
+    data = job.point.draw(content, fit.seed)
     split, scale = data.splits[fit.split], _scaler(data.features[data.splits[fit.split].train])
     features, weights = scale(data.features), list[NDArray[np.float64]]()
     with threadpool_limits(1), working_on(job.device):
@@ -94,7 +94,7 @@ def _scaler(training: NDArray[Any]) -> Callable[[NDArray[Any]], Floats]:
     over = (0, 2, 3) if training.ndim == 4 else (0,)
     columns = [training.take([column], axis=1) for column in range(training.shape[1])]
     mean, spread = (
-        np.concatenate([f(x, over, keepdims=True) for x in columns], 1) for f in (np.mean, np.std)
+        np.concatenate([f(x, over, np.float64, keepdims=True) for x in columns], 1) for f in (np.mean, np.std)
     )
     spread[spread == 0] = 1
 
@@ -105,6 +105,16 @@ def _scaler(training: NDArray[Any]) -> Callable[[NDArray[Any]], Floats]:
         return scaled.reshape(len(scaled), -1)
 
     return scale
+
+
+def _checked(method: str, scorer: Scorer, features: Floats, classes: int) -> Forecast:
+    with blamed_on(f"the method {method}"):
+        prediction, score = map(np.asarray, scorer(features))
+        if not (
+            prediction.shape == score.shape == (len(features),) and np.isin(prediction, range(classes)).all()
+        ):
+            raise ValueError(f"it must give each row a class from 0 to {classes - 1}, and then a score")
+        return prediction, score.astype(np.float64)
 
 
 def _inputs(features: Floats, series: bool) -> Inputs:
@@ -119,8 +129,9 @@ def _train(
     """On `rows` and, in a series, the features before them. `weights` is given each round's γ."""
     fit, benchmark, settings = job.fit, job.point.benchmark, job.point.model
     if rule := benchmark.rules.get(fit.method):
-        scorer = rule(features[rows], label[rows], settings)
-        return lambda features, rows: scorer(features[rows])
+        with blamed_on(f"the method {fit.method}"):
+            scorer = rule(features[rows], label[rows], settings)
+        return lambda features, rows: _checked(fit.method, scorer, features[rows], classes)
 
     seen = np.arange(rows.max() + 1) if benchmark.series else rows
     known = np.where(np.isin(seen, rows), label[seen].astype(np.int64), -1)
@@ -132,10 +143,11 @@ def _train(
     if fit.method == "soft-abstain":
         (classifier,) = soft_abstain(table, settings, own, watch=lambda x: weights.append(x[0].cpu().numpy()))
     else:
-        # From random weights, a loss with an abstain class learns only to abstain.
-        settings = replace(settings, warm_up=max(settings.warm_up, settings.rounds // 3))
-        (classifier,) = confidence(table, settings, own, objective=objective_of(fit.method, fit.coverage))
-    shift = math.log(settings.beta) if fit.method == "soft-abstain" else 0
+        warm_up = int(job.point.options.rival_warm_up * settings.rounds + 1e-9)
+        settings = replace(settings, warm_up=warm_up, rounds=fit.rounds or settings.rounds)
+        objective = objective_of(fit.method, fit.coverage, from_scratch=True)
+        (classifier,) = confidence(table, settings, own, objective=objective)
+    shift = math.log(settings.beta) if fit.method in DEFAULT_NETWORKS else 0  # theirs are odds of being right
 
     def predict(features: Floats, rows: Rows) -> Forecast:
         ends = torch.tensor(rows, dtype=torch.long)

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, model_validator
 
 from volsel.benchmarks.dataset import Dataset
+from volsel.benchmarks.options import Options
+from volsel.choices import NEURAL_METHODS
 from volsel.learn.settings import Settings
 from volsel.sections import Section
 from volsel.theory import informative_share
@@ -44,6 +46,7 @@ class Published:
     method: str
     share_known: bool
     figures: Mapping[str, float | None]
+    note: str = ""  # how its settings differ
 
 
 class Benchmark(BaseModel):
@@ -55,6 +58,18 @@ class Benchmark(BaseModel):
     paper: ClassVar[Mapping[str, Any]] = {}  # what `model.preset = paper` sets, beside the literal algorithm
     rules: ClassVar[Mapping[str, Rule]] = {}
     series: ClassVar[bool] = False  # its rows are one series in order of time, for an LSTM
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        """Each of these would be ignored in silence, or could see the future."""
+        if taken := cls.model_fields.keys() & {"benchmark", *Options.model_fields}:
+            raise TypeError(f"{min(taken)} is one of volsel's own keys. Give the field another name")
+        if taken := cls.model_fields.keys() & Benchmark.__class_vars__:
+            raise TypeError(f"{min(taken)} is no field. Annotate it as a ClassVar, or not at all")
+        if taken := cls.rules.keys() & NEURAL_METHODS:
+            raise TypeError(f"{min(taken)} is one of volsel's own methods. Give the rule another name")
+        if cls.rules and cls.series:
+            raise TypeError("a rule is handed all the test rows at once, so a series cannot have one")
 
     def load(self, folder: Path | None) -> Source | None:
         """Read the data in `folder`, which is `--data`. None says that this benchmark reads no file."""

@@ -59,18 +59,20 @@ class BenchmarkResult:
     def cautions(self) -> list[str]:
         return tables.cautions(self.metrics)
 
-    def summary(self, share_known: bool = False) -> pd.DataFrame:
-        """A row for each method: the means over the seeds, their spreads, and the paper's figures."""
-        if share_known and self.metrics["benchmark"]["share"] is None:
-            raise UsageError(f"nobody knows the informative share of {self.config.name}.")
+    def summary(self, view: str = "share_unknown") -> pd.DataFrame:
+        """A row for each method: the means over the seeds, their spreads, and the paper's figures.
+
+        The other views are `own_rule` and `share_known`. Of two tables in the paper, it has the lower risk.
+        """
+        _check("view", view, tables.VIEWS[: 2 if self.metrics["benchmark"]["share"] is None else 3])
         rows = {}
         for method, figures in self.metrics["methods"].items():
-            its = figures["share_known"] if share_known else figures
+            its = figures.get(view, figures)
             rows[method] = {name: its[name] for name in (*tables.SELECTED, *tables.RANKED)}
             rows[method] |= {f"{name}_spread": its["spread"][name] for name in tables.SELECTED}
-        for one in self.metrics["paper"]:
-            if one["share_known"] == share_known:
-                rows[one["method"]] |= {f"paper_{name}": value for name, value in one["figures"].items()}
+            papers = (one["figures"] for one in tables.published(self.metrics, method, view))
+            for paper in sorted(papers, key=lambda figures: -(figures.get("risk") or 1)):
+                rows[method] |= {f"paper_{name}": value for name, value in paper.items()}
         return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="method"), dtype=float)
 
     def plot_risk_coverage(self, ax: Axes | None = None) -> Axes:

@@ -2,9 +2,8 @@
 
 import os
 import platform
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,17 +12,15 @@ import numpy as np
 
 from volsel.backtest.folder import FORMAT_VERSION, check_writable
 from volsel.backtest.processes import default_workers
-from volsel.benchmarks.config import BenchmarkConfig, Point, configure
+from volsel.benchmarks.config import BenchmarkConfig, Point, at, configure
 from volsel.benchmarks.dataset import Dataset
 from volsel.benchmarks.discovery import summary_of
 from volsel.benchmarks.figures import figures_of, mean
-from volsel.benchmarks.fits import Fit, draw
-from volsel.benchmarks.protocol import Source
+from volsel.benchmarks.fits import Fit
+from volsel.benchmarks.rehearsal import blamed_on, loaded, rehearsed
 from volsel.benchmarks.result import BenchmarkResult
 from volsel.benchmarks.runner import Runner
-from volsel.errors import ConfigError, VolselError
 from volsel.learn.device import resolve_device
-from volsel.learn.objectives import check_gambler_reward
 from volsel.report.progress import progress_bar
 
 
@@ -62,17 +59,15 @@ def run_benchmark(
         check_writable(Path(out).expanduser(), benchmark=True)
     device = resolve_device(options.device)
     points, sweeps = _points(config)
-    with _blamed_on(config.name):
-        source = config.benchmark.load(options.data)
-        if source is None:  # so that one --data may serve a script that runs every benchmark
-            source = Source(
-                cautions=[f"{config.name} reads no file, so --data was not used."] * bool(options.data)
-            )
-        drawn = {
-            (place, seed): _rehearsed(point, source, seed)
-            for place, point in enumerate(points)
-            for seed in config.seeds
-        }
+    named = {
+        place: f"at {name} = {x:g} of the sweep" for name, its in sweeps.items() for x, place in its.items()
+    }
+    drawn: dict[tuple[int, int], Dataset] = {}
+    with blamed_on(f"the benchmark {config.name}"):
+        source = loaded(config)
+        for place, point in enumerate(points):
+            with at(named[place] if place else ""):
+                drawn |= {(place, seed): rehearsed(point, source.content, seed) for seed in config.seeds}
 
     runner = Runner(points, drawn)
     workers = options.jobs or (default_workers() if device.type == "cpu" else 1)
@@ -103,7 +98,7 @@ def run_benchmark(
         if outcome.on_plane
     }
     result = BenchmarkResult(
-        config, metrics, forecasts, draw(config.point, source.content, options.seed), planes
+        config, metrics, forecasts, config.point.draw(source.content, options.seed), planes
     )
     if out is not None:
         result.save(out)
@@ -116,42 +111,18 @@ def _points(config: BenchmarkConfig) -> tuple[list[Point], dict[str, dict[float,
     for name, values in config.options.sweep.items():
         for value in values:
             point = config.swept(name, value)
-            is_own = replace(point, methods=config.point.methods) == config.point
+            is_own = (point.benchmark, point.model) == (config.benchmark, config.options.model)
             points += [point] * (not is_own)
             sweeps.setdefault(name, {})[value] = 0 if is_own else len(points) - 1
     return points, sweeps
 
 
-def _rehearsed(point: Point, source: Source, seed: int) -> Dataset:
-    """Checked, and without its features. A worker draws it again, and must get the same."""
-    data, again = (draw(point, source.content, seed) for _ in range(2))
-    data.check(point.benchmark.series)
-    if not all(map(np.array_equal, _arrays(data), _arrays(again))):
-        raise ValueError("draw gave two data sets for one seed. Take all chance from its rng")
-    if point.benchmark.series and point.benchmark.backbone():
-        raise ValueError("a backbone reads one row at a time, so a series cannot have one")
-    if "deep-gambler" in point.methods:
-        check_gambler_reward(point.model, data.classes)
-    return replace(data, features=np.empty(0))
-
-
-def _arrays(data: Dataset) -> list[Any]:
-    return [
-        data.features,
-        data.label,
-        data.informative,
-        *(x for split in data.splits for x in vars(split).values()),
-    ]
-
-
-@contextmanager
-def _blamed_on(name: str) -> Iterator[None]:
-    try:
-        yield
-    except VolselError:
-        raise
-    except Exception as error:
-        raise ConfigError(f"the benchmark {name} failed: {type(error).__name__}: {error}.") from error
+def _majority_risk(data: Dataset) -> float:
+    """Of always predicting the commonest training label."""
+    label = data.label.astype(np.int64)
+    return float(
+        np.concatenate([label[x.test] != np.bincount(label[x.train]).argmax() for x in data.splits]).mean()
+    )
 
 
 def _facts(config: BenchmarkConfig, runner: Runner) -> dict[str, Any]:
@@ -170,5 +141,6 @@ def _facts(config: BenchmarkConfig, runner: Runner) -> dict[str, Any]:
         "test_rows": sum(len(split.test) for split in data.splits),
         "share": mean([runner.share(case, known=True) for case in cases]),
         "estimated_share": mean([runner.share(case, known=False) for case in cases]),
+        "majority_risk": mean([_majority_risk(data) for data in drawn.values()]),
         "informative_weight": [rounds for rounds in weights if rounds],
     }

@@ -51,9 +51,14 @@ class Runner:
     def _first_fits(self, case: Case) -> Iterator[Fit]:
         for method in self.points[case[0]].methods:
             if method in _RIVALS:
-                yield Fit(*case, "confidence")
+                yield self._estimator(case)
             if method != "selectivenet" or self.share(case, known=True) is not None:
                 yield self._fit(case, method, known=True)
+
+    def _estimator(self, case: Case) -> Fit:
+        options = self.points[case[0]].options
+        stops_early = options.estimate_after < options.model.rounds
+        return Fit(*case, "confidence", rounds=options.estimate_after if stops_early else None)
 
     def _fit(self, case: Case, method: str, known: bool) -> Fit:
         return (
@@ -68,7 +73,7 @@ class Runner:
         if known:
             rows = data.splits[case[2]].train
             return None if data.informative is None else float(data.informative[rows].mean())
-        if (plain := self.outcomes.get(Fit(*case, "confidence"))) is None:
+        if (plain := self.outcomes.get(self._estimator(case))) is None:
             return None
         return self.points[case[0]].benchmark.estimated_share(plain.training_accuracy, data.classes)
 

@@ -386,11 +386,14 @@ def benchmark(
     ] = None,
     data: Annotated[Path | None, Option(metavar="DIR", help="Its files. Default: download them.")] = None,
     methods: Annotated[
-        str | None, Option(metavar="A,B", help=f"Of {', '.join(NEURAL_METHODS)}, and its own. Default: all.")
+        str | None,
+        Option(metavar="A,B", help=f"Of {', '.join(NEURAL_METHODS)}, and its own. Default: every one."),
     ] = None,
     sweep: Annotated[
         list[str] | None,
-        Option(metavar="WHAT", help=f"Also vary {', '.join(SWEEPS)} or all. With values: eta=0,1,2."),
+        Option(
+            metavar="WHAT", help=f"Also vary {', '.join(SWEEPS)} or all, or none. With values: eta=0,1,2."
+        ),
     ] = None,
     seed: Seed = None,
     seeds: Annotated[int | None, Option(help="Repeat it with this many, from --seed on. Default: 3.")] = None,

@@ -57,7 +57,7 @@ def working_on(device: torch.device) -> Iterator[None]:
         on_gpu = device != HOST and "CPUAllocator" not in str(error)
         raise TryLaterError(
             f"{'the GPU' if on_gpu else 'this machine'} ran out of memory. Free some, lower "
-            f"{'--jobs' if device == HOST else 'gpu_rows'}, model.batch_rows or model.hidden"
+            f"{'--jobs' if device == HOST else 'a backtest’s gpu_rows'}, model.batch_rows or model.hidden"
             f"{', or use --device cpu' * on_gpu}."
         ) from None
     finally:

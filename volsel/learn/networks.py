@@ -176,7 +176,7 @@ def new_network(
         }
 
     if isinstance(own, Backbone):
-        module = own.build(hidden).eval()
+        module = own.fresh(hidden)
         with torch.no_grad():
             width = module(torch.zeros(2, *own.shape)).shape[1]
         return BackboneNetwork(head(width), {}, module, backbone=own, settings=settings)

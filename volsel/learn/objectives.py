@@ -38,9 +38,11 @@ class CrossEntropy:
 class SelectiveNet(CrossEntropy):
     """Geifman and El-Yaniv (2019). After the classes come g's logit and an auxiliary head's classes."""
 
-    def __init__(self, label: Tensor, classes: int, settings: Settings, coverage: float) -> None:
+    def __init__(
+        self, label: Tensor, classes: int, settings: Settings, coverage: float, warms_up: bool = False
+    ) -> None:
         super().__init__(label, classes, settings)
-        self.coverage = coverage
+        self.coverage, self.warms_up = coverage, warms_up
 
     @property
     def outputs(self) -> int:
@@ -51,6 +53,8 @@ class SelectiveNet(CrossEntropy):
         return [0, self.classes + 1]
 
     def loss(self, outputs: Tensor, batch: Batch, warming_up: bool) -> Tensor:
+        if warming_up and self.warms_up:
+            return super().loss(outputs, batch, warming_up)
         auxiliary = cross_entropy(outputs[..., self.classes + 1 :], self.label.take(batch.row))
         selective = selectivenet_loss(
             super().loss(outputs, batch, warming_up),

@@ -21,6 +21,10 @@ class Backbone:
     shape: tuple[int, ...]  # of one row
     replayable: bool = False  # it reads no value on the host, so a CUDA graph may replay it
 
+    def fresh(self, width: int) -> nn.Module:
+        """A copy: `build` may hand out one pretrained module, and no fit may inherit another's training."""
+        return copy.deepcopy(self.build(width)).eval()
+
 
 OwnBody = nn.Module | Callable[[int], nn.Module]
 """A module, or a class or function that makes one from the width of its input."""

@@ -29,10 +29,10 @@ SIMPLE_RULES: dict[str, Method] = {
 }
 
 
-def objective_of(name: str, coverage: float) -> Objective:
-    """Of a neural method."""
+def objective_of(name: str, coverage: float, from_scratch: bool = False) -> Objective:
+    """Of a neural method. `from_scratch`, with no linear start, SelectiveNet needs a warm-up too."""
     rivals: dict[str, Objective] = {
-        "selectivenet": partial(SelectiveNet, coverage=coverage),
+        "selectivenet": partial(SelectiveNet, coverage=coverage, warms_up=from_scratch),
         "deep-gambler": DeepGambler,
         "self-adaptive": SelfAdaptive,
     }

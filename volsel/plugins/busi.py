@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from pydantic import Field
-from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedGroupKFold
 
 from volsel.benchmarks import Benchmark, Dataset, Published, Source, Split
@@ -20,6 +19,7 @@ from volsel.errors import DataError
 from volsel.learn.own_body import Backbone
 from volsel.plugins import published
 from volsel.plugins.backbones import vgg16
+from volsel.plugins.duplicates import THUMBNAIL, near_duplicates
 from volsel.plugins.images import PAPERS_TRAINING, Images, downloaded, paths_in, plain, reading
 
 ADDRESS = "https://scholar.cu.edu.eg/Dataset_BUSI.zip"
@@ -27,9 +27,8 @@ SHA256 = "b2ce09f6063a31a73f628b6a6ee1245187cbaec225e93e563735691d68654de7"
 CLASSES = {"benign": 437, "malignant": 210, "normal": 133}  # with the publisher's count of each
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
-_THUMBNAIL, _ALIKE = 32, 0.92  # the correlation of near-duplicates. At 0.9, unrelated scans chain up
 _PARTS = 5  # of which one is tested
-_MOST_IMAGES = 5000
+_FEWEST_IMAGES, _MOST_IMAGES = 15, 5000  # of a class, and in all
 
 Entry = Path | zipfile.Path
 
@@ -40,6 +39,7 @@ class Busi(Benchmark):
     side: int = Field(64, ge=32, le=256, multiple_of=32)  # in pixels, to which each image is resized
 
     defaults: ClassVar[Mapping[str, Any]] = {
+        "rival_warm_up": 0.5,
         "model.hidden": 8,
         "model.selector_hidden": 4,
         "model.rounds": 30,
@@ -65,10 +65,10 @@ class Busi(Benchmark):
         with ExitStack() as stack:
             files = [list(_samples(its)) for its in _class_folders(place, stack)]
             counts = dict(zip(CLASSES, map(len, files), strict=True))
-            if not _PARTS <= min(counts.values()) <= sum(counts.values()) <= _MOST_IMAGES:
+            if not _FEWEST_IMAGES <= min(counts.values()) <= sum(counts.values()) <= _MOST_IMAGES:
                 raise DataError(
                     f"{place} has {', '.join(f'{count} {name}' for name, count in counts.items())} images. "
-                    f"It needs {_PARTS} of each class, and at most {_MOST_IMAGES:,} in all."
+                    f"It needs {_FEWEST_IMAGES} of each class, and at most {_MOST_IMAGES:,} in all."
                 )
             sized, thumbnails = zip(*(_read(file, self.side) for its in files for file in its), strict=True)
         images = Images(np.stack(sized)[:, None], np.repeat(range(len(files)), list(counts.values())))
@@ -102,14 +102,6 @@ class Busi(Benchmark):
         return published.BUSI
 
 
-def near_duplicates(thumbnails: NDArray[np.uint8]) -> NDArray[np.intp]:
-    """A group for each image. Any chain of likenesses joins two, whatever their classes."""
-    pixels = thumbnails.reshape(len(thumbnails), -1).astype(np.float64)
-    pixels -= pixels.mean(1, keepdims=True)
-    pixels /= np.linalg.norm(pixels, axis=1, keepdims=True).clip(min=1)
-    return np.asarray(connected_components(pixels @ pixels.T > _ALIKE)[1], np.intp)
-
-
 def _class_folders(place: Path, stack: ExitStack) -> list[Entry]:
     """Unpacked, or else in the publisher's zip."""
     paths = paths_in(place)
@@ -127,7 +119,7 @@ def _class_folders(place: Path, stack: ExitStack) -> list[Entry]:
         if not named:
             raise DataError(
                 f"{place} has no folder {name}. BUSI has {', '.join(CLASSES)}. "
-                "Leave out --data to download it."
+                "Name its zip itself, or leave out --data to download it."
             )
         found.append(named[0])
     return found
@@ -147,4 +139,4 @@ def _read(file: Entry, side: int) -> list[NDArray[np.uint8]]:
         if image.mode.startswith(("I", "F")):
             raise ValueError("it has more than 8 bits a channel")
         grey = image.convert("L")
-        return [np.asarray(grey.resize((x, x), Image.Resampling.BILINEAR)) for x in (side, _THUMBNAIL)]
+        return [np.asarray(grey.resize((x, x), Image.Resampling.BILINEAR)) for x in (side, THUMBNAIL)]

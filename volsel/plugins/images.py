@@ -23,7 +23,7 @@ PAPERS_TRAINING: Mapping[str, Any] = {
     "model.adaptive_momentum": 0.9,
 }
 _CLASSES = 10
-_DEEPEST = 3  # levels below --data at which a file is looked for
+DEEPEST = 4  # levels below --data at which a file is looked for
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def paths_in(folder: Path) -> list[Path]:
     """Itself and what lies below it, the nearest first."""
     if not folder.exists():
         raise DataError(f"{folder}: there is no such folder. Leave out --data to download the images.")
-    levels = (sorted(folder.glob("/".join("*" * depth))) for depth in range(1, _DEEPEST + 1))
+    levels = (sorted(folder.glob("/".join("*" * depth))) for depth in range(1, DEEPEST + 1))
     found = (path for level in levels for path in level)
     return [folder, *(path for path in found if not re.match(r"\.|__MACOSX", str(path.relative_to(folder))))]
 

@@ -17,7 +17,17 @@ from volsel.errors import DataError
 from volsel.learn.own_body import Backbone
 from volsel.plugins import published
 from volsel.plugins.backbones import small_cnn
-from volsel.plugins.images import PAPERS_TRAINING, Images, Kind, downloaded, mixed, paths_in, plain, reading
+from volsel.plugins.images import (
+    DEEPEST,
+    PAPERS_TRAINING,
+    Images,
+    Kind,
+    downloaded,
+    mixed,
+    paths_in,
+    plain,
+    reading,
+)
 
 _SIDE = 28
 _MOST_BYTES = 100_000_000  # twice the largest file
@@ -68,6 +78,7 @@ class MnistFashion(Mixture):
     }
     paper: ClassVar[Mapping[str, Any]] = {
         **PAPERS_TRAINING,
+        "estimate_after": 60,
         "model.rounds": 220,
         "model.batch_rows": 196,
         "model.learning_rate": 1e-3,
@@ -83,6 +94,8 @@ class MnistFashion(Mixture):
             for path, file, content, (_, expected) in zip(paths, _FILES, contents, known, strict=True):
                 md5s[f"{name}/{file}"] = hashlib.md5(content, usedforsecurity=False).hexdigest()
                 if md5s[f"{name}/{file}"] != expected:
+                    if any(md5s[f"{name}/{file}"] == md5 for its in MD5S.values() for _, md5 in its):
+                        raise DataError(f"{path} is another of the eight files. Are two names swapped?")
                     cautions.append(
                         f"{path} is not the publisher’s file, so the paper’s figures are of other images."
                     )
@@ -123,7 +136,8 @@ def _found(folder: Path, name: str) -> list[Path]:
         if not (named := [path for path in paths if plain(path.name).removesuffix("gz") == plain(file)]):
             raise DataError(
                 f"{folder} has no {name}/{file}.gz. --data names the folder that holds both mnist/ and "
-                "fashion-mnist/. Leave it out to download them."
+                f"fashion-mnist/, with their files at most {DEEPEST} levels down. "
+                "Leave it out to download them."
             )
         if other := next((path for path in named[1:] if _unpacked(path) != _unpacked(named[0])), None):
             raise DataError(f"{named[0]} and {other} differ, and either could be meant. Remove one.")
@@ -132,11 +146,10 @@ def _found(folder: Path, name: str) -> list[Path]:
 
 
 def _unpacked(path: Path) -> bytes:
-    with (
-        reading(path, "an idx file"),
-        (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file,
-    ):
-        if len(content := bytes(file.read(_MOST_BYTES + 1))) > _MOST_BYTES:
+    """A browser may unpack a file and keep its name. Every idx file starts with a zero, and no gzip does."""
+    with reading(path, "an idx file"), path.open("rb") as file:
+        stream = file if file.peek(1).startswith(b"\0") else gzip.open(file)  # noqa: SIM115
+        if len(content := stream.read(_MOST_BYTES + 1)) > _MOST_BYTES:
             raise ValueError(f"it holds over {_MOST_BYTES // 10**6} MB")
     return content
 

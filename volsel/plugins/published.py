@@ -7,12 +7,19 @@ from volsel.benchmarks import Published
 _METHODS = ("confidence", "selectivenet", "deep-gambler", "soft-abstain")
 
 Row = tuple[tuple[float | None, float | None, float], ...]
-"""For each of those methods, its selective risk, precision and recall."""
+"""For each of those methods, or for the last alone: its selective risk, precision and recall."""
 
 Tables = Mapping[int, Mapping[tuple[int, int], Row]]
 """By a table's number, and then by the uninformative and the informative rows."""
 
-_SHARE_KNOWN = (6, 7, 9)
+_SHARE_KNOWN = (6, 7, 9, 13)
+_NOTES = {
+    12: "The paper's Table 12 estimates the share later in training than Table 4. Its Algorithm 1 needs no "
+    "estimate, yet is stronger there, with the very figures of Table 7.",
+    13: "The paper's Table 13 has η = 0.",
+    14: "The paper gives no sizes for Table 14. Its noise always changes a label, where ours may draw the "
+    "true one, which lowers our risk by up to .02.",
+}
 
 MNIST: Tables = {
     1: {
@@ -38,6 +45,22 @@ MNIST: Tables = {
         (15000, 7500): ((13.93, 0.96, 0.95), (13.34, 0.99, 0.93), (11.20, 1, 1), (11.29, 1, 1)),
         (15000, 11250): ((12.29, 0.97, 0.95), (11.45, 1, 1), (10.61, 1, 1), (10.42, 0.99, 1)),
         (15000, 15000): ((11.76, 0.97, 0.95), (11.24, 1, 1), (10.12, 1, 1), (9.97, 0.99, 1)),
+    },
+    12: {
+        (15000, 3750): ((72.06, 0.29, 0.70), (78, 0.24, 1), (78, 0.24, 1), (11.38, 1, 1)),
+        (15000, 7500): ((54.60, 0.49, 0.80), (65, 0.40, 1), (64, 0.41, 1), (11.29, 1, 1)),
+        (15000, 11250): ((44.17, 0.60, 0.85), (55, 0.50, 1), (54, 0.52, 1), (10.42, 0.99, 1)),
+        (15000, 15000): ((37.08, 0.68, 0.87), (48, 0.58, 1), (46, 0.61, 1), (9.97, 0.99, 1)),
+    },
+    13: {
+        (60000, 15000): ((10, 1, 1),),
+        (60000, 30000): ((10, 1, 1),),
+        (60000, 45000): ((9, 1, 1),),
+        (60000, 60000): ((9, 0.99, 0.99),),
+        (15000, 3750): ((12, 1, 1),),
+        (15000, 7500): ((12, 1, 1),),
+        (15000, 11250): ((11, 1, 1),),
+        (15000, 15000): ((11, 1, 1),),
     },
 }
 
@@ -91,6 +114,7 @@ def of_row(table: int, row: Row) -> list[Published]:
             method,
             table in _SHARE_KNOWN,
             {"risk": risk and round(risk / 100, 4), "precision": precision, "recall": recall},
+            _NOTES.get(table, ""),
         )
-        for method, (risk, precision, recall) in zip(_METHODS, row, strict=True)
+        for method, (risk, precision, recall) in zip(_METHODS[-len(row) :], row, strict=True)
     ]

@@ -46,6 +46,7 @@ class Svhn(Mixture):
         **PAPERS_TRAINING,
         "model.hidden": 64,
         "model.selector_hidden": 64,
+        "estimate_after": 60,
         "model.rounds": 162,
         "model.learning_rate": 1e-3,
         "model.selector_learning_rate": 1e-3,

@@ -81,7 +81,8 @@ def plot_regions(
     ax: Axes,
 ) -> Axes:
     """From a grid, the class and the selection at each of its points, and test rows with their labels."""
-    (prediction, selected), (points, label) = decisions, (part[:_MOST_POINTS] for part in rows)
+    shown = np.random.default_rng(0).permutation(len(rows[0]))[:_MOST_POINTS]
+    (prediction, selected), (points, label) = decisions, (part[shown] for part in rows)
     classes = np.ma.masked_array(prediction % len(COLOURS), ~selected).reshape(plane.shape[1:])
     colours = ListedColormap(COLOURS)
     ax.pcolormesh(
