@@ -1,4 +1,6 @@
 import math
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -104,6 +106,13 @@ def test_usual_values_that_cannot_apply_are_left_out_and_a_flag_replaces_earlier
 )
 def test_the_presets_optimiser_can_be_changed(given, rounds):
     assert configure("svhn", {"model.preset": "paper"} | given).options.model.halve_after == rounds
+
+
+def test_a_stored_configuration_opens_with_every_value_that_it_had():
+    file = Path(__file__).parents[1] / "stored" / "benchmark-0.8.toml"
+    stored, again = tomllib.loads(file.read_text()), tomllib.loads(configure(file).to_toml())
+    assert stored.pop("model").items() <= again["model"].items()
+    assert stored.items() <= again.items()
 
 
 def test_a_written_configuration_reads_back_and_a_later_key_or_preset_wins(tmp_path):

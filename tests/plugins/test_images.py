@@ -161,7 +161,7 @@ def test_resnet_18_learns_the_low_digits_of_a_generated_file(data):
     assert (low.prediction == low.label).mean() > 0.7
     shown = [len(result.plot_images(accepted=flag).images) for flag in (True, False)]
     selected = result.forecasts.query("not share_known").selected
-    assert shown == [min(32, selected.sum()), min(32, (~selected).sum())]
+    assert shown == [min(35, selected.sum()), min(35, (~selected).sum())]
     plt.close("all")
 
 

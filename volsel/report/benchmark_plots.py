@@ -16,7 +16,7 @@ from volsel.report.style import BLUE, COLOURS, GREEN, GREY, RED, finish, in_perc
 
 _CURVE = np.linspace(0.02, 1, 99)
 _MOST_POINTS, _MOST_DAYS = 800, 600
-_GALLERY = 4, 8  # rows and columns of images
+_GALLERY = 5, 7  # rows and columns of images
 
 
 def plot_risk_coverage(curves: Mapping[str, Sequence[RiskCoverage]], metrics: Metrics, ax: Axes) -> Axes:
