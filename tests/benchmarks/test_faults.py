@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import volsel
-from volsel.benchmarks import Benchmark, Source, config
+from volsel.benchmarks import Benchmark, Source, layers
 from volsel.learn.own_body import Backbone
 from volsel.plugins.gaussian_mixture import GaussianMixture
 
@@ -21,7 +21,7 @@ QUICK = {"informative": 60, "uninformative": 60, "model.rounds": 2}
 def run(monkeypatch):
     def run(members, methods="confidence", settings=QUICK, **options):
         kind = type("Mine", (GaussianMixture,), {"__module__": __name__} | members)
-        monkeypatch.setattr(config, "find", lambda name: kind)
+        monkeypatch.setattr(layers, "find", lambda name: kind)
         return volsel.benchmark(
             "mine", methods=methods, settings=settings, **{"seeds": 1, "jobs": 1} | options
         )

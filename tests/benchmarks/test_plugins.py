@@ -101,7 +101,7 @@ def test_the_core_names_no_plugin_and_a_benchmark_imports_only_its_own():
     assert len(core) > 100
     assert [path for path in core if "volsel.plugins" in path.read_text(encoding="utf-8")] == []
     code = (
-        "import sys, volsel.cli.main; from volsel.benchmarks.config import configure; "
+        "import sys, volsel.cli.main; from volsel.benchmarks.layers import configure; "
         "configure('regime-switching'); print([x for x in sys.modules if x.startswith('volsel.plugins.')])"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)

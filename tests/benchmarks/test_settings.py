@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from volsel import ConfigError
-from volsel.benchmarks.config import configure
+from volsel.benchmarks.layers import configure
 from volsel.choices import SWEEPS
 
 

@@ -12,11 +12,12 @@ import numpy as np
 
 from volsel.backtest.folder import FORMAT_VERSION, check_writable
 from volsel.backtest.processes import default_workers
-from volsel.benchmarks.config import BenchmarkConfig, Point, at, configure
+from volsel.benchmarks.config import BenchmarkConfig, Point, at
 from volsel.benchmarks.dataset import Dataset
 from volsel.benchmarks.discovery import summary_of
 from volsel.benchmarks.figures import figures_of, mean
 from volsel.benchmarks.fits import Fit
+from volsel.benchmarks.layers import configure
 from volsel.benchmarks.rehearsal import blamed_on, loaded, rehearsed
 from volsel.benchmarks.result import BenchmarkResult
 from volsel.benchmarks.runner import Runner

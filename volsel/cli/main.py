@@ -410,7 +410,7 @@ def benchmark(
             from volsel.cli.benchmarks import print_benchmarks
 
             return print_benchmarks()
-        from volsel.benchmarks.config import configure
+        from volsel.benchmarks.layers import configure
 
         config = configure(name, _parse_settings(settings or []), flags | {"device": device, "jobs": jobs})
         if out is None:
