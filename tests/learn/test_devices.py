@@ -159,17 +159,37 @@ class Tape(TorchDispatchMode):
                     then.data.copy_(now)
 
 
-@pytest.mark.parametrize("name", ALGORITHMS)
-def test_replaying_one_recorded_step_trains_as_running_each_step_does(monkeypatch, name):
-    plain = ALGORITHMS[name](Table(FOLDS, 2), QUICK)[1]
+def replay_steps(monkeypatch):
     stand_ins = {"CUDAGraph": Tape, "graph": Tape.capture, "stream": nullcontext, "synchronize": Mock()}
     for attribute, stand_in in (stand_ins | {"current_device": Mock, "current_stream": Mock}).items():
         monkeypatch.setattr(torch.cuda, attribute, stand_in)
     monkeypatch.setattr(device, "_side_stream", Mock())
     monkeypatch.setattr(trainer, "repeat", lambda step, times, *_: device.replay(step, times))
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_replaying_one_recorded_step_trains_as_running_each_step_does(monkeypatch, name):
+    plain = ALGORITHMS[name](Table(FOLDS, 2), QUICK)[1]
+    replay_steps(monkeypatch)
     replayed = ALGORITHMS[name](Table(FOLDS, 2), QUICK)[1]
     assert torch.cuda.synchronize.call_count >= QUICK.rounds
     torch.testing.assert_close(scores_of(replayed, FOLDS[1]), scores_of(plain, FOLDS[1]), atol=1e-6, rtol=0)
+
+
+def test_and_so_it_does_for_a_backbone(monkeypatch):
+    """By its weights: the tape cannot undo what a capture adds to batch normalisation's running means."""
+
+    def weights():
+        inputs, targets, _ = image_problem((1, 28, 28), rows=64)
+        settings = replace(QUICK, network="mlp", members=1, optimiser="adam", halve_after=(1,))
+        own = OwnBodies(Backbone(small_cnn, (1, 28, 28), replayable=True))
+        (classifier,) = confidence(Table([Problem(inputs, targets, [0])], 2), settings, own)
+        return list(classifier.members[0].own_body.parameters())
+
+    plain = weights()
+    replay_steps(monkeypatch)
+    torch.testing.assert_close(weights(), plain, atol=1e-6, rtol=0)
+    assert torch.cuda.synchronize.call_count == QUICK.rounds
 
 
 @pytest.mark.parametrize(("available", "expected"), [(True, "cuda"), (False, "cpu")])
