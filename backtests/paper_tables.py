@@ -35,6 +35,8 @@ RUNS: dict[str, dict[str, Any]] = {
     },
     "sweeps": mnist(TARGETS[0], sweep=["noise_gap=0.3,0.35,0.4,0.5", "beta=1.25,2,4", "eta=0,2"]),
     "literal": mnist(TARGETS[0], {"model.preset": "paper", "model.rounds": 20}),
+    "preset": mnist(TARGETS[0], {"model.preset": "paper"}),
+    "three-seeds-beta-and-eta": mnist(TARGETS[0], seeds=3, sweep=["beta=2", "eta=0"]),
     "busi-three-members": {"name": "busi", "methods": "soft-abstain", "settings": {"model.members": 3}},
 }
 

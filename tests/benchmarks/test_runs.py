@@ -14,7 +14,7 @@ import volsel
 from tests.simulate import panel
 from tests.test_docs import page, snippet
 from volsel.benchmarks import Split
-from volsel.benchmarks.figures import figures_of
+from volsel.benchmarks.figures import curve_of, figures_of
 from volsel.benchmarks.runner import Runner
 from volsel.choices import NEURAL_METHODS
 from volsel.plugins.gaussian_mixture import GaussianMixture
@@ -57,6 +57,15 @@ def test_figures_by_hand_and_a_seed_that_selects_nothing():
     assert figures["own_rule"]["risk"] == 0.5
     (caution,) = cautions({"benchmark": {"cautions": []}, "methods": {"m": figures}, "sweeps": {}})
     assert "selected nothing in 1 of 3 seeds" in caution
+
+
+def test_one_score_for_all_the_noise_does_not_flatter_the_aurc():
+    """A fifth is always right, and the rest wrong nine times in ten: the area is 0.72 − 0.18 log 5."""
+    row = np.arange(5000)
+    rows = pl.DataFrame(
+        {"raw_score": (row < 1000) * 1.0, "label": (row >= 1000) & (row % 10 > 0), "prediction": False}
+    )
+    assert curve_of(rows).aurc == pytest.approx(0.72 - 0.18 * np.log(5), abs=1e-4)
 
 
 @pytest.mark.parametrize("known", [False, True])

@@ -25,7 +25,12 @@ def figures_of(forecasts: pl.DataFrame) -> dict[str, dict[str, Any]]:
 
 
 def curve_of(rows: pl.DataFrame) -> RiskCoverage:
-    return RiskCoverage.of(rows["raw_score"], rows.select(_WRONG).to_series())
+    """Tied rows enter one by one, each with their mean loss.
+
+    A network may give all the noise one score, and a single trapezoid across it would cut off much of the area.
+    """
+    losses = rows.select(_WRONG.mean().over("raw_score")).to_series()
+    return RiskCoverage.of(rows["raw_score"].rank("ordinal"), losses)
 
 
 def mean(values: Sequence[float | None]) -> float | None:
