@@ -15,7 +15,7 @@ from tests.simulate import panel
 from tests.test_docs import page, snippet
 from volsel.benchmarks import Split
 from volsel.benchmarks.figures import curve_of, figures_of
-from volsel.benchmarks.runner import Runner
+from volsel.benchmarks.runner import Runner, threshold_for_share
 from volsel.choices import NEURAL_METHODS
 from volsel.plugins.gaussian_mixture import GaussianMixture
 from volsel.report.benchmark_tables import cautions
@@ -66,6 +66,12 @@ def test_one_score_for_all_the_noise_does_not_flatter_the_aurc():
         {"raw_score": (row < 1000) * 1.0, "label": (row >= 1000) & (row % 10 > 0), "prediction": False}
     )
     assert curve_of(rows).aurc == pytest.approx(0.72 - 0.18 * np.log(5), abs=1e-4)
+
+
+@pytest.mark.parametrize(("share", "kept"), [(0, 0), (0.1, 10), (0.25, 20), (0.7, 100), (1, 100)])
+def test_nor_does_a_share_a_little_too_high_let_all_that_noise_in(share, kept):
+    scores = np.r_[np.arange(1.0, 21), np.zeros(80)]
+    assert np.sum(scores >= threshold_for_share(scores, share)) == kept
 
 
 @pytest.mark.parametrize("known", [False, True])

@@ -27,7 +27,7 @@ def figures_of(forecasts: pl.DataFrame) -> dict[str, dict[str, Any]]:
 def curve_of(rows: pl.DataFrame) -> RiskCoverage:
     """Tied rows enter one by one, each with their mean loss.
 
-    A network may give all the noise one score, and a single trapezoid across it would cut off much of the area.
+    A network may give all the noise one score, and a single trapezoid across it would lose much of the area.
     """
     losses = rows.select(_WRONG.mean().over("raw_score")).to_series()
     return RiskCoverage.of(rows["raw_score"].rank("ordinal"), losses)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import torch
+from numpy.typing import NDArray
 
 from volsel.backtest.processes import Processes
 from volsel.backtest.runner import Progress
@@ -20,8 +21,18 @@ from volsel.methods.thresholds import threshold_for
 
 _RIVALS = NEURAL_METHODS[1:]  # they need to be told the informative share
 _ABOVE_ZERO = math.nextafter(0, 1)
+_LARGE_TIE = 0.01  # of the rows
 
 Case = tuple[int, int, int]  # a point, a seed and a split
+
+
+def threshold_for_share(scores: NDArray[np.float64], share: float) -> float:
+    """Where many rows tie at it, as all the noise may, they stay out if that comes nearer to the share."""
+    if not 0 < share < 1:
+        return -math.inf if share else math.inf
+    threshold = threshold_for(scores, share)
+    too_many, too_few = np.mean(scores >= threshold) - share, share - np.mean(scores > threshold)
+    return math.nextafter(threshold, math.inf) if too_many > max(too_few, _LARGE_TIE) else threshold
 
 
 @dataclass(frozen=True)
@@ -82,10 +93,7 @@ class Runner:
         outcome = self.outcomes[self._fit(case, method, known)]
         if not (known or method in _RIVALS):
             return outcome, _ABOVE_ZERO
-        share = self.share(case, known)
-        if not share or share >= 1:
-            return outcome, -math.inf if share else math.inf
-        return outcome, threshold_for(outcome.training_score, share)
+        return outcome, threshold_for_share(outcome.training_score, self.share(case, known) or 0)
 
     def forecasts(self, point: int) -> pl.DataFrame:
         """Every test row, for each method and seed, with the share unknown and, where it can be, known."""
