@@ -50,7 +50,8 @@ def grids(metrics: Metrics) -> Iterator[Grid]:
     yield grid("With the informative share unknown", note.strip(), selected)
     if estimated is not None:
         note = "A score above ½ selects, and for confidence one above β / (1 + β)."
-        yield grid("Each by its own rule, with no estimate", note, selected, "own_rule")
+        note += " SelectiveNet has still trained for the estimate." * ("selectivenet" in metrics["methods"])
+        yield grid("Each by its own rule", note, selected, "own_rule")
     if share is not None:
         note = f"A threshold is the score that {share:.1%} of the training rows reach."
         yield grid("With the informative share known", note, selected, "share_known")
