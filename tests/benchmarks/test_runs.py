@@ -109,12 +109,12 @@ def test_rivals_select_the_share_that_they_are_told(result):
 
 def test_step_4_moves_weight_to_informative_rows_unless_eta_is_0():
     def weights(eta):
-        settings = QUICK | {"model.rounds": 20, "model.eta": eta}
+        settings = QUICK | {"model.rounds": 20, "model.warm_up": 8, "model.eta": eta}
         return run(settings, methods="soft-abstain").metrics["benchmark"]["informative_weight"][0]
 
     moved = weights(2)
     assert weights(0) == pytest.approx([0.4] * 20)
-    assert moved[:2] == pytest.approx([0.4] * 2)  # the warm-up
+    assert moved[:9] == pytest.approx([0.4] * 9)  # the warm-up
     assert 0.55 < moved[-1] <= 4 * 0.4 / (4 * 0.4 + 0.6) + 1e-9  # with weights at most 4 apart
 
 

@@ -42,6 +42,8 @@ class GaussianMixture(Mixture):
         "model.rounds": 40,
         "model.selector_hidden": 32,
         "model.beta": 4.0,
+        "model.warm_up": 12,
+        "model.gambler_reward": 1.8,
     }
 
     def draw(self, content: None, rng: np.random.Generator) -> Dataset:
