@@ -315,3 +315,12 @@ def test_the_real_scans_have_no_near_duplicate_across_the_split():
     assert source.facts["images"] == busi.CLASSES
     assert likeness[np.ix_(split.train, split.test)].max() < 0.95
     assert np.bincount(drawn.label[split.test]) == pytest.approx(np.array([437, 210, 133]) / 5, abs=5)
+
+
+def test_a_residual_shortcut_is_a_strided_convolution_and_uses_none():
+    """With few channels, a 1 × 1 one with a stride crashes the process on processors that lack AVX-512."""
+    body, images = resnet18(2), torch.randn(3, 2, 7, 7)
+    convolutions = [x for x in body.modules() if isinstance(x, torch.nn.Conv2d) and x.kernel_size == (1, 1)]
+    assert [x.stride for x in convolutions] == [(1, 1)] * 3
+    expected = torch.conv2d(images, convolutions[0].weight, stride=2)
+    torch.testing.assert_close(body[6].shortcut[:-1](images), expected)

@@ -36,7 +36,10 @@ class _Residual(nn.Module):
         self.path = nn.Sequential(
             *_convolution(before, after, stride=stride), nn.ReLU(True), *_convolution(after, after)
         )
-        self.shortcut = nn.Sequential(*_convolution(before, after, 1, stride) if stride > 1 else ())
+        # The same sums as a 1 × 1 convolution with a stride, whose gradient oneDNN writes past its buffer
+        # where the channels are few and come last.
+        thinned = (nn.AvgPool2d(1, stride), *_convolution(before, after, 1)) if stride > 1 else ()
+        self.shortcut = nn.Sequential(*thinned)
 
     def forward(self, images: Tensor) -> Tensor:
         return torch.relu(self.path(images) + self.shortcut(images))
