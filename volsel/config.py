@@ -9,7 +9,7 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import tomli_w
 from pydantic import (
@@ -54,6 +54,7 @@ EMBEDDED = "embedded"
 
 OWN_NETWORKS = ("predictor", "selector")
 
+_Table = TypeVar("_Table", bound=BaseModel)
 _FILE_KEY = re.compile(r"data\.returns_file|series\.[^.]+\.file")
 
 
@@ -331,10 +332,24 @@ def held_keys(settings: Mapping[str, Any]) -> set[str]:
 
 
 def read_date(name: str, value: Any, kind: Any = Date) -> dt.date:
+    date: dt.date = checked(name, value, kind)
+    return date
+
+
+def checked(key: str, value: Any, kind: Any) -> Any:
+    """One value, with an error that names its key."""
     try:
-        return TypeAdapter[dt.date](kind).validate_python(value)
+        return TypeAdapter(kind).validate_python(value)
     except ValidationError as error:
-        raise ConfigError(explain(error.errors()[0] | {"loc": (name,)})) from None
+        raise ConfigError(_explain(error.errors()[0] | {"loc": (key,)})) from None
+
+
+def validated(kind: type[_Table], values: Mapping[str, Any]) -> _Table:
+    """A table of them, with an error that names every fault."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise ConfigError(" ".join(map(_explain, error.errors()))) from None
 
 
 def _locate(source: str | None, folder: Path) -> str:
@@ -403,13 +418,10 @@ def build_config(*layers: Mapping[str, Any]) -> Config:
         for parent in parents:
             section = section.setdefault(parent, {})
         section[name] = value
-    try:
-        task = Config.model_fields["task"].default
-        with contextlib.suppress(ValidationError):  # it is reported below, under its key
-            task = TaskConfig.model_validate(nested.get("task", {}))
-        return Config.model_validate({"methods": [*DEFAULT_NETWORKS, *_rules(task)]} | nested)
-    except ValidationError as error:
-        raise ConfigError(" ".join(explain(problem) for problem in error.errors())) from None
+    task = Config.model_fields["task"].default
+    with contextlib.suppress(ValidationError):  # it is reported below, under its key
+        task = TaskConfig.model_validate(nested.get("task", {}))
+    return validated(Config, {"methods": [*DEFAULT_NETWORKS, *_rules(task)]} | nested)
 
 
 def _implied_target(flat: Mapping[str, Any]) -> str:
@@ -482,7 +494,7 @@ def preset_of(name: Any) -> dict[str, Any]:
     return {f"model.{key}": value for key, value in values.items()}
 
 
-def explain(problem: Mapping[str, Any]) -> str:
+def _explain(problem: Mapping[str, Any]) -> str:
     key = ".".join(part for part in problem["loc"] if isinstance(part, str))
     message = problem["msg"].removeprefix("Value error, ")
     if isinstance(problem["input"], dict) and problem["type"] == "value_error":

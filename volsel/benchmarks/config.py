@@ -3,21 +3,19 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 import tomli_w
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import Field
 
 from volsel.benchmarks.dataset import Dataset
 from volsel.benchmarks.options import Options
 from volsel.benchmarks.protocol import Benchmark, Mixture
 from volsel.choices import SWEEPS
-from volsel.config import explain
+from volsel.config import checked, validated
 from volsel.errors import ConfigError
 from volsel.learn.settings import Settings
-
-_Model = TypeVar("_Model", bound=BaseModel)
 
 SIZES = ("informative", "uninformative")
 OF_MIXTURES = ("share", "noise_gap")
@@ -108,8 +106,8 @@ def with_share(earlier: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str
     merged = {key: value for key, value in {**earlier, **given}.items() if key != "share"}
     if "share" not in given:
         return merged
-    share = _checked("share", given["share"], Annotated[float, Field(ge=0.01, le=0.99)])
-    informative, uninformative = (_checked(key, merged[key], int) for key in SIZES)
+    share = checked("share", given["share"], Annotated[float, Field(ge=0.01, le=0.99)])
+    informative, uninformative = (checked(key, merged[key], int) for key in SIZES)
     if all(key in given for key in SIZES):
         raise ConfigError("share, informative and uninformative were all given. Give at most two.")
     if "informative" in given:
@@ -118,17 +116,3 @@ def with_share(earlier: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str
         return merged | {"informative": round(uninformative * share / (1 - share))}
     total = informative + uninformative
     return merged | {"informative": round(total * share), "uninformative": total - round(total * share)}
-
-
-def _checked(key: str, value: Any, kind: Any) -> Any:
-    try:
-        return TypeAdapter(kind).validate_python(value)
-    except ValidationError as error:
-        raise ConfigError(explain(error.errors()[0] | {"loc": (key,)})) from None
-
-
-def validated(kind: type[_Model], values: Mapping[str, Any]) -> _Model:
-    try:
-        return kind.model_validate(values)
-    except ValidationError as error:
-        raise ConfigError(" ".join(map(explain, error.errors()))) from None

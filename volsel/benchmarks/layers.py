@@ -15,14 +15,13 @@ from volsel.benchmarks.config import (
     SIZES,
     BenchmarkConfig,
     keys_of,
-    validated,
     with_share,
 )
 from volsel.benchmarks.discovery import find
 from volsel.benchmarks.options import Options
 from volsel.benchmarks.protocol import Benchmark
 from volsel.choices import NEURAL_METHODS, SWEEPS
-from volsel.config import name_list, preset_of, read_toml, suggest
+from volsel.config import name_list, preset_of, read_toml, suggest, validated
 from volsel.errors import ConfigError
 from volsel.learn.settings import Settings
 from volsel.sections import keyword, lower

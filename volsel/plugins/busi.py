@@ -20,7 +20,7 @@ from volsel.learn.own_body import Backbone
 from volsel.plugins import published
 from volsel.plugins.backbones import vgg16
 from volsel.plugins.duplicates import THUMBNAIL, near_duplicates
-from volsel.plugins.images import PAPERS_TRAINING, Images, downloaded, paths_in, plain, reading
+from volsel.plugins.images import Images, downloaded, papers_training, paths_in, plain, reading
 
 ADDRESS = "https://scholar.cu.edu.eg/Dataset_BUSI.zip"
 SHA256 = "b2ce09f6063a31a73f628b6a6ee1245187cbaec225e93e563735691d68654de7"
@@ -50,14 +50,10 @@ class Busi(Benchmark):
         "model.gambler_reward": 2.2,
     }
     paper: ClassVar[Mapping[str, Any]] = {
-        **PAPERS_TRAINING,
+        **papers_training(rounds=50, learning_rate=1e-4, halve_after=(10, 20, 30, 40)),
         "side": 224,
         "model.hidden": 64,
         "model.selector_hidden": 64,
-        "model.rounds": 50,
-        "model.learning_rate": 1e-4,
-        "model.selector_learning_rate": 1e-4,
-        "model.halve_after": (10, 20, 30, 40),
     }
 
     def load(self, folder: Path | None) -> Source:

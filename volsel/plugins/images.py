@@ -1,7 +1,7 @@
 """What the benchmarks on images share: finding their files, and mixing two kinds of image."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,14 +14,6 @@ from volsel.benchmarks import Dataset, Mixture, Split
 from volsel.downloads import cache_folder, fetch
 from volsel.errors import ConfigError, DataError
 
-PAPERS_TRAINING: Mapping[str, Any] = {
-    "model.optimiser": "adam",
-    "model.weight_decay": 1e-4,
-    "model.dropout": 0.0,
-    "model.mixed_precision": True,
-    "model.gambler_reward": 2.2,
-    "model.adaptive_momentum": 0.9,
-}
 _CLASSES = 10
 DEEPEST = 4  # levels below --data at which a file is looked for
 
@@ -47,6 +39,22 @@ class Kind:
     test: Images
 
 
+def papers_training(rounds: int, learning_rate: float, halve_after: tuple[int, ...]) -> dict[str, Any]:
+    """Appendix B.1, which trains every image network alike but for these three."""
+    return {
+        "model.rounds": rounds,
+        "model.optimiser": "adam",
+        "model.learning_rate": learning_rate,
+        "model.selector_learning_rate": learning_rate,
+        "model.halve_after": halve_after,
+        "model.weight_decay": 1e-4,
+        "model.dropout": 0.0,
+        "model.mixed_precision": True,
+        "model.gambler_reward": 2.2,
+        "model.adaptive_momentum": 0.9,
+    }
+
+
 def plain(name: str) -> str:
     """So that `FashionMNIST` is `fashion-mnist`, and `train-images.idx3-ubyte` has its usual name."""
     return re.sub(r"[\W_]", "", name.lower())
@@ -59,6 +67,13 @@ def paths_in(folder: Path) -> list[Path]:
     levels = (sorted(folder.glob("/".join("*" * depth))) for depth in range(1, DEEPEST + 1))
     found = (path for level in levels for path in level)
     return [folder, *(path for path in found if not re.match(r"\.|__MACOSX", str(path.relative_to(folder))))]
+
+
+def one_of(copies: Sequence[Path], content_of: Callable[[Path], object]) -> Path:
+    """The nearest of several files with one name, so long as they hold the same."""
+    if other := next((path for path in copies[1:] if content_of(path) != content_of(copies[0])), None):
+        raise DataError(f"{copies[0]} and {other} differ, and either could be meant. Remove one.")
+    return copies[0]
 
 
 def downloaded(url: str, known_hash: str, folder: str) -> Path:

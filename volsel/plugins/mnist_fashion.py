@@ -19,11 +19,12 @@ from volsel.plugins import published
 from volsel.plugins.backbones import small_cnn
 from volsel.plugins.images import (
     DEEPEST,
-    PAPERS_TRAINING,
     Images,
     Kind,
     downloaded,
     mixed,
+    one_of,
+    papers_training,
     paths_in,
     plain,
     reading,
@@ -77,13 +78,9 @@ class MnistFashion(Mixture):
         "model.adaptive_momentum": 0.7,
     }
     paper: ClassVar[Mapping[str, Any]] = {
-        **PAPERS_TRAINING,
+        **papers_training(rounds=220, learning_rate=1e-3, halve_after=(45, 90)),
         "estimate_after": 60,
-        "model.rounds": 220,
         "model.batch_rows": 196,
-        "model.learning_rate": 1e-3,
-        "model.selector_learning_rate": 1e-3,
-        "model.halve_after": (45, 90),
     }
 
     def load(self, folder: Path | None) -> Source:
@@ -111,13 +108,9 @@ class MnistFashion(Mixture):
 
     def published(self) -> Sequence[Published]:
         """Table 14 gives no sizes, and has half of Definition 1's noise on its digits."""
-        if not self.faithful(False):
-            return published.of_sizes(published.MNIST, self.uninformative, self.informative) * (
-                self.noise_gap == 0.5
-            )
         row = published.MNIST_BY_NOISE_GAP.get(self.noise_gap)
         is_halved = math.isclose(self.uninformative_noise or 0, (0.5 + self.noise_gap) / 2)
-        return published.of_row(14, row) if row and is_halved else ()
+        return published.of_row(14, row) if row and is_halved else published.of_sizes(published.MNIST, self)
 
 
 def _fetched(name: str) -> list[Path]:
@@ -139,9 +132,7 @@ def _found(folder: Path, name: str) -> list[Path]:
                 f"fashion-mnist/, with their files at most {DEEPEST} levels down. "
                 "Leave it out to download them."
             )
-        if other := next((path for path in named[1:] if _unpacked(path) != _unpacked(named[0])), None):
-            raise DataError(f"{named[0]} and {other} differ, and either could be meant. Remove one.")
-        found.append(named[0])
+        found.append(one_of(named, _unpacked))
     return found
 
 

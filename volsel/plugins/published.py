@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from volsel.benchmarks import Published
+from volsel.benchmarks import Mixture, Published
 
 _METHODS = ("confidence", "selectivenet", "deep-gambler", "soft-abstain")
 
@@ -102,8 +102,11 @@ BUSI = [
 ]
 
 
-def of_sizes(tables: Tables, uninformative: int, informative: int) -> list[Published]:
-    sizes = uninformative, informative
+def of_sizes(tables: Tables, mixture: Mixture) -> list[Published]:
+    """These tables have true labels on every informative row, and random ones on all the others."""
+    if mixture.noise_gap != 0.5 or mixture.faithful(False):
+        return []
+    sizes = mixture.uninformative, mixture.informative
     return [one for table, rows in tables.items() if sizes in rows for one in of_row(table, rows[sizes])]
 
 

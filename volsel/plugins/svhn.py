@@ -15,7 +15,17 @@ from volsel.errors import DataError
 from volsel.learn.own_body import Backbone
 from volsel.plugins import published
 from volsel.plugins.backbones import resnet18
-from volsel.plugins.images import PAPERS_TRAINING, Images, Kind, downloaded, mixed, paths_in, plain, reading
+from volsel.plugins.images import (
+    Images,
+    Kind,
+    downloaded,
+    mixed,
+    one_of,
+    papers_training,
+    paths_in,
+    plain,
+    reading,
+)
 
 ADDRESS = "http://ufldl.stanford.edu/housenumbers/"
 MD5S = {
@@ -43,14 +53,10 @@ class Svhn(Mixture):
         "model.adaptive_momentum": 0.7,
     }
     paper: ClassVar[Mapping[str, Any]] = {
-        **PAPERS_TRAINING,
+        **papers_training(rounds=162, learning_rate=1e-3, halve_after=(45, 90)),
         "model.hidden": 64,
         "model.selector_hidden": 64,
         "estimate_after": 60,
-        "model.rounds": 162,
-        "model.learning_rate": 1e-3,
-        "model.selector_learning_rate": 1e-3,
-        "model.halve_after": (45, 90),
     }
 
     def load(self, folder: Path | None) -> Source:
@@ -75,8 +81,7 @@ class Svhn(Mixture):
         return Backbone(resnet18, _SHAPE, replayable=True)
 
     def published(self) -> Sequence[Published]:
-        is_papers = self.noise_gap == 0.5 and not self.faithful(False)
-        return published.of_sizes(published.SVHN, self.uninformative, self.informative) * is_papers
+        return published.of_sizes(published.SVHN, self)
 
 
 def read_svhn(path: Path) -> Images:
@@ -99,9 +104,7 @@ def read_svhn(path: Path) -> Images:
 def _found(folder: Path, name: str) -> Path:
     if not (named := [path for path in paths_in(folder) if plain(path.name) == plain(name)]):
         raise DataError(f"{folder} has no {name}, of SVHN's cropped digits. Leave out --data to download it.")
-    if other := next((path for path in named[1:] if _md5(path) != _md5(named[0])), None):
-        raise DataError(f"{named[0]} and {other} differ, and either could be meant. Remove one.")
-    return named[0]
+    return one_of(named, _md5)
 
 
 def _md5(path: Path) -> str:
