@@ -1,12 +1,8 @@
 """The verbs of the Python API. The command line runs the same code."""
 
 import datetime as dt
-import math
-import os
-import platform
 from collections.abc import Mapping, Sequence
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -28,12 +24,12 @@ from volsel.backtest.prepare import (
 )
 from volsel.choices import TUNING_FOLDS, TUNING_TRIALS
 from volsel.config import Config, configure, held_keys, read_date
-from volsel.errors import UsageError
+from volsel.conventions import PathLike
 from volsel.evaluate.level import level_figures
 from volsel.evaluate.metrics import evaluate, figures_of
 from volsel.extras import require_extra
 from volsel.ingest.recognise import recognised
-from volsel.ingest.result import IngestResult, PathLike
+from volsel.ingest.result import DataLike, as_source
 from volsel.ingest.sources import Frame
 from volsel.learn.own_body import OwnBodies, OwnBody
 from volsel.lending import with_returns
@@ -47,9 +43,10 @@ from volsel.report.progress import progress_bar
 from volsel.report.run import Run
 from volsel.result import BacktestResult
 from volsel.stored import load_run
-from volsel.trades import name_strategies, open_desk, tested_rows
+from volsel.trades import has_level, name_strategies, no_level, open_desk, tested_rows
 from volsel.trading.desk import Desk
 from volsel.trading.strategies import Strategy
+from volsel.versions import versions
 
 if TYPE_CHECKING:
     from volsel.tuning.search import TuneResult
@@ -70,11 +67,9 @@ __all__ = [
     "tune",
 ]
 
-_LIBRARIES = ("volsel", "torch", "numpy", "scipy", "polars", "pandas", "exchange-calendars")
-
 
 def backtest(
-    source: PathLike | Frame | IngestResult | None = None,
+    source: DataLike | None = None,
     *,
     out: PathLike | None = None,
     test_start: str | dt.date | None = None,
@@ -145,7 +140,7 @@ def backtest(
 
 
 def fit(
-    source: PathLike | Frame | IngestResult,
+    source: DataLike,
     *,
     until: str | dt.date,
     out: PathLike | None = None,
@@ -186,7 +181,7 @@ def fit(
 
 
 def tune(
-    source: PathLike | Frame | IngestResult | None = None,
+    source: DataLike | None = None,
     *,
     until: str | dt.date,
     out: PathLike,
@@ -221,16 +216,13 @@ def tune(
 
 
 def configured(
-    source: PathLike | Frame | IngestResult | None, file: PathLike | None, *overrides: Mapping[str, Any]
+    source: DataLike | None, file: PathLike | None, *overrides: Mapping[str, Any]
 ) -> tuple[Config, Frame | None]:
     """The checked settings for that source, and the source itself where it is a frame."""
-    if isinstance(source, IngestResult):
-        source = source.table
-    if isinstance(source, Frame):
-        return recognised(partial(configure, None, file, *overrides, from_frame=True), [source]), source
-    if isinstance(source, str | os.PathLike | None):
-        return recognised(partial(configure, source, file, *overrides)), None
-    raise UsageError(f"source must be a path, or a pandas or polars frame, not {type(source).__name__}.")
+    given = None if source is None else as_source(source)
+    if isinstance(given, Frame):
+        return recognised(partial(configure, None, file, *overrides, from_frame=True), [given]), given
+    return recognised(partial(configure, given, file, *overrides)), None
 
 
 def run_backtest(
@@ -256,8 +248,6 @@ def run_backtest(
         outcomes = runner.run(methods, advance)
     forecasts, thresholds = _forecasts(outcomes, config.seed, data, config)
 
-    uses_sklearn = bool(own.methods or methods.keys() & {"logistic", "persistence"})
-    libraries = [*_LIBRARIES, *["lightgbm"] * ("lightgbm" in methods), *["scikit-learn"] * uses_sklearn]
     metrics: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         **evaluate(forecasts, config.methods, [row["symbol"] for row in data.facts.get("symbols", ())]),
@@ -265,7 +255,7 @@ def run_backtest(
         "data": data.facts,
         "own": own.describe(),
         "device": device.type,
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in libraries},
+        "versions": versions(methods),
     }
     _add_thresholds(metrics, thresholds)
     for seed in runner.seeds if config.seeds > 1 else ():
@@ -295,6 +285,11 @@ def _rehearse(desk: Desk, data: Data, folds: Sequence[Fold], config: Config, own
     if (har := har_forecasts(data.samples, folds, config)) is not None:
         for name in own.strategies:
             desk.wishes(name, har)
+            if (
+                not has_level(config)
+                and desk.wishes(name, har.with_columns(level=pl.lit(None, pl.Float64))) is None
+            ):
+                raise no_level(name)
     return har
 
 
@@ -331,7 +326,7 @@ def _add_curves(metrics: dict[str, Any], outcomes: Mapping[Fit, Outcome], seed: 
 def _add_thresholds(metrics: dict[str, Any], thresholds: Thresholds) -> None:
     for (name, fold), threshold in thresholds.items():
         metrics["methods"][name]["folds"][fold] |= {
-            "threshold": threshold.value if math.isfinite(threshold.value) else None,
+            "threshold": threshold.stored,
             "risk_bound": threshold.risk_bound,
             "abstains_because": threshold.abstains_because,
         }

@@ -11,9 +11,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from volsel.backtest.folder import REPORT
+from volsel.config import MACHINE_KEYS
+from volsel.conventions import PathLike
 from volsel.errors import UsageError
 from volsel.evaluate.metrics import figures_of, judged, paired_test
-from volsel.ingest.result import PathLike
 from volsel.report import findings, plots, style
 from volsel.report.figures import ends
 from volsel.report.files import check_page, write_page
@@ -30,7 +31,6 @@ Runs = Sequence[PathLike | BacktestResult] | Mapping[str, PathLike | BacktestRes
 
 MOST_RUNS = 18  # as many as the plots have styles of line
 _COMPARISON = "comparison.html"
-_NO_SETTINGS = ("device", "jobs", "gpu_rows")  # they change no result beyond rounding
 
 
 class Comparison:
@@ -47,7 +47,7 @@ class Comparison:
     def settings(self) -> pd.DataFrame:
         """Those in which the runs differ."""
         flat = {name: dict(_dotted(run.config.model_dump(mode="json"))) for name, run in self._runs.items()}
-        table = pd.DataFrame(flat, dtype=object).drop(list(_NO_SETTINGS)).fillna("").rename_axis("setting")
+        table = pd.DataFrame(flat, dtype=object).drop(list(MACHINE_KEYS)).fillna("").rename_axis("setting")
         return table[table.nunique(axis=1) > 1]
 
     def compare(self) -> pd.DataFrame:
@@ -203,5 +203,9 @@ def _dotted(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
         else:
             yield (
                 prefix + key,
-                ", ".join(value) if isinstance(value, list) else "" if value is None else str(value),
+                ", ".join(map(str, value))
+                if isinstance(value, list)
+                else ""
+                if value is None
+                else str(value),
             )

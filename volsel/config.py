@@ -53,6 +53,7 @@ EMBEDDED = "embedded"
 """The `source` that stands for the prices that the arch package ships."""
 
 OWN_NETWORKS = ("predictor", "selector")
+MACHINE_KEYS = ("device", "jobs", "gpu_rows")  # they change no result beyond rounding
 
 _Table = TypeVar("_Table", bound=BaseModel)
 _FILE_KEY = re.compile(r"data\.returns_file|series\.[^.]+\.file")
@@ -96,6 +97,10 @@ def _as_typed(model: Any) -> Any:
 
 
 Model = Annotated[Settings, BeforeValidator(_as_typed)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Seeds = Annotated[int, Field(ge=1, le=100)]
+Device = Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lower)]
+Jobs = Annotated[int, Field(ge=1, le=1024)]
 _Date = Date | None
 _Span = Annotated[str, BeforeValidator(_span)]
 
@@ -120,10 +125,10 @@ class Config(BaseModel):
     confidence_level: float = Field(0.95, gt=0.5, lt=1)
     risk_over: Annotated[Literal["year", "long-run"], BeforeValidator(lower)] = "year"
     tuned_until: _Date = None
-    seed: int = Field(0, ge=0, lt=2**63)
-    seeds: int = Field(1, ge=1, le=100)
-    device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lower)] = "auto"
-    jobs: int | None = Field(None, ge=1, le=1024)
+    seed: Seed = 0
+    seeds: Seeds = 1
+    device: Device = "auto"
+    jobs: Jobs | None = None
     gpu_rows: int = Field(4_000_000, ge=1)
     # Never written: they change no result, and a file that is passed on must not send data anywhere.
     scheduler: Annotated[str, AfterValidator(_address)] | None = Field(None, exclude=True)

@@ -22,6 +22,8 @@ def fetch(url: str, known_hash: str, target: Path, by_hand: str) -> Path:
     import pooch
     import requests
 
+    log = pooch.get_logger()  # it has a handler of its own, which writes to standard error
+    before, log.disabled = log.disabled, True
     try:
         downloader = pooch.HTTPDownloader(timeout=_PATIENCE, chunk_size=1 << 16)
         return Path(pooch.retrieve(url, known_hash, target.name, target.parent, downloader=downloader))
@@ -35,3 +37,5 @@ def fetch(url: str, known_hash: str, target: Path, by_hand: str) -> Path:
         raise DataError(
             f"{url} gave a file whose {_HASHES[kind]} is not {digits}, so it was not kept. {by_hand}"
         ) from None
+    finally:
+        log.disabled = before

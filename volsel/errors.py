@@ -1,7 +1,15 @@
 """Errors that a user can act on. Each carries the exit code of the command line."""
 
+import os
+import shlex
+import subprocess
 from collections.abc import Mapping
 from types import MappingProxyType
+
+
+def as_argument(text: object) -> str:
+    """Quoted for the user's shell, in a command that a message tells them to run."""
+    return subprocess.list2cmdline([str(text)]) if os.name == "nt" else shlex.quote(str(text))
 
 
 class VolselError(Exception):

@@ -1,10 +1,17 @@
 """The packages that only some runs need."""
 
+from importlib.metadata import requires
 from importlib.util import find_spec
 
 from volsel.errors import ConfigError
 
 
 def require_extra(module: str, extra: str) -> None:
+    """The command names the extra's own packages, so it works however volsel was installed."""
     if find_spec(module) is None:
-        raise ConfigError(f'{module} is not installed. In your clone of volsel: pip install ".[{extra}]"')
+        listed = (line.partition(";") for line in requires("volsel") or ())
+        packages = " ".join(f'"{name}"' for name, _, marker in listed if f'"{extra}"' in marker)
+        raise ConfigError(
+            f"{module} is not installed: it comes with volsel's extra {extra}. Run: python -m pip install "
+            f"{packages}"
+        )

@@ -5,7 +5,6 @@ import math
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
 
@@ -20,10 +19,11 @@ from volsel.backtest.forecasts import forecast_rows, loan_columns
 from volsel.backtest.model_folder import Packed, write_model
 from volsel.backtest.prepare import describe_fold
 from volsel.config import Config, build_config, held_keys, read_date
+from volsel.conventions import PathLike
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.lending_club.columns import AT_ISSUE, feature_columns
 from volsel.ingest.lending_club.table import read_applications
-from volsel.ingest.result import IngestResult, PathLike, as_source
+from volsel.ingest.result import DataLike, as_source
 from volsel.ingest.sources import Frame
 from volsel.lending import FUNDS
 from volsel.methods.lending.method import LoanModel
@@ -36,6 +36,7 @@ from volsel.sections import Month
 from volsel.tasks.loan_features import GRADE, columns_behind
 from volsel.tasks.loans import LoanSamples, application_samples
 from volsel.trading.loan_study import BY_RETURN, SAFEST
+from volsel.versions import versions
 
 
 class FittedModel:
@@ -46,7 +47,7 @@ class FittedModel:
 
     def score(
         self,
-        applications: PathLike | Frame | IngestResult,
+        applications: DataLike,
         *,
         as_of: str | dt.date | None = None,
         settings: Mapping[str, Any] | None = None,
@@ -60,7 +61,7 @@ class FittedModel:
 
     def score_table(
         self,
-        applications: PathLike | Frame | IngestResult,
+        applications: DataLike,
         as_of: str | dt.date | None,
         settings: Mapping[str, Any],
     ) -> pl.DataFrame:
@@ -70,8 +71,9 @@ class FittedModel:
                 f"{others[0]} was fixed when the model was fitted. Scoring takes only data.KEY."
             )
         facts, today = self.facts, dt.date.today() if as_of is None else read_date("as_of", as_of, Month)
-        source = applications.table if isinstance(applications, IngestResult) else as_source(applications)
-        rows = read_applications(source, build_config(settings).data, today, facts["columns"])
+        rows = read_applications(
+            as_source(applications), build_config(settings).data, today, facts["columns"]
+        )
         loans = replace(
             application_samples(rows, feature_columns(self.config.loans.features)),
             classes=len(facts["classes"]),
@@ -133,10 +135,10 @@ def fit_loans(config: Config, method: Method, frame: Frame | None, until: dt.dat
             model, cast(LoanSamples, data.samples).before(fold.known_before), config
         ),
         "cautions": [*data.facts["notes"], *training_cautions(data.facts, [history], config)],
-        "threshold": threshold.value if math.isfinite(threshold.value) else None,
+        "threshold": threshold.stored,
         "abstains_because": threshold.abstains_because,
         "return_threshold": threshold_for_return(record, config.coverage),
-        "versions": {name: version(name) for name in ("volsel", "torch", "numpy")},
+        "versions": versions(config.methods),
     }
     return FittedModel(model, config, facts)
 

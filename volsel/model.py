@@ -8,9 +8,9 @@ from pathlib import Path
 from volsel.backtest.folds import fold_starts
 from volsel.backtest.model_folder import MODEL, check_model_writable, read_model
 from volsel.backtest.prepare import make_methods
-from volsel.config import OWN_NETWORKS, Config
+from volsel.config import MACHINE_KEYS, OWN_NETWORKS, Config
+from volsel.conventions import PathLike
 from volsel.errors import ConfigError, DataError, UsageError
-from volsel.ingest.result import PathLike
 from volsel.ingest.sources import Frame
 from volsel.learn.device import resolve_device
 from volsel.live.fitting import fit_series
@@ -18,7 +18,7 @@ from volsel.live.model import SeriesModel, is_of_series
 from volsel.loan_model import FittedModel, fit_loans, loan_model_from
 from volsel.methods.own import NOTHING, Own
 
-_MAY_CHANGE = {"source", "data", "series", "test_start", "test_end", "seeds", "device", "jobs", "gpu_rows"}
+_MAY_CHANGE = {"source", "data", "series", "test_start", "test_end", "seeds", *MACHINE_KEYS}
 
 
 def run_fit(

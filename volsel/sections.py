@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from volsel.choices import STRATEGIES
+from volsel.conventions import USUAL_EXCHANGE
 
 YEARS = range(1800, 2200)
 
@@ -48,6 +49,11 @@ def _days(value: Any) -> Any:
     if not (parts := re.fullmatch(r"(\d{1,4})\s*(d?)", lower(str(value)))):
         raise ValueError('write a number of trading days, such as 5, or of calendar days, such as "45d"')
     return f"{int(parts[1])}d" if parts[2] else int(parts[1])
+
+
+def count_of(days: int | str) -> int:
+    """The number in a `Days`, whichever its unit."""
+    return int(str(days).removesuffix("d"))
 
 
 def _date(value: Any) -> Any:
@@ -158,7 +164,7 @@ class SeriesConfig(Section):
     symbols: _Names | None = None
     unit: Annotated[Literal["percent", "decimal"], _Keyword] | None = None
     day_first: bool | None = None
-    exchange: str = "XNYS"
+    exchange: str = USUAL_EXCHANGE
     lag: Days | None = None
     minutes: int | None = Field(default=None, ge=-1440, le=1440)
     tradable: bool | None = None

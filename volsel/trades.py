@@ -1,7 +1,6 @@
 """From a configuration and its data to the desk that trades a run's forecasts."""
 
 import re
-import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from volsel.backtest.data import Data, check_has_nights
 from volsel.backtest.folds import Fold
 from volsel.choices import METHODS, NEURAL_METHODS, STRATEGIES
 from volsel.config import OWN_NETWORKS, Config
-from volsel.errors import ConfigError, DataError, UsageError
+from volsel.errors import ConfigError, DataError, UsageError, as_argument
 from volsel.ingest.instrument import read_instruments
 from volsel.ingest.untradable import NOT_FOR_SALE
 from volsel.sections import IMPLIED, TradingConfig, kind_of
@@ -91,7 +90,7 @@ def _check_whose_implied(data: Data, config: Config) -> None:
             raise ConfigError(
                 f"a variance swap is struck at the symbol's own implied volatility, and the VIX is only the "
                 f"S&P 500's. If series.{name} is that of {symbol}, add --set "
-                f"{shlex.quote(f'series.{name}.symbols={symbol}')}."
+                f"{as_argument(f'series.{name}.symbols={symbol}')}."
             )
 
 
@@ -101,9 +100,18 @@ def _check_levels(data: Data, config: Config) -> None:
             "vol-target must know whether the data holds variances or volatilities. Add --set "
             "data.variance_unit=variance, or volatility."
         )
+    if not has_level(config):
+        raise no_level("vol-target")
+
+
+def has_level(config: Config) -> bool:
+    """Whether any of the methods forecasts the variance's level."""
     have_one = {"har", "har-leverage", *(NEURAL_METHODS if config.model.size_weight else ())}
-    if have_one.isdisjoint(config.methods):
-        raise ConfigError(
-            "vol-target needs a forecast of the variance's level, and none of these methods gives one. Add "
-            "har, or a neural method with model.size_weight above 0."
-        )
+    return not have_one.isdisjoint(config.methods)
+
+
+def no_level(strategy: str) -> ConfigError:
+    return ConfigError(
+        f"{strategy} needs a forecast of the variance's level, and none of these methods gives one. Add "
+        "har, or a neural method with model.size_weight above 0."
+    )

@@ -15,7 +15,7 @@ from volsel.errors import UsageError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    draft = path.with_name(f".volsel-{uuid.uuid4().hex[:12]}")  # short: Windows limits a path to 260
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -64,3 +64,8 @@ def test_the_calibration_error_by_hand():
     scores = np.repeat([0.6, 0.9], [10, 30])
     was_right = np.r_[np.arange(10) < 8, np.arange(30) < 24]
     assert calibration_error(scores, was_right) == pytest.approx(0.25 * 0.2 + 0.75 * 0.1)
+
+
+def test_row_by_row_a_tie_has_the_mean_curve_of_its_orders():
+    tied = RiskCoverage.of([2, 1, 1, 1], [0, 1, 0, 1]).row_by_row(4)
+    np.testing.assert_allclose(tied.risk, [0, (2 / 3) / 2, (4 / 3) / 3, 2 / 4])

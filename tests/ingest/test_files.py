@@ -8,6 +8,7 @@ import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import pooch
 import pytest
 from typer.testing import CliRunner
 
@@ -100,3 +101,18 @@ def test_with_no_server_or_no_file_it_says_how_to_supply_one(server, tmp_path):
     server.server_close()
     with pytest.raises(TryLaterError, match="give any copy to volsel ingest"):
         volsel.download(folder=tmp_path, url=server.url)
+
+
+@pytest.mark.parametrize("name", ["data\\AAPL.csv", "data/AAPL.CSV.GZ"])
+def test_a_symbol_is_named_after_its_file_however_the_archive_spells_it(name, tmp_path):
+    text = (SAMPLES / "yahoo.csv").read_bytes()
+    with zipfile.ZipFile(tmp_path / "prices.zip", "w") as archive:
+        archive.writestr(name, gzip.compress(text) if name.endswith("GZ") else text)
+    assert list(volsel.ingest(tmp_path / "prices.zip").summary().index) == ["AAPL"]
+
+
+def test_a_download_prints_nothing(server, tmp_path, monkeypatch):
+    logged = []
+    monkeypatch.setattr(pooch.get_logger().handlers[0], "emit", logged.append)
+    volsel.download(folder=tmp_path, url=server.url, sha256=HASH)
+    assert (logged, pooch.get_logger().disabled) == ([], False)

@@ -206,3 +206,11 @@ def test_too_many_bars_are_refused(monkeypatch):
     monkeypatch.setattr(intraday, "MOST_BARS", 500)
     with pytest.raises(DataError, match="limit of 500 bars"):
         read(BARS)
+
+
+def test_only_the_measures_that_were_named_are_kept():
+    assert read(BARS, measures="BV").facts["measures"] == ["bv"]
+    with pytest.raises(DataError, match=r"data\.measures names 'rk'"):
+        read(BARS, measures="rk")
+    with pytest.raises(DataError, match=r"as series\.implied"):
+        read(BARS, implied="Volume")

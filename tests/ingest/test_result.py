@@ -132,3 +132,10 @@ def test_all_columns_of_a_panel_as_features_leave_out_the_close_that_comes_after
     task = {"label": "up", "horizon": 1, "features": "*"}
     names = samples_of(frame.assign(up=frame.ret.shift(-1) > 0), {"task": task}).feature_names
     assert ("other_implied" in names, "other_implied_close" in names) == (True, False)
+
+
+def test_a_panel_is_not_written_where_the_next_ingest_would_read_it(tmp_path):
+    panel().to_csv(tmp_path / "rv.csv", index=False)
+    with pytest.raises(UsageError, match="would be read with the rest"):
+        volsel.ingest(tmp_path, out=tmp_path / "panel.parquet")
+    assert [path.name for path in tmp_path.iterdir()] == ["rv.csv"]

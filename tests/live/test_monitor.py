@@ -209,3 +209,11 @@ def test_outcomes_that_come_after_a_refit_count_until_one_follows_an_alarm():
     evidence = evidence_of(day, 0 * day, (day - 15) // 10, day > 0, bars, np.arange(90) // 10)
     assert list(np.flatnonzero(evidence >= 1)[:10]) == [*range(31, 40), 71]
     assert not evidence[40:55].any()
+
+
+def test_a_label_that_came_after_as_of_is_no_outcome(tmp_path):
+    rows, task = trades(days=600), {"label": "outcome", "horizon": "30d", "features": "x0,x1,gate"}
+    model = volsel.fit(rows, until=UNTIL, methods="logistic", settings={"task": task})
+    volsel.signal(model, rows, store=tmp_path, since=UNTIL, as_of="2012-03-01")
+    signals = volsel.monitor(rows, store=tmp_path, as_of="2012-03-01").signals
+    assert signals.label.notna().tolist() == (signals.date <= "2012-01-31").tolist()

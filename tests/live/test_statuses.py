@@ -10,6 +10,7 @@ import volsel
 from tests.live.jobs import DAY, ISSUED, ROWS, SYMBOLS, UNTIL, at, changed, stored
 from tests.simulate import trades, with_prices
 from volsel import ConfigError, UsageError
+from volsel.tasks import fomc
 
 FORECAST = ("prediction", "probability", "score", "position", "issued_at", "data_sha256")
 SPX = ROWS.symbol == ".SPX"
@@ -345,3 +346,10 @@ def test_it_says_when_a_refit_is_due(run):
     before, due = (run(as_of=day, model=model)[None] for day in ("2012-02-29", "2012-03-01"))
     assert (before.table.refit_due.any(), due.table.refit_due.all(), due.exit_code) == (False, True, 0)
     assert "refit is due since 2012-03-01" in due.messages[0]
+
+
+def test_a_network_says_when_the_list_of_fomc_days_has_run_out(run, network, monkeypatch):
+    monkeypatch.setattr(fomc, "LISTED_UNTIL", np.datetime64("2012-03-06"))
+    assert run(model=network, as_of="2012-03-06")[".SPX"]["notes"] == []
+    assert run(model=network)[".SPX"]["notes"] == [fomc.UNLISTED]
+    assert run(store="of a rule")[".SPX"]["notes"] == []

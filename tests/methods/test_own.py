@@ -168,9 +168,22 @@ def test_lightgbm_can_learn_the_size_of_the_change_instead():
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch, tmp_path):
     monkeypatch.setattr(extras, "find_spec", lambda module: None)
-    with pytest.raises(volsel.ConfigError, match=r"pip install .*\[lightgbm\]"):
+    with pytest.raises(volsel.ConfigError, match=r'pip install "lightgbm>=[\d.]+"$'):
         run(methods="lightgbm")
-    with pytest.raises(volsel.ConfigError, match=r"pip install .*\[dask\]"):
+    with pytest.raises(volsel.ConfigError, match=r'pip install "distributed>=[\d.]+"$'):
         run(scheduler="127.0.0.1:8786")
-    with pytest.raises(volsel.ConfigError, match=r"pip install .*\[tune\]"):
+    with pytest.raises(volsel.ConfigError, match=r'pip install "optuna>=[\d.]+" "sqlalchemy>=[\d.]+"$'):
         volsel.tune(panel(), until="2012-01-01", out=tmp_path / "tuned.toml")
+
+
+def test_tied_scores_cannot_beat_a_rule_by_their_aurc():
+    class Coarse(LogisticRegression):
+        def predict_proba(self, X):
+            chances = super().predict_proba(X)
+            return np.where(chances > 0.5, 1, -1) * np.where(abs(chances - 0.5) > 0.33, 0.4, 0.1) + 0.5
+
+    result = run(methods=[Coarse(C=0.01), "mean-reversion"])
+    figures = result.metrics["methods"]["coarse"]
+    assert figures["aurc_row_by_row"] > figures["aurc"] + 0.005
+    assert [note for note in result.cautions if "flatters its AURC" in note] != []
+    assert "cannot tell whether it beats" in result.findings[1]

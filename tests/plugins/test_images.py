@@ -324,3 +324,10 @@ def test_a_residual_shortcut_is_a_strided_convolution_and_uses_none():
     assert [x.stride for x in convolutions] == [(1, 1)] * 3
     expected = torch.conv2d(images, convolutions[0].weight, stride=2)
     torch.testing.assert_close(body[6].shortcut[:-1](images), expected)
+
+
+def test_the_files_that_macos_hides_are_passed_over_at_any_depth(tmp_path):
+    for name in ("svhn/train_32x32.mat", "svhn/._train_32x32.mat", "svhn/__MACOSX/train_32x32.mat"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert images.paths_in(tmp_path) == [tmp_path, tmp_path / "svhn", tmp_path / "svhn" / "train_32x32.mat"]

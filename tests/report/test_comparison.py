@@ -122,3 +122,9 @@ def test_a_file_of_the_users_beside_a_run_of_format_1_is_not_taken_for_part_of_i
     assert len(volsel.load_run(folder).forecasts)
     with pytest.raises(volsel.UsageError, match="no part of a run"):
         volsel.backtest(panel(), methods="har", out=folder)
+
+
+def test_settings_that_are_lists_of_numbers_compare():
+    halved = {"model.optimiser": "adam", "model.halve_after": [2, 3]}
+    runs = [volsel.backtest(panel(), methods="har", settings=settings) for settings in ({}, halved)]
+    assert volsel.compare_runs(runs).settings().loc["model.halve_after"].tolist() == ["", "2, 3"]

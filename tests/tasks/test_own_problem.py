@@ -245,3 +245,16 @@ def test_a_class_that_comes_late_may_be_declared():
         settings=OWN | {"task.classes": [2.0, 1.0, 0.0], "model.preset": "default"},
     )
     assert run.forecasts.query("date < '2012-06-01'").label.min() == 1
+
+
+@pytest.mark.parametrize("mark", ["--", "n.a.", "NaT", "#N/A N/A"])
+def test_a_mark_for_a_missing_value_is_no_class(mark):
+    unknown = TRADES.index % 9 == 0
+    samples = samples_of(TRADES.assign(outcome=TRADES.outcome.astype(str).mask(unknown, mark)), OWN)
+    assert samples.label.tolist() == TRADES.outcome.mask(unknown, -1).tolist()
+
+
+def test_unix_times_are_dates_in_the_time_zone_that_was_named():
+    unix = {name: TRADES[name].astype("datetime64[s]").astype(int) + 3600 for name in ("date", "closed")}
+    samples = samples_of(TRADES.assign(**unix), OWN, timezone="UTC")
+    assert (samples.known_at == TRADES.closed).all()

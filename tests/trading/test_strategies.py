@@ -104,3 +104,10 @@ def test_bad_strategies_and_terms_are_refused(options, message):
 def test_a_strategy_that_was_asked_for_is_refused_with_no_returns():
     with pytest.raises(volsel.DataError, match="vol-target needs the underlying's returns"):
         volsel.backtest(panel().drop(columns="ret"), strategies="vol-target")
+
+
+def test_a_strategy_that_needs_a_level_is_refused_before_training_where_no_method_has_one(jobs):
+    sized = volsel.Strategy(lambda rows: rows.level.clip(upper=1), name="sized")
+    with pytest.raises(volsel.ConfigError, match="sized needs a forecast of the variance's level"):
+        volsel.backtest(panel(), methods="mean-reversion", strategies=[sized, "direction"])
+    assert jobs == []

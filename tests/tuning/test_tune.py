@@ -8,7 +8,7 @@ from filelock import FileLock
 from optuna.distributions import FloatDistribution
 
 import volsel
-from tests.simulate import TINY, panel
+from tests.simulate import TINY, panel, trades
 from volsel.config import build_config
 from volsel.tuning.journal import Journal
 from volsel.tuning.space import SPACES
@@ -180,3 +180,11 @@ def test_the_commands_tune_then_refuse_an_earlier_test(tmp_path):
     assert "3/3 trials" in done.stderr
     assert command("backtest t.toml --out run --test-start 2011-06-01").returncode == 78
     assert command("backtest t.toml --out run").returncode == 0
+
+
+def test_no_trial_is_scored_on_rows_of_which_only_the_quick_labels_are_known(tmp_path):
+    rows = trades()
+    rows["closed"] = rows.date + pd.to_timedelta((rows.index % 10 == 0) * 29 + 1, "D")
+    task = {"label": "outcome", "known_at": "closed", "features": "x0,x1,gate"}
+    tuned = tune(tmp_path / "a.toml", rows, trials=1, folds=1, settings=TINY | {"task": task})
+    assert tuned.last_test == dt.date(2011, 12, 31) - dt.timedelta(30)

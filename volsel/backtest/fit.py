@@ -1,7 +1,8 @@
 """Fits, and the jobs in which a worker does them. Workers import this module, so it needs no data frames."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,6 +51,16 @@ class Job:
         return all(isinstance(method, Batched) for method in self.methods.values())
 
 
+@contextmanager
+def fitting() -> Iterator[None]:
+    """Around every fit: one at a time in a process, and on one thread."""
+    try:
+        with _ONE_AT_A_TIME, threadpool_limits(1):
+            yield
+    except MemoryError:
+        raise TryLaterError("this machine ran out of memory. Free some, or lower --jobs.") from None
+
+
 def run_job(job: Job, samples: Samples) -> Outcomes:
     """A fit that fails gives its error, and so do the others of its job."""
     if job.code != keys.CODE:
@@ -58,12 +69,10 @@ def run_job(job: Job, samples: Samples) -> Outcomes:
             "restart whatever was running when it changed."
         )
     try:
-        with _ONE_AT_A_TIME, threadpool_limits(1):
+        with fitting():
             return _fit_and_forecast(job, samples)
     except ImportError as error:
         raise ConfigError(f"{' or '.join(job.methods)} needs a package that is missing: {error}.") from None
-    except MemoryError:
-        raise TryLaterError("this machine ran out of memory. Free some, or lower --jobs.") from None
     except TrainingError as error:
         start = job.cases[error.problem][0].start
         named = TrainingError(f"{' or '.join(job.methods)}, in the fold that starts on {start}: {error}")
@@ -72,7 +81,7 @@ def run_job(job: Job, samples: Samples) -> Outcomes:
 
 def fit_alone(method: Method, fold: Fold, seed: int, samples: Samples) -> Fitted:
     """The very fit that a backtest makes, with its model."""
-    with _ONE_AT_A_TIME, threadpool_limits(1):
+    with fitting():
         return _fitted(Job({"": method}, [(fold, seed)]), samples)[0][0]
 
 

@@ -10,12 +10,12 @@ from dateutil.relativedelta import relativedelta
 from numpy.typing import NDArray
 
 from volsel.config import Config, months_in
+from volsel.conventions import DAY
 from volsel.errors import DataError
 from volsel.methods.held_out import training_rows
 from volsel.tasks.samples import Samples
 
 _HORIZONS_NEEDED = 20
-_DAY = dt.timedelta(1)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Fold:
 def _default_test_start(first: dt.date, last: dt.date) -> dt.date:
     """The first 1 January in the later half of the data, or its middle where there is none."""
     middle = first + (last - first) / 2
-    new_year = dt.date((middle - _DAY).year + 1, 1, 1)
+    new_year = dt.date((middle - DAY).year + 1, 1, 1)
     return new_year if new_year < last else middle
 
 
@@ -53,7 +53,7 @@ def walk_forward(samples: Samples, config: Config) -> list[Fold]:
     first, last = samples.date.min().item(), samples.date.max().item()
     test_end = min(config.test_end or last, last)
     test_start = config.test_start or config.tuned_until or _default_test_start(first, test_end)
-    stop = test_end + _DAY
+    stop = test_end + DAY
     folds: list[Fold] = []
     for start, end in itertools.pairwise([*fold_starts(test_start, stop, config), stop]):
         fold = fold_from(len(folds), start, end, first, config)
@@ -79,7 +79,7 @@ def fold_from(number: int, start: dt.date, end: dt.date, first: dt.date, config:
     """`first` is the data's first date."""
     expanding = config.train_window == "expanding"
     train_from = first if expanding else add_months(start, -months_in(config.train_window))
-    return Fold(number, start, end, train_from, start - config.embargo_days * _DAY)
+    return Fold(number, start, end, train_from, start - config.embargo_days * DAY)
 
 
 def add_months(date: dt.date, months: int) -> dt.date:
@@ -112,7 +112,7 @@ def check_history(fold: Fold, samples: Samples) -> dict[str, Any]:
     return {
         "fold": fold.number,
         "start": str(fold.start),
-        "end": str(fold.end - _DAY),
+        "end": str(fold.end - DAY),
         "train_first": str(dates.min()),
         "train_last_known": str(training.known_at[training.labelled].max()),
         "train_rows": len(labels),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from volsel.backtest.folds import Fold, fold_from, walk_forward
 from volsel.config import Config
+from volsel.conventions import DAY
 from volsel.errors import DataError
 from volsel.methods.lending.seasoning import Seasoning
 from volsel.tasks.loans import DELAY, LoanSamples
@@ -16,7 +17,6 @@ from volsel.tasks.samples import Samples
 
 _TESTED = 0.2
 _FEWEST_TERMS, _FEWEST_OF_A_CLASS = 40, 5
-_DAY = dt.timedelta(1)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class RandomSplit(Fold):
 def loan_folds(loans: LoanSamples, config: Config) -> list[Fold]:
     """With no `test_start`, the usual one moves on, by years or else months, to where history is enough."""
     if not config.is_walk_forward:
-        first, end = loans.date[0].item(), loans.date[-1].item() + _DAY
+        first, end = loans.date[0].item(), loans.date[-1].item() + DAY
         return [RandomSplit(0, first, end, first, end, config.seed)]
     folds = walk_forward(loans, config)
     if config.test_start or config.tuned_until:
@@ -70,7 +70,7 @@ def check_loan_history(fold: Fold, loans: LoanSamples) -> dict[str, Any]:
     return {
         "fold": fold.number,
         "start": str(fold.start),
-        "end": str(fold.end - _DAY),
+        "end": str(fold.end - DAY),
         "train_first": str(watched.date[0]),
         "train_last_known": str(last_known),
         "train_rows": len(watched),

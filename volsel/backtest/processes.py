@@ -81,7 +81,9 @@ class Processes(Generic[J, R]):
     def _start(self, count: int) -> None:
         """The workers map one file of what is shared into memory, so it is not sent with each job."""
         try:
-            folder = self.stack.enter_context(tempfile.TemporaryDirectory(prefix="volsel-"))
+            # Windows refuses to delete a file that a dying worker still has mapped.
+            scratch = tempfile.TemporaryDirectory(prefix="volsel-", ignore_cleanup_errors=True)
+            folder = self.stack.enter_context(scratch)
             self._file = Path(folder) / "shared"
             joblib.dump(self.shared, self._file)
         except OSError as error:
@@ -112,15 +114,17 @@ def _ctrl_c_held() -> Iterator[None]:
 def _start_worker(parent: int, folder: str) -> None:
     """A worker does not outlive a parent that is killed."""
 
-    def watch(first: int) -> None:
-        while os.getppid() == first:
-            time.sleep(0.5)
+    def watch() -> None:
+        if os.name == "nt" and (starter := multiprocessing.parent_process()):
+            starter.join()  # there, the parent's id stays when the parent has gone
+        else:
+            while os.getppid() == parent:
+                time.sleep(0.5)
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # On Windows a launcher may stand between the two.
-    threading.Thread(target=watch, args=(os.getppid() if os.name == "nt" else parent,), daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
     import_for_good("volsel.methods.registry")
 
 

@@ -6,10 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from volsel.evaluate.metrics import WRONG
 from volsel.evaluate.risk import RiskCoverage
 from volsel.report.benchmark_tables import COVERAGES, RANKED, SELECTED
-
-_WRONG = pl.col("prediction") != pl.col("label")
 
 
 def figures_of(forecasts: pl.DataFrame) -> dict[str, dict[str, Any]]:
@@ -25,12 +24,8 @@ def figures_of(forecasts: pl.DataFrame) -> dict[str, dict[str, Any]]:
 
 
 def curve_of(rows: pl.DataFrame) -> RiskCoverage:
-    """Tied rows enter one by one, each with their mean loss.
-
-    A network may give all the noise one score, and a single trapezoid across it would lose much of the area.
-    """
-    losses = rows.select(_WRONG.mean().over("raw_score")).to_series()
-    return RiskCoverage.of(rows["raw_score"].rank("ordinal"), losses)
+    """Row by row, since a network may give all the noise one score."""
+    return RiskCoverage.of(rows["raw_score"], rows.select(WRONG).to_series()).row_by_row(len(rows))
 
 
 def mean(values: Sequence[float | None]) -> float | None:
@@ -54,7 +49,7 @@ def _over_seeds(rows: pl.DataFrame) -> dict[str, Any]:
 def _of_seed(rows: pl.DataFrame) -> dict[str, float | None]:
     selected, informative, curve = pl.col("selected"), pl.col("informative"), curve_of(rows)
     figures = rows.select(
-        risk=_WRONG.filter(selected).mean(),
+        risk=WRONG.filter(selected).mean(),
         precision=informative.filter(selected).mean(),
         recall=selected.filter(informative).mean(),
         coverage=selected.mean(),

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
+from volsel.backtest.fit import fitting
 from volsel.benchmarks.config import Point
 from volsel.benchmarks.dataset import Rows
 from volsel.benchmarks.protocol import Scorer
@@ -23,9 +23,9 @@ from volsel.learn.rows import Inputs, Targets
 from volsel.learn.table import Problem, Table
 from volsel.methods.registry import objective_of
 
-Floats = NDArray[np.float32]
-Forecast = tuple[NDArray[Any], NDArray[Any]]  # each row's predicted class, and its score
-Predict = Callable[[Floats, Rows], Forecast]
+Features = NDArray[np.float32]
+Predictions = tuple[NDArray[Any], NDArray[Any]]  # each row's predicted class, and its score
+Predict = Callable[[Features, Rows], Predictions]
 
 _GRID = 120  # points along each side of the plane
 _BLOCK = 100  # rows of a series that a member leaves out together
@@ -50,7 +50,7 @@ class Outcome:
     prediction: NDArray[np.int64]  # of the test rows
     score: NDArray[np.float64]
     informative_weight: list[float]  # the share of γ on informative rows, in each round
-    on_plane: Forecast | None  # at each point of `plane_of`
+    on_plane: Predictions | None  # at each point of `plane_of`
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def run_job(job: Job, content: Any) -> tuple[Fit, Outcome]:
     data = job.point.draw(content, fit.seed)
     split, scale = data.splits[fit.split], _scaler(data.features[data.splits[fit.split].train])
     features, weights = scale(data.features), list[NDArray[np.float64]]()
-    with threadpool_limits(1), working_on(job.device):
+    with fitting(), working_on(job.device):
         try:
             predict = _train(job, features, data.label, data.classes, np.sort(split.train), weights)
             (fitted, training_score), (prediction, score) = (
@@ -89,7 +89,7 @@ def run_job(job: Job, content: Any) -> tuple[Fit, Outcome]:
     return fit, Outcome(training_score, accuracy, prediction, score, shares, on_plane)
 
 
-def _scaler(training: NDArray[Any]) -> Callable[[NDArray[Any]], Floats]:
+def _scaler(training: NDArray[Any]) -> Callable[[NDArray[Any]], Features]:
     """By the training rows alone. An image's pixels share the scale of their channel."""
     over = (0, 2, 3) if training.ndim == 4 else (0,)
     columns = [training.take([column], axis=1) for column in range(training.shape[1])]
@@ -98,7 +98,7 @@ def _scaler(training: NDArray[Any]) -> Callable[[NDArray[Any]], Floats]:
     )
     spread[spread == 0] = 1
 
-    def scale(features: NDArray[Any]) -> Floats:
+    def scale(features: NDArray[Any]) -> Features:
         scaled = np.empty(features.shape, np.float32)
         np.subtract(features, mean, out=scaled, casting="same_kind")
         np.divide(scaled, spread, out=scaled, casting="same_kind")
@@ -107,7 +107,7 @@ def _scaler(training: NDArray[Any]) -> Callable[[NDArray[Any]], Floats]:
     return scale
 
 
-def _checked(method: str, scorer: Scorer, features: Floats, classes: int) -> Forecast:
+def _checked(method: str, scorer: Scorer, features: Features, classes: int) -> Predictions:
     with blamed_on(f"the method {method}"):
         prediction, score = map(np.asarray, scorer(features))
         if not (
@@ -117,14 +117,14 @@ def _checked(method: str, scorer: Scorer, features: Floats, classes: int) -> For
         return prediction, score.astype(np.float64)
 
 
-def _inputs(features: Floats, series: bool) -> Inputs:
+def _inputs(features: Features, series: bool) -> Inputs:
     row = torch.arange(len(features))
     noisy = torch.ones(features.shape[1], dtype=torch.bool)
     return Inputs(torch.from_numpy(features), torch.ones_like(row), row * series, noisy)
 
 
 def _train(
-    job: Job, features: Floats, label: NDArray[Any], classes: int, rows: Rows, weights: list[NDArray[Any]]
+    job: Job, features: Features, label: NDArray[Any], classes: int, rows: Rows, weights: list[NDArray[Any]]
 ) -> Predict:
     """On `rows` and, in a series, the features before them. `weights` is given each round's γ."""
     fit, benchmark, settings = job.fit, job.point.benchmark, job.point.model
@@ -149,7 +149,7 @@ def _train(
         (classifier,) = confidence(table, settings, own, objective=objective)
     shift = math.log(settings.beta) if fit.method in DEFAULT_NETWORKS else 0  # theirs are odds of being right
 
-    def predict(features: Floats, rows: Rows) -> Forecast:
+    def predict(features: Features, rows: Rows) -> Predictions:
         ends = torch.tensor(rows, dtype=torch.long)
         scores = classifier.predict(_inputs(features, benchmark.series), ends, job.device)
         return scores.logits.argmax(1).numpy(), (scores.log_odds - shift).double().numpy()

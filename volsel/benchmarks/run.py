@@ -1,10 +1,8 @@
 """The verb: from a benchmark's name to its result."""
 
 import os
-import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +21,7 @@ from volsel.benchmarks.result import BenchmarkResult
 from volsel.benchmarks.runner import Runner
 from volsel.learn.device import resolve_device
 from volsel.report.progress import progress_bar
+from volsel.versions import versions
 
 
 def benchmark(
@@ -89,8 +88,7 @@ def run_benchmark(
         },
         "data": dict(source.facts),
         "device": device.type,
-        "versions": {"python": platform.python_version()}
-        | {x: version(x) for x in ("volsel", "torch", "numpy")},
+        "versions": versions(options.methods),
     }
     first = {method: runner.selection((0, options.seed, 0), method, False) for method in options.methods}
     planes = {

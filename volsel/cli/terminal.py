@@ -1,6 +1,5 @@
 """Results on standard output."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ from rich.table import Table
 
 from volsel.cli.console import empty_table, new_console
 from volsel.comparison import Comparison
-from volsel.errors import UsageError
+from volsel.errors import UsageError, as_argument
 from volsel.report.files import check_csv, without_formulas, write_csv
 from volsel.report.findings import seed_sentences, selection_rule, verdict
 from volsel.report.loan_findings import (
@@ -192,7 +191,7 @@ def print_tuning(result: "TuneResult", out: Path) -> None:
         )
     console.print(table)
     console.print("\nThe best AURC was chosen on those dates, so it flatters. For a test on later ones:")
-    console.print(f"volsel backtest {shlex.quote(str(out))} --out run", soft_wrap=True)
+    console.print(f"volsel backtest {as_argument(out)} --out run", soft_wrap=True)
 
 
 def _table(summary: pd.DataFrame, columns: dict[str, tuple[str, str]], first: str = "method") -> Table:

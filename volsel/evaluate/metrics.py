@@ -9,18 +9,18 @@ import numpy as np
 import polars as pl
 
 from volsel.blocks import against_zero, t_interval
+from volsel.conventions import Figures
 from volsel.evaluate.bootstrap import COVERAGES, Draws, design_effect, risk_interval
 from volsel.evaluate.risk import RiskCoverage, calibration_error
 from volsel.overlap import overlap
 
-Figures = dict[str, Any]
 Measured = tuple[Figures, Draws | None]
 
 BREAKDOWNS: tuple[str, ...] = ("fold", "year", "symbol", "prediction")
 """What a method's rows can be grouped by. metrics.json lists the groups under its plural."""
 LOAN_BREAKDOWNS: tuple[str, ...] = ("fold", "year", "grade", "term", "prediction")
 
-_WRONG = pl.col("prediction") != pl.col("label")
+WRONG = pl.col("prediction") != pl.col("label")
 
 
 def judged(forecasts: pl.DataFrame) -> pl.DataFrame:
@@ -34,7 +34,7 @@ def _are_loans(forecasts: pl.DataFrame) -> bool:
 
 def risk_coverage(forecasts: pl.DataFrame) -> RiskCoverage | None:
     """Over the rows that have a label, if any has."""
-    rows = judged(forecasts).select("score", wrong=_WRONG)
+    rows = judged(forecasts).select("score", wrong=WRONG)
     return RiskCoverage.of(rows["score"].to_numpy(), rows["wrong"].to_numpy()) if rows.height else None
 
 
@@ -52,6 +52,8 @@ def evaluate(
         known: dict[bytes, Figures] = {}  # a fold is often a year
         whole[name] = figures_of(rows)
         figures[name] = whole[name][0]
+        curve = risk_coverage(rows)
+        figures[name]["aurc_row_by_row"] = curve and curve.row_by_row(figures[name]["labelled_rows"]).aurc
         for column in LOAN_BREAKDOWNS if _are_loans(rows) else BREAKDOWNS:
             listed = (
                 rows if symbols is None or column != "symbol" else rows.filter(pl.col(column).is_in(symbols))
@@ -76,13 +78,13 @@ def figures_of(forecasts: pl.DataFrame, coverages: Sequence[float] = COVERAGES) 
     """Of one method's rows, with the bootstrap draws behind their intervals. `coverages` ends with 1."""
     labelled, curve, chosen = judged(forecasts), risk_coverage(forecasts), pl.col("selected")
     really = labelled.select(
-        risk=_WRONG.filter(chosen).mean(),
+        risk=WRONG.filter(chosen).mean(),
         coverage=chosen.mean(),
         expected_risk=1 - pl.col("score").filter(chosen).mean(),
         labelled_rows=pl.len(),
         selected_rows=chosen.sum(),
     )
-    columns = labelled.select("date", "score", _WRONG, "selected")
+    columns = labelled.select("date", "score", WRONG, "selected")
     date, score, wrong, selected = (column.to_numpy() for column in columns)
     figures = {
         "aurc": curve.aurc if curve else None,

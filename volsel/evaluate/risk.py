@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+CALIBRATION_GROUPS = 15
+
 
 @dataclass(frozen=True)
 class RiskCoverage:
@@ -22,6 +24,14 @@ class RiskCoverage:
         selected = sizes.cumsum()
         return cls(selected / scores.size, np.bincount(group, weights=losses).cumsum() / selected)
 
+    def row_by_row(self, rows: int) -> "RiskCoverage":
+        """Tied rows enter one at a time, each with their mean loss. `rows` is the number of all.
+
+        One trapezoid across a wide tie loses area, so it flatters a method for telling few rows apart.
+        """
+        coverage = np.arange(1, rows + 1) / rows
+        return RiskCoverage(coverage, self._loss_at(coverage) / coverage)
+
     @property
     def aurc(self) -> float:
         """The area under the curve, by trapezoids, with the risk held flat down to coverage 0."""
@@ -34,11 +44,13 @@ class RiskCoverage:
 
     def risk_at(self, coverage: float) -> float:
         """Between two points, the rows that enter next bring their mean loss, pro rata."""
-        loss = np.interp(coverage, np.r_[0, self.coverage], np.r_[0, self.risk * self.coverage])
-        return float(loss / coverage)
+        return float(self._loss_at(coverage) / coverage)
+
+    def _loss_at(self, coverage: float | NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray(np.interp(coverage, np.r_[0, self.coverage], np.r_[0, self.risk * self.coverage]))
 
 
-def calibration_error(scores: NDArray[np.float64], was_right: NDArray[np.bool_], groups: int = 15) -> float:
+def calibration_error(scores: NDArray[np.float64], was_right: NDArray[np.bool_]) -> float:
     """ECE: the mean gap between score and accuracy, over groups of equal size. Ties stay together."""
-    edges = np.quantile(scores, np.arange(1, groups) / groups, method="lower")
+    edges = np.quantile(scores, np.arange(1, CALIBRATION_GROUPS) / CALIBRATION_GROUPS, method="lower")
     return float(np.abs(np.bincount(np.searchsorted(edges, scores), scores - was_right)).sum() / len(scores))

@@ -9,13 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 from pandas.tseries.holiday import USFederalHolidayCalendar
 
+from volsel.conventions import CASH_RATE
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.columns import OTHER
-from volsel.ingest.ingested import CASH_RATE, IMPLIED_COLUMNS
+from volsel.ingest.ingested import IMPLIED_COLUMNS
 from volsel.ingest.markets import close_of_each, closes_on, exchange_code
 from volsel.ingest.series import SideSeries, read_series
 from volsel.ingest.sources import Source
-from volsel.sections import IMPLIED, RATE, DataConfig, Days, SeriesConfig, kind_of
+from volsel.sections import IMPLIED, RATE, DataConfig, Days, SeriesConfig, count_of, kind_of
 
 _EARLIEST_CLOSE = np.timedelta64(180, "m")  # in UTC, before any exchange's close on a date
 
@@ -133,7 +134,7 @@ def latest_known(
 def _published_on(dates: NDArray[np.datetime64], lag: Days) -> NDArray[np.datetime64]:
     """A number counts the days on which US offices work."""
     if isinstance(lag, str) or not lag:
-        return np.asarray(dates + int(str(lag).removesuffix("d")))
+        return np.asarray(dates + count_of(lag))
     holidays = USFederalHolidayCalendar().holidays(dates.min(), dates.max() + 2 * lag + 10)
     return np.asarray(np.busday_offset(dates, lag, "backward", holidays=holidays.to_numpy("datetime64[D]")))
 

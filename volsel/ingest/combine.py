@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from volsel.conventions import KEY, SINCE_OPEN
 from volsel.errors import DataError
 from volsel.ingest.columns import MEASURE, OTHER
 from volsel.ingest.daily import Part
-from volsel.ingest.ingested import CALENDAR, FOLLOWS, SINCE_OPEN, SOURCE
+from volsel.ingest.ingested import CALENDAR, FOLLOWS, SOURCE
 from volsel.ingest.symbols import case_clash
 
-_KEY = ["symbol", "date"]
 _EVERY_COLUMN = pl.DataFrame(
     schema={
         **dict.fromkeys(("rv", "ret", "open", "close", "adjusted_close", "volume", "split"), pl.Float64),
@@ -50,14 +50,14 @@ def combine(parts: Sequence[Part], named_returns: bool) -> tuple[pl.DataFrame, d
 
 def _distinct(parts: Sequence[Part], numbers: Sequence[int]) -> pl.DataFrame:
     frames = [_EVERY_COLUMN, *(parts[number].days.with_columns(part=number) for number in numbers)]
-    rows = pl.concat(frames, how="diagonal_relaxed").sort(*_KEY, "part", "row")
-    if not rows.select(_KEY).is_duplicated().any():
+    rows = pl.concat(frames, how="diagonal_relaxed").sort(*KEY, "part", "row")
+    if not rows.select(KEY).is_duplicated().any():
         return rows
     # Where two copies of a day differ in a further column alone, neither value is believed.
     further = pl.selectors.starts_with(MEASURE, OTHER).as_expr()
-    rows = rows.with_columns(pl.when(further.n_unique().over(_KEY) == 1).then(further))
-    rows = rows.unique([*_KEY, "rv", "ret", "close"], keep="first", maintain_order=True)
-    clash = rows.filter(pl.len().over(_KEY) > 1)
+    rows = rows.with_columns(pl.when(further.n_unique().over(KEY) == 1).then(further))
+    rows = rows.unique([*KEY, "rv", "ret", "close"], keep="first", maintain_order=True)
+    clash = rows.filter(pl.len().over(KEY) > 1)
     if not clash.height:
         return rows
     each = clash.group_by("symbol", maintain_order=True)
@@ -121,7 +121,7 @@ def _with_returns(days: pl.DataFrame, returns: pl.DataFrame, origin: str, named:
     if not returns.height:
         raise DataError(f"{origin}: its returns and the variances have no date in common.")
     is_theirs = pl.col("symbol").is_in(list(names.values()))
-    joined = days.join(returns, on=_KEY, how="full", coalesce=True, suffix="_theirs").sort(_KEY)
+    joined = days.join(returns, on=KEY, how="full", coalesce=True, suffix="_theirs").sort(KEY)
     replaced = (pl.when(is_theirs).then(f"{name}_theirs").otherwise(name).alias(name) for name in taken)
     part = pl.col("part").forward_fill().over("symbol")
     return joined.with_columns(part, *replaced).select(days.columns)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from volsel.conventions import SINCE_OPEN
 from volsel.ingest.columns import (
     ESTIMATORS,
     MEASURE,
@@ -20,7 +21,7 @@ from volsel.ingest.columns import (
     plain,
 )
 from volsel.ingest.dates import parse_dates
-from volsel.ingest.ingested import IMPLIED_COLUMNS, SINCE_OPEN, SOURCE, own_places, own_values
+from volsel.ingest.ingested import IMPLIED_COLUMNS, SOURCE, own_places, own_values
 from volsel.ingest.layouts import HEADER_ROWS, LONG, PRICES, RETURNS, Layout
 from volsel.ingest.numbers import holds_numbers, own_column, parse_numbers, parse_volumes, positive
 from volsel.ingest.prices import range_variances, session_places, since_open, why_unusable

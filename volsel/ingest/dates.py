@@ -43,7 +43,8 @@ def parse_dates(
     table.refuse(
         is_unix & strict,
         role,
-        "is a Unix time, whose date depends on the place. Set data.timezone, or write dates",
+        "is a Unix time, whose date depends on the place. "
+        + ("Set data.timezone, or write dates" if key == "data" else "Write dates"),
     )
     spellings = text.unique(maintain_order=True).to_list()
     parts = [date_parts(spelling) for spelling in spellings]

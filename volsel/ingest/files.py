@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -71,19 +72,20 @@ def files_in(path: Path, measured: bool = True) -> list[File]:
 
 def _members(path: Path) -> list[File]:
     archive = zipfile.ZipFile(path)  # it stays open for its members, and closes with the last of them
-    members = {member.filename: member for member in archive.infolist() if not member.is_dir()}
+    members = {member.filename.replace("\\", "/"): member for member in archive.infolist()}  # as on Windows
     check_size(str(path), sum(x.file_size for x in members.values()), LARGEST_FILE, "an unpacked archive")
 
     def opened(name: str) -> Any:
         try:
-            return gzip.open(archive.open(name)) if name.lower().endswith(".gz") else archive.open(name)
+            stream = archive.open(members[name])
+            return gzip.open(stream) if name.lower().endswith(".gz") else stream
         except RuntimeError as error:  # a password, or a kind of compression that zipfile lacks
             raise DataError(f"{path}: {error}. Unpack it first.") from None
 
     return [
         File(
             f"{path}, {name}",
-            PurePosixPath(name.removesuffix(".gz")),
+            PurePosixPath(re.sub(r"(?i)\.gz$", "", name)),
             members[name].file_size,
             partial(opened, name),
         )

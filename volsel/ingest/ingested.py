@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from volsel.conventions import FOR_TRADING
 from volsel.ingest.numbers import as_text, parse_numbers
 from volsel.ingest.tables import RawTable
 
 SOURCE, FOLLOWS, CALENDAR = "rv_source", "follows_previous", "exchange_calendar"
 REALIZED = "realized"  # the source of any variance but a range estimator's
 IMPLIED_COLUMNS = ("implied", "implied_close", "implied_days")
-SINCE_OPEN, CASH_RATE = FOR_TRADING = ("since_open", "cash_rate")
 _NUMBERS = (*IMPLIED_COLUMNS, *FOR_TRADING)
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from volsel.conventions import MAX_GAP_DAYS, SINCE_OPEN, USUAL_EXCHANGE
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.as_of import who_takes_which
-from volsel.ingest.ingested import SINCE_OPEN
 from volsel.ingest.markets import close_of_each, closes_on, exchange_code
-from volsel.ingest.quirks import MAX_GAP_DAYS, is_daily
+from volsel.ingest.quirks import is_daily
 from volsel.ingest.series import read_series
 from volsel.ingest.untradable import NOT_FOR_SALE, is_untradable
 from volsel.sections import INSTRUMENT, SeriesConfig, kind_of
@@ -104,5 +104,5 @@ def _prices(values: pl.DataFrame, exchange: str) -> pl.DataFrame:
 def _decided_by(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> np.ndarray:
     """The latest that each row's close can have been. With no known exchange, New York's."""
     return close_of_each(
-        rows, exchanges, lambda code, days: closes_on(code or "XNYS", days).latest, _NO_CLOSE
+        rows, exchanges, lambda code, days: closes_on(code or USUAL_EXCHANGE, days).latest, _NO_CLOSE
     )

@@ -13,10 +13,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from volsel.conventions import SINCE_OPEN, USUAL_EXCHANGE
 from volsel.errors import DataError, TryLaterError
 from volsel.ingest.columns import MEASURE, find_columns, is_among, matches, plain
 from volsel.ingest.daily import Part
-from volsel.ingest.ingested import CALENDAR, SINCE_OPEN
+from volsel.ingest.ingested import CALENDAR
 from volsel.ingest.layouts import Layout
 from volsel.ingest.markets import exchanges_of
 from volsel.ingest.numbers import parse_numbers, parse_volumes, positive
@@ -29,7 +30,6 @@ from volsel.ingest.tables import RawTable
 from volsel.sections import DataConfig
 
 MOST_BARS = 2_000_000_000
-_ASSUMED = "XNYS"
 _BUCKET_BYTES = 20_000_000  # of input: about a million rows at most
 _RECORD = np.dtype(
     [
@@ -48,6 +48,12 @@ def read_intraday(layouts: Sequence[Layout], config: DataConfig, scope: Scope) -
         raise DataError(
             f"data.variance is {config.variance!r}, and intraday prices give {', '.join(MEASURES)}."
         )
+    if unknown := [name for name in config.measures or () if not is_among(name, MEASURES)]:
+        raise DataError(
+            f"data.measures names {unknown[0]!r}, and intraday prices give {', '.join(MEASURES)}."
+        )
+    if config.implied:
+        raise DataError("data.implied needs a daily table. Give the implied volatility as series.implied.")
     size = sum(layout.sheet.size for layout in layouts)
     try:
         with tempfile.TemporaryDirectory(prefix="volsel-") as folder:
@@ -70,7 +76,8 @@ def read_intraday(layouts: Sequence[Layout], config: DataConfig, scope: Scope) -
             "data.timezone, or raise data.minutes for thin trading."
         )
     whole, names = pl.col("whole"), list(store.numbers)
-    measures = [name for name in MEASURES if name not in (chosen, "rv") and config.measures != []]
+    wanted = MEASURES if config.measures is None else config.measures
+    measures = [name for name in MEASURES if name not in (chosen, "rv") and is_among(name, wanted)]
     days = days.select(
         "row",
         "volume",
@@ -89,7 +96,8 @@ def read_intraday(layouts: Sequence[Layout], config: DataConfig, scope: Scope) -
     notes = [f"{store.rows:,} rows of {kinds}, sampled every {config.minutes} minutes or each longer bar."]
     if store.assumed:
         notes.append(
-            f"No exchange was named, and the rows keep New York's hours, so the sessions are {_ASSUMED}'s."
+            f"No exchange was named, and the rows keep New York's hours, so the sessions are "
+            f"{USUAL_EXCHANGE}'s."
         )
     notes.append("Returns are from one session's last price to the next's, without dividends.")
     return Part(
@@ -165,7 +173,7 @@ class _Store:
             if code is None:
                 self.assumed.add(len(self.numbers))
             self.numbers[symbol] = len(self.numbers)
-            self.exchanges.append(code or _ASSUMED)
+            self.exchanges.append(code or USUAL_EXCHANGE)
         number = symbols.replace_strict(self.numbers, return_dtype=pl.Int32)
         rows = parse_stamps(table, config, dates).with_columns(
             table.cells["row"],

@@ -1,10 +1,13 @@
 """A user's own panel: a date, an id, features, and a label with the date on which it became known."""
 
+import datetime as dt
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
+from volsel.conventions import KEY
 from volsel.errors import DataError
 from volsel.ingest.as_of import join_series
 from volsel.ingest.columns import OTHER, find_columns, find_named, matches, places_of, plain
@@ -21,8 +24,6 @@ from volsel.sections import DataConfig, TaskConfig, kind_of
 MOST_CLASSES = 50
 ID_NAMES = ("id", "strategy", "entity", "trade_id")
 LISTED_FROM = 20  # rows: an id with fewer, such as that of one trade, gets no figures of its own
-_KEY = ["symbol", "date"]
-_NO_LABEL = ["", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"]  # "none" may be a class
 
 
 def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: Needs) -> Panel:
@@ -33,12 +34,12 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
     tables = [needs.scope.cut(sheet.whole(own), config) for sheet, own in zip(sheets, places, strict=True)]
     first, read = tables[0], sum(table.cells.height for table in tables)
     rows = pl.concat((_parsed(table, config, task.classes) for table in tables), how="diagonal_relaxed").sort(
-        *_KEY, "row"
+        *KEY, "row"
     )
     distinct = rows.unique(
         [name for name in rows.columns if name != "row"], keep="first", maintain_order=True
     )
-    if (clash := distinct.filter(pl.len().over(_KEY) > 1)).height:
+    if (clash := distinct.filter(pl.len().over(KEY) > 1)).height:
         raise DataError.about(
             {
                 str(symbol): f"{first.origin}: {first.row_word}s {its['row'][0]} and {its['row'][1]} differ, "
@@ -50,7 +51,7 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
     labels, classes = _classes(distinct["label"], task, first)
     known_at = pl.col("known_at") if task.horizon is None else date_after(task.horizon)
     panel = distinct.with_columns(label=labels, known_at=known_at).drop("row")
-    is_known = pl.col("label").is_not_null() & pl.col("known_at").is_not_null()
+    is_known = pl.col("label").is_not_null() & (pl.col("known_at") <= (needs.scope.last or dt.date.max))
     panel = panel.with_columns(
         pl.when(is_known).then(pl.col("label", "known_at")), after_hole=pl.col("symbol").is_first_distinct()
     )
@@ -112,15 +113,19 @@ def _parsed(table: RawTable, config: DataConfig, classes: list[str] | None) -> p
     if not table.cells.height:
         raise table.error("no rows below the header.")
     label = _spelt(as_text(table, "label"))
-    no_label = [mark for mark in _NO_LABEL if mark not in _spelt(pl.Series(classes or [], dtype=pl.String))]
-    if (label == "+").any():
-        no_label = [mark for mark in no_label if mark != "-"]
+    # Marks for a missing number that may be classes: the last two in a rating such as +, - and --.
+    real = [
+        "none",
+        *_spelt(pl.Series(classes or [], dtype=pl.String)),
+        *["-", "--"] * bool((label == "+").any()),
+    ]
+    dates = partial(parse_dates, day_first=config.day_first, timezone=config.timezone)
     rows = pl.select(
         *(own_column(table, role).alias(role) for role in table.names if role.startswith(OTHER)),
         row=table.cells["row"],
         symbol=symbols_of(table, config.name or LONE_SERIES),
-        date=parse_dates(table, config.day_first),
-        label=pl.when(~label.is_in(no_label)).then(label),
+        date=dates(table),
+        label=pl.when(~is_missing(table, "label") | label.is_in(real)).then(label),
     )
     if "known_at" not in table.names:
         return rows
@@ -133,7 +138,7 @@ def _parsed(table: RawTable, config: DataConfig, classes: list[str] | None) -> p
     known_at = (
         rows["date"]
         .clear(rows.height)
-        .scatter(has_date.arg_true(), parse_dates(table.filter(has_date), config.day_first, "known_at"))
+        .scatter(has_date.arg_true(), dates(table.filter(has_date), role="known_at"))
     )
     table.refuse((known_at < rows["date"]).fill_null(False), "known_at", "is before its row's date")
     return rows.with_columns(known_at=known_at)

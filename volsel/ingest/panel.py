@@ -8,12 +8,13 @@ from typing import Any
 
 import polars as pl
 
+from volsel.conventions import FOR_TRADING
 from volsel.errors import DataError
 from volsel.ingest.as_of import join_series
 from volsel.ingest.columns import ESTIMATORS, MEASURE, OTHER, VOLATILITY_NAMES, describe, is_among
 from volsel.ingest.combine import combine
 from volsel.ingest.daily import Part, read_days
-from volsel.ingest.ingested import CALENDAR, FOR_TRADING, IMPLIED_COLUMNS, REALIZED, SOURCE
+from volsel.ingest.ingested import CALENDAR, IMPLIED_COLUMNS, REALIZED, SOURCE
 from volsel.ingest.intraday import read_intraday
 from volsel.ingest.layouts import INTRADAY, RETURNS, layout_of
 from volsel.ingest.markets import check_symbols, exchange_code, exchanges_of

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from volsel.ingest.ingested import SINCE_OPEN
+from volsel.conventions import MAX_GAP_DAYS, SINCE_OPEN
 from volsel.ingest.numbers import parse_numbers, positive
-from volsel.ingest.quirks import MAX_GAP_DAYS
 from volsel.ingest.tables import RawTable
 
 _BAR, _SESSION = ("open", "high", "low", "close"), "session_"

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from volsel.conventions import MAX_GAP_DAYS
 from volsel.errors import DataError
 from volsel.ingest.columns import MEASURE
 from volsel.ingest.ingested import FOLLOWS
 from volsel.ingest.markets import rows_on, sessions_of
 
-MAX_GAP_DAYS = 14
 """A longer gap between two rows is a hole. No label, feature or return reaches across it."""
 
 _NO_FORECAST = "no forecast that day, and no label the day before"

@@ -10,10 +10,11 @@ import pandas as pd
 import polars as pl
 
 from volsel.config import EMBEDDED, configure
+from volsel.conventions import DAYS_A_YEAR, FOR_TRADING, PathLike
 from volsel.errors import UsageError
 from volsel.ingest.columns import OTHER, plain
 from volsel.ingest.files import PARQUET
-from volsel.ingest.ingested import CALENDAR, FOLLOWS, FOR_TRADING, IMPLIED_COLUMNS, SOURCE
+from volsel.ingest.ingested import CALENDAR, FOLLOWS, IMPLIED_COLUMNS, SOURCE
 from volsel.ingest.lending_club.account import describe_loans, loans_by_year
 from volsel.ingest.lending_club.columns import AS_OF
 from volsel.ingest.lending_club.table import Loans, read_loans
@@ -21,10 +22,7 @@ from volsel.ingest.panel import Needs, Panel, read_panel
 from volsel.ingest.quirks import DROPPED, DROPPED_BARS, KEPT
 from volsel.ingest.recognise import recognised
 from volsel.ingest.sources import Frame, Source
-from volsel.ingest.units import DAYS_A_YEAR
 from volsel.writing import replacing
-
-PathLike = str | os.PathLike[str]
 
 
 class IngestResult:
@@ -81,6 +79,10 @@ class IngestResult:
         return "\n".join(lines)
 
 
+DataLike = PathLike | Frame | IngestResult
+"""What a user may give as data."""
+
+
 class _IngestedLoans(IngestResult):
     """`panel` has Lending Club's own names and units, and `summary` the loans of each year by status."""
 
@@ -95,7 +97,7 @@ class _IngestedLoans(IngestResult):
 
 
 def ingest(
-    source: PathLike | Frame | Sequence[PathLike | Frame],
+    source: DataLike | Sequence[DataLike],
     *,
     out: PathLike | None = None,
     series: Mapping[str, PathLike | Frame] | None = None,
@@ -132,10 +134,7 @@ def ingest(
             for file in (checked.data.returns_file, *(x.file for x in checked.series.values()))
             if file
         ]
-        if check_output(out).resolve() in [
-            one.resolve() for one in (*sources, *beside) if isinstance(one, Path)
-        ]:
-            raise UsageError(f"{out} is one of the files to read. Choose another --out.")
+        _check_not_read(check_output(out), [one for one in (*sources, *beside) if isinstance(one, Path)])
     result: IngestResult
     if checked.on_loans:
         result = _IngestedLoans(read_loans(sources, checked.data, checked.loans.as_of))
@@ -149,6 +148,8 @@ def ingest(
 
 
 def as_source(source: object) -> Source:
+    if isinstance(source, IngestResult):
+        return source.table
     if isinstance(source, Frame):
         return source
     if isinstance(source, pd.Series):
@@ -174,6 +175,16 @@ def check_output(out: PathLike) -> Path:
                 f"{path} is no panel that ingest wrote, and it would be overwritten. Choose another --out."
             )
     return path
+
+
+def _check_not_read(out: Path, sources: Sequence[Path]) -> None:
+    for source in filter(Path.exists, sources):
+        if out.exists() and out.samefile(source):
+            raise UsageError(f"{out} is one of the files to read. Choose another --out.")
+        if out.parent.exists() and out.parent.samefile(source):
+            raise UsageError(
+                f"{out} would be read with the rest of {source} next time. Choose another --out."
+            )
 
 
 def _table(panel: Panel) -> pl.DataFrame:

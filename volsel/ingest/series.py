@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from volsel.conventions import MAX_GAP_DAYS
 from volsel.errors import DataError
 from volsel.ingest.columns import describe, find_columns, find_named, is_among, matches, plain
 from volsel.ingest.dates import parse_dates
@@ -14,7 +15,7 @@ from volsel.ingest.layouts import with_date
 from volsel.ingest.markets import exchange_code
 from volsel.ingest.numbers import as_text, holds_numbers, parse_numbers, positive
 from volsel.ingest.prices import session_places, since_open
-from volsel.ingest.quirks import MAX_GAP_DAYS, is_daily, refuse_shifted_dates
+from volsel.ingest.quirks import is_daily, refuse_shifted_dates
 from volsel.ingest.sources import Source, sheets_of
 from volsel.ingest.symbols import symbols_of
 from volsel.ingest.tables import RawTable, Sheet

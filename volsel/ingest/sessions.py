@@ -8,7 +8,7 @@ import polars as pl
 
 from volsel.errors import DataError
 from volsel.ingest.markets import calendar_of
-from volsel.ingest.stamps import DAY, HOUR, MINUTE, SECOND
+from volsel.ingest.stamps import HOUR, MINUTE, SECOND, WHOLE_DAY
 
 LONGEST_BAR = HOUR
 # From the open of a US session to the ends of its extended hours, 04:00 and 20:00.
@@ -51,7 +51,9 @@ def locate(rows: pl.DataFrame, exchange: str, timezone: str | None) -> tuple[pl.
     A wall-clock time is the exchange's own, unless `timezone` names another.
     """
     time = pl.col("time")
-    years = rows.select(first=time.min() - DAY, last=time.max() + DAY).cast(pl.Datetime("us")).row(0)
+    years = (
+        rows.select(first=time.min() - WHOLE_DAY, last=time.max() + WHOLE_DAY).cast(pl.Datetime("us")).row(0)
+    )
     sessions, zone = _sessions(exchange, years[0].year, years[1].year)
     if not rows["zoned"].all():
         local = time.cast(pl.Datetime("us")).dt.replace_time_zone(

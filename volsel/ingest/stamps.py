@@ -11,7 +11,7 @@ from volsel.ingest.tables import RawTable
 from volsel.sections import DataConfig
 
 SECOND = 1_000_000  # every time is in microseconds
-MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
+MINUTE, HOUR, WHOLE_DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 
 _CLOCK = (
     r"^(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d(?:[.,]\d+)?))?\s*(?<half>[ap]m)?\s*"
@@ -65,7 +65,7 @@ def parse_stamps(table: RawTable, config: DataConfig, dates: pl.DataFrame | None
     table.refuse(
         day.is_null() | parts["clock"].is_null(), role, "is no time of day. Write 2010-01-31 09:30:00"
     )
-    wall = day.cast(pl.Int64) * DAY + parts["clock"]
+    wall = day.cast(pl.Int64) * WHOLE_DAY + parts["clock"]
     return pl.DataFrame({"time": wall - parts["offset"].fill_null(0), "zoned": parts["offset"].is_not_null()})
 
 
@@ -109,7 +109,9 @@ def _split(table: RawTable, role: str) -> pl.DataFrame:
 
 def _typed(time: pl.Series, zoned: bool) -> pl.DataFrame:
     return pl.select(
-        date=(time // DAY).cast(pl.Date), clock=time % DAY, offset=pl.lit(0 if zoned else None, pl.Int64)
+        date=(time // WHOLE_DAY).cast(pl.Date),
+        clock=time % WHOLE_DAY,
+        offset=pl.lit(0 if zoned else None, pl.Int64),
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from volsel.ingest.numbers import as_text
-from volsel.ingest.tables import RawTable, Sheet
+from volsel.ingest.tables import SYMBOL, RawTable, Sheet
 from volsel.sections import DataConfig
 
 LONE_SERIES = "series"
@@ -25,7 +25,7 @@ def named_after(file: str) -> str:
 def symbols_of(table: RawTable, lone: str) -> pl.Series:
     if "symbol" not in table.names:
         return pl.repeat(lone, table.cells.height, dtype=pl.String, eager=True)
-    symbols = as_text(table, "symbol").str.strip_chars_end("\0").str.strip_chars()
+    symbols = as_text(table, "symbol").to_frame("symbol").select(SYMBOL).to_series()
     distinct = symbols.unique(maintain_order=True)
     for symbol in distinct:
         if not symbol:

@@ -11,7 +11,7 @@ from volsel.ingest.files import LARGEST_TABLE, check_size
 Chunks = Callable[[Sequence[int]], Iterator[pl.DataFrame]]
 """From places to at least one frame, with a column for each, named by its number, and `row`."""
 
-_SYMBOL = pl.col("symbol").cast(pl.String).fill_null("").str.strip_chars_end("\0").str.strip_chars()
+SYMBOL = pl.col("symbol").cast(pl.String).fill_null("").str.strip_chars_end("\0").str.strip_chars()
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class RawTable:
     def refuse(self, bad: pl.Series, role: str, problem: str) -> None:
         """Stop at the first row where `bad` is true, if there is one."""
         if bad.any():
-            whose = _SYMBOL if "symbol" in self.names else pl.lit(None)
+            whose = SYMBOL if "symbol" in self.names else pl.lit(None)
             rows = self.cells.filter(bad).select("row", value=role, whose=whose)
             firsts = rows.group_by("whose", maintain_order=True).agg(pl.first("row", "value"), pl.len())
             by_symbol = {
@@ -69,7 +69,7 @@ class Sheet:
         for chunk in self.chunks(sorted(set(places.values()))):
             cells = chunk.select("row", *(pl.col(str(place)).alias(role) for role, place in places.items()))
             if self.without and "symbol" in places:
-                cells = cells.filter(~_SYMBOL.is_in(list(self.without)))
+                cells = cells.filter(~SYMBOL.is_in(list(self.without)))
             yield RawTable(cells, names, self.origin, self.row_word, self.separator)
 
     def unused(self, places: Collection[int]) -> list[str]:

@@ -8,13 +8,13 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
+from volsel.conventions import DAYS_A_YEAR
 from volsel.errors import DataError
 from volsel.ingest.columns import VARIANCE_NAMES, VOLATILITY_NAMES, is_among, names_log_returns
 from volsel.ingest.numbers import as_text
 from volsel.ingest.tables import RawTable
 from volsel.sections import VarianceUnit
 
-DAYS_A_YEAR = 252
 USUAL_IMPLIED_DAYS = 30
 FIRST_YEAR = 250  # rows. A unit is judged on the earliest rows that settle it, so later ones cannot change it
 

@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from volsel.conventions import DAY
 from volsel.ingest.markets import closes_on, sessions_of
 
-DAY = dt.timedelta(1)
 _LATE_CLOSE = dt.time(16, tzinfo=ZoneInfo("America/New_York"))
 
 

@@ -15,14 +15,16 @@ from volsel.ingest.columns import OTHER
 from volsel.live.columns import not_given, title_of
 from volsel.live.jumps import MONTH, YEAR, Jump, jumps_in
 from volsel.live.model import Record
+from volsel.sections import count_of
+from volsel.tasks.volatility import LOOK_BACK
 
 FEWEST_ROWS = 22  # of a symbol that the model has not seen
-LOOK_BACK = 1250  # rows that the longest feature reads
 
 REPEATS = "its row only repeats the day before."
 
 _NAMES = {"rv": "variance", "ret": "return", "implied": "implied volatility"}
 _IMPLIED_ROWS = 270
+_SPARE_ROWS = 42  # since one feature may average another that has a window of its own
 _RESCALED, _OWN_RESCALED = 2.0, 5.0  # times the size that training saw on the same dates
 _DISTINCT = 0.99  # of a year's values: with digits enough for that, two days never tie by chance
 
@@ -45,12 +47,10 @@ def rows_needed(config: Config) -> int:
     """With fewer, a forecast could differ from the one that a whole history gives."""
     task, window = config.task, config.model.window
     if task.target == "label":
-        return window + max(
-            (int(str(lag).removesuffix("d")) for lag in config.features.extra.values()), default=1
-        )
+        return window + max(map(count_of, config.features.extra.values()), default=1)
     reference = task.trailing if task.target == "above-mean" else task.days
     reads_habits = config.features.habits and config.methods[0] not in NEXT_DAY_RULES
-    return max(LOOK_BACK * reads_habits, YEAR + reference) + window + 42
+    return max(LOOK_BACK * reads_habits, YEAR + reference) + window + _SPARE_ROWS
 
 
 def fingerprint(rows: pl.DataFrame, columns: Collection[str]) -> dict[str, Any]:

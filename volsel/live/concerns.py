@@ -39,7 +39,8 @@ def warnings_of(signals: pl.DataFrame, outcomes: Outcomes) -> Iterator[str]:
         yield f"The risk of the model in use is {risk['live']:.1%}: above its promise by more than chance."
     if len(dates) >= _FEWEST_DATES:
         recent = figures_of(signals.filter(pl.col("date") >= dates[0]), models)
-        (live, promised), distance = recent["coverage"].values(), recent["score"]["distance"]
+        live, promised = recent["coverage"]["live"], recent["coverage"]["promised"]
+        distance = recent["score"]["distance"]
         if not promised / _OTHER_COVERAGE <= live <= promised * _OTHER_COVERAGE:
             yield f"Since {dates[0]} it has selected {live:.0%} of the days, and it promised {promised:.0%}."
         if distance > _OTHER_SCORES:

@@ -9,14 +9,15 @@ import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
 
+from volsel.conventions import KEY, USUAL_EXCHANGE
 from volsel.ingest.instrument import instrument_series
 from volsel.ingest.markets import calendar_of, close_of_each, closes_on, exchange_code
 from volsel.live.outcomes import Outcomes
 from volsel.live.promise import mean_return
-from volsel.live.reading import KEY, Reading
-from volsel.sections import INSTRUMENT
+from volsel.live.reading import Reading
 from volsel.trades import open_desk
 from volsel.trading.fills import CLOSE, NEXT_OPEN
+from volsel.trading.market import INSTRUMENT
 from volsel.trading.opening import Books, NoPricesError
 from volsel.trading.performance import Performance
 from volsel.trading.study import held
@@ -86,7 +87,7 @@ def _of_strategy(
 def _after_the_fill(rows: pl.DataFrame, market: str, reading: Reading) -> NDArray[np.bool_]:
     """A fill at the signal's own close comes before any signal, and is marked as an upper bound instead."""
     series = instrument_series(reading.config.series).values()
-    own = {symbol: reading.calendars[symbol].exchange or "XNYS" for symbol in rows["symbol"].unique()}
+    own = {symbol: reading.calendars[symbol].exchange or USUAL_EXCHANGE for symbol in rows["symbol"].unique()}
     places = (
         [dict.fromkeys(own, exchange_code(x.exchange)) for x in series] if market == INSTRUMENT else [own]
     )

@@ -10,21 +10,22 @@ import numpy as np
 import polars as pl
 
 from volsel.backtest.data import data_of
+from volsel.choices import NEXT_DAY_RULES
+from volsel.conventions import MAX_GAP
 from volsel.errors import DataError
-from volsel.ingest.quirks import MAX_GAP_DAYS, QUIRKS
+from volsel.ingest.quirks import QUIRKS
 from volsel.live.checks import FEWEST_ROWS, REPEATS, Checks, Fault, cut_at
 from volsel.live.missing import Key, empty_columns, missing_inputs
 from volsel.live.model import SeriesModel
 from volsel.live.positions import Held, carries_over, with_positions
 from volsel.live.reading import KEY_TYPES, Reading
-from volsel.live.revisions import as_text, data_hashes
+from volsel.live.revisions import data_hashes, input_texts
+from volsel.tasks.fomc import UNLISTED, misses_meetings
 
 SIGNAL, ABSTAIN, CLOSED, STALE, ERROR = STATUSES = ("signal", "abstain", "closed", "stale", "error")
 ISSUED = (SIGNAL, ABSTAIN)
 
 Line = dict[str, Any]
-
-_GAP = dt.timedelta(MAX_GAP_DAYS)
 
 
 def _without_forecast(status: str, reason: str) -> Line:
@@ -42,7 +43,7 @@ class Evening:
     def texts(self, symbol: str) -> pl.DataFrame:
         """All of its rows, as they are hashed and stored."""
         if symbol not in self._texts:
-            self._texts[symbol] = as_text(
+            self._texts[symbol] = input_texts(
                 self.checks.rows_up_to(symbol, dt.date.max), self.model.facts["inputs"]
             )
         return self._texts[symbol]
@@ -111,7 +112,7 @@ class Evening:
         first, last = min(day for _, day in keys), max(day for _, day in keys)
         panel = replace(panel, rows=cut_at(panel.rows, cut).filter(pl.col("date") <= last))
         start = model.until if carries_over(config) else first
-        data = data_of(panel, config, since=start - config.model.window * _GAP)
+        data = data_of(panel, config, since=start - config.model.window * MAX_GAP)
 
         rows = pl.DataFrame({"symbol": data.samples.symbol, "date": data.samples.date}).with_row_index()
         rows = rows.filter(pl.col("date") >= start, pl.col("symbol").is_in(wanted["symbol"].implode()))
@@ -139,7 +140,7 @@ class Evening:
         return {
             symbol: code
             for symbol, code in (seen | self.reading.panel.exchanges).items()
-            if ((rows := self.checks.rows_up_to(symbol, day)).height and rows["date"][-1] >= day - _GAP)
+            if ((rows := self.checks.rows_up_to(symbol, day)).height and rows["date"][-1] >= day - MAX_GAP)
             or (symbol in seen and not rows.height)
         }
 
@@ -175,6 +176,9 @@ class Evening:
             yield f"It has no row for {previous}."
         elif rows["rv"][-1] == rows["rv"][-2]:
             yield "Its variance is exactly that of the day before."
+        config = self.model.config
+        if misses_meetings(config, dates[-1]) and config.methods[0] not in NEXT_DAY_RULES:
+            yield UNLISTED
         for jump in self.checks.jumps(symbol, rows.height, FEWEST_ROWS)[-1:]:
             yield f"Its row of {dates[jump.start]} looked like a jump in units. It did not last, and is used."
 

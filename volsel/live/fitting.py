@@ -1,11 +1,9 @@
 """`volsel fit` for a series: the model of a backtest's fold, with what the daily job must know of it."""
 
 import datetime as dt
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -17,13 +15,13 @@ from volsel.backtest.folds import Fold, add_months, check_history, fold_from, fo
 from volsel.backtest.forecasts import forecast_rows
 from volsel.backtest.model_folder import Packed
 from volsel.config import Config, months_in
+from volsel.conventions import DAY, MAX_GAP_DAYS
 from volsel.errors import DataError, TryLaterError
 from volsel.ingest.labelled import LISTED_FROM
 from volsel.ingest.markets import Almanac, exchange_code
 from volsel.ingest.panel import Panel
-from volsel.ingest.quirks import MAX_GAP_DAYS
 from volsel.ingest.sources import Frame
-from volsel.live.calendar import DAY, Calendar
+from volsel.live.calendar import Calendar
 from volsel.live.checks import Checks, fingerprint
 from volsel.live.columns import input_columns
 from volsel.live.model import Record, SeriesModel, almanac_parts
@@ -32,9 +30,11 @@ from volsel.methods.held_out import block_dates, held_out_of, held_out_rows
 from volsel.methods.protocol import Method
 from volsel.methods.saving import parts_of
 from volsel.methods.thresholds import choose_threshold
+from volsel.tasks.schedule import REFERENCE_MARKETS
 from volsel.trades import open_desk, rows_among
 from volsel.trading.desk import Desk
 from volsel.trading.opening import NoPricesError
+from volsel.versions import versions
 
 _CALENDAR_YEARS = 15  # that the model holds beyond its first date
 
@@ -69,13 +69,13 @@ def fit_series(
         **{key: data.facts[key] for key in ("source", "file_sha256", "panel_sha256", "classes")},
         "inputs": (inputs := input_columns(panel.rows, config)),
         "symbols": _symbols(panel, data, fold, inputs),
-        "threshold": threshold.value if math.isfinite(threshold.value) else None,
+        "threshold": threshold.stored,
         "abstains_because": threshold.abstains_because,
         "promise": promise_of(held_out, threshold.value, block_dates(training), samples.classes)
         | {"returns": _returns(desk, forecasts, fold.known_before) if desk else {}},
-        "versions": {name: version(name) for name in ("volsel", "torch", "numpy")},
+        "versions": versions(config.methods),
     }
-    codes = ["XNYS", "XLON", *filter(None, panel.exchanges.values())]
+    codes = [*REFERENCE_MARKETS, *filter(None, panel.exchanges.values())]
     codes += [exchange_code(series.exchange) for series in config.series.values()]
     first_year = panel.rows.select(pl.min("date")).item().year - 2
     with (almanac := Almanac.of(codes, first_year, until.year + _CALENDAR_YEARS)).at_hand():

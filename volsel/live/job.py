@@ -10,15 +10,15 @@ import polars as pl
 
 from volsel.backtest.folder import check_can_write
 from volsel.config import read_date
+from volsel.conventions import MAX_GAP_DAYS, PathLike
 from volsel.errors import ConfigError
-from volsel.ingest.quirks import MAX_GAP_DAYS
-from volsel.ingest.result import PathLike
+from volsel.ingest.result import DataLike
 from volsel.live import calendar
 from volsel.live.evening import ERROR, ISSUED, Evening, Line
 from volsel.live.missing import Key
 from volsel.live.model import SeriesModel, open_model
 from volsel.live.positions import carries_over
-from volsel.live.reading import DataLike, Reading, read
+from volsel.live.reading import Reading, read
 from volsel.live.revisions import note_inputs, revised_dates
 from volsel.live.roster import Asked, keys_of
 from volsel.live.signals import Signals, line_of

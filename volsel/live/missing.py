@@ -11,20 +11,21 @@ import polars as pl
 
 from volsel.choices import NEURAL_METHODS
 from volsel.config import Config
+from volsel.conventions import MAX_GAP
 from volsel.ingest.as_of import decisions_of, latest_known, series_for, who_takes_which
 from volsel.ingest.columns import OTHER
 from volsel.ingest.markets import closes_on, exchange_code, sessions_of
 from volsel.ingest.panel import Panel
-from volsel.ingest.quirks import MAX_GAP_DAYS, is_daily
+from volsel.ingest.quirks import is_daily
 from volsel.ingest.series import SideSeries, read_series
 from volsel.live.calendar import Calendar
 from volsel.live.columns import title_of
 from volsel.live.model import Record
+from volsel.sections import count_of
 
 Key = tuple[str, dt.date]
 
 _READ_OTHER_MARKETS = (*NEURAL_METHODS, "lightgbm", "logistic")
-_GAP = dt.timedelta(MAX_GAP_DAYS)
 
 
 def missing_inputs(
@@ -54,7 +55,7 @@ def empty_columns(symbol: str, rows: pl.DataFrame, model: Record) -> Iterator[st
     for name in seen["recent"]["sizes"] if seen else has_any:
         lag = model.config.features.extra.get(title_of(name), 0) if name.startswith(OTHER) else 0
         if isinstance(lag, str):
-            lag = rows.height - dates.search_sorted(dates[-1] - dt.timedelta(int(lag[:-1])), "right")
+            lag = rows.height - dates.search_sorted(dates[-1] - dt.timedelta(count_of(lag)), "right")
         if name not in rows.columns or lag >= rows.height or rows[name][-1 - lag] is None:
             yield title_of(name)
 
@@ -96,7 +97,7 @@ def _overdue(
 
     found = due = dated(series)
     if is_daily(series.values):
-        first, last = wanted.select(first=pl.min("date") - 26 * _GAP, last=pl.max("date")).row(0)
+        first, last = wanted.select(first=pl.min("date") - 26 * MAX_GAP, last=pl.max("date")).row(0)
         days = pl.DataFrame({"date": sessions_of(code, first.year, last.year).days}).filter(
             pl.col("date") >= first
         )

@@ -19,10 +19,10 @@ from threadpoolctl import threadpool_limits
 from volsel.backtest.forecasts import forecast_rows
 from volsel.backtest.model_folder import Packed, read_model, write_model
 from volsel.config import Config, build_config
+from volsel.conventions import PathLike
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.columns import OTHER
 from volsel.ingest.markets import NO_ALMANAC, Almanac, Rules, Sessions
-from volsel.ingest.result import PathLike
 from volsel.live.columns import not_given
 from volsel.methods.protocol import Model
 from volsel.tasks.samples import Samples

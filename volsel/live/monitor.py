@@ -12,13 +12,14 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from volsel.config import read_date
+from volsel.conventions import DAY, PathLike
 from volsel.errors import ConfigError, DataError, TryLaterError
-from volsel.ingest.result import PathLike
+from volsel.ingest.result import DataLike
 from volsel.live import calendar
 from volsel.live.concerns import stale_of, warnings_of
 from volsel.live.earnings import earnings_of
 from volsel.live.outcomes import Outcomes, in_order_of_use, join_outcomes
-from volsel.live.reading import DataLike, read
+from volsel.live.reading import read
 from volsel.live.review import figures_of, promised_scores, watched
 from volsel.live.store import STORE, opened
 from volsel.report import monitor_findings, monitor_plots
@@ -55,7 +56,7 @@ def monitor(
     Decay raises nothing: look at the result's `decayed`.
     """
     folder, now = Path(store).expanduser(), calendar.now()
-    last = now.date() + calendar.DAY if as_of is None else read_date("as_of", as_of)
+    last = now.date() + DAY if as_of is None else read_date("as_of", as_of)
     if not os.path.lexists(folder / STORE):
         raise ConfigError(f"{folder} holds no signals: it has no {STORE}. volsel signal writes one.")
     if out is not None:
@@ -141,7 +142,7 @@ class Monitoring:
         rows = {key: (figures[key]["live"], figures[key]["promised"]) for key in ("risk", "coverage")}
         rows["median score"] = figures["score"]["live"]["50%"], figures["score"]["promised"]["50%"]
         for name, its in figures["pnl"].items():
-            live, promised, _ = its["position_return"].values()
+            live, promised = (its["position_return"][key] for key in ("live", "promised"))
             rows[f"{name}: return of a position"] = live and live["mean"], promised
         return pd.DataFrame.from_dict(rows, orient="index", columns=["live", "promised"], dtype=float)
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from volsel.backtest.data import Data, data_of
+from volsel.conventions import KEY
 from volsel.errors import DataError
 from volsel.live.checks import Checks, cut_at
 from volsel.live.model import Record
-from volsel.live.reading import KEY, Reading
+from volsel.live.reading import Reading
 from volsel.live.store import Row
 from volsel.tasks.samples import UNKNOWN
 

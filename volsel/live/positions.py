@@ -15,7 +15,7 @@ from volsel.trading.fills import instrument_fills
 from volsel.trading.market import INSTRUMENT, SWAP, UNDERLYING
 from volsel.trading.strategies import Strategy, built_in, known_at_the_close
 from volsel.trading.swap import IS_OFFERED
-from volsel.trading.wishes import Days, wishes_of
+from volsel.trading.wishes import Mask, wishes_of
 
 Held = Mapping[str, Mapping[str, Any]]
 """By symbol, its last signal before the model's first date."""
@@ -23,8 +23,8 @@ Held = Mapping[str, Mapping[str, Any]]
 
 @dataclass
 class _Offers:
-    offered: Days
-    restarts: Days
+    offered: Mask
+    restarts: Mask
 
 
 def strategies_of(config: Config) -> dict[str, Strategy]:

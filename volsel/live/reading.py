@@ -11,21 +11,19 @@ import polars as pl
 
 from volsel.backtest.data import load_panel
 from volsel.config import Config, for_new_data
+from volsel.conventions import DAY, KEY
 from volsel.errors import DataError
 from volsel.ingest.files import files_in
 from volsel.ingest.markets import exchanges_of
 from volsel.ingest.panel import Panel
-from volsel.ingest.result import IngestResult, PathLike, as_source
+from volsel.ingest.result import DataLike, as_source
 from volsel.ingest.scope import NoRowsError, Scope
 from volsel.ingest.sources import Frame
 from volsel.ingest.symbols import named_after
-from volsel.live.calendar import DAY, Calendar
+from volsel.live.calendar import Calendar
 from volsel.live.model import Record
 
-DataLike = PathLike | Frame | IngestResult
-
 KEY_TYPES = pl.Schema({"symbol": pl.String, "date": pl.Date})
-KEY = KEY_TYPES.names()
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ def read(
     model: Record, data: DataLike, settings: Mapping[str, Any], last: dt.date, now: dt.datetime
 ) -> Reading:
     """A calendar that is named only now tells when a symbol trades. Its features stay as they were fitted."""
-    source = data.table if isinstance(data, IngestResult) else as_source(data)
+    source = as_source(data)
     frame = None if isinstance(source, Path) else source
     named = for_new_data(model.config, source if isinstance(source, Path) else None, settings)
     fitted = {symbol: row["exchange"] for symbol, row in model.symbols.items()}

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.stats import ks_2samp
 
 from volsel.blocks import ONE_SIDED, Floats
 from volsel.live.decay import Bar, evidence_of, weights_of
@@ -66,7 +67,7 @@ def figures_of(signals: pl.DataFrame, models: Sequence[Record]) -> dict[str, Any
         "score": {
             "live": {key: float(np.quantile(live, x)) for key, x in _QUANTILES.items()},
             "promised": {key: float(np.quantile(expected, x)) for key, x in _QUANTILES.items()},
-            "distance": _distance(live, expected),
+            "distance": float(ks_2samp(live, expected, method="asymp").statistic),
         },
     }
 
@@ -76,9 +77,3 @@ def promised_scores(signals: pl.DataFrame, models: Sequence[Record]) -> Floats:
     shares = np.bincount(signals["model"], minlength=len(models)) / signals.height
     repeats = np.ceil(20 * shares / shares.max()).astype(int)
     return np.repeat([model.facts["promise"]["scores"] for model in models], repeats, axis=0).ravel()
-
-
-def _distance(one: Floats, other: Floats) -> float:
-    """Kolmogorov and Smirnov's: the largest gap between the two shares below any score."""
-    below = [np.searchsorted(np.sort(x), np.r_[one, other], "right") / len(x) for x in (one, other)]
-    return float(np.abs(below[0] - below[1]).max())

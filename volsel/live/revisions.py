@@ -10,14 +10,16 @@ from typing import Any
 
 import polars as pl
 
-from volsel.live.checks import LOOK_BACK
+from volsel.conventions import DAYS_A_YEAR
 from volsel.live.columns import title_of
 from volsel.live.store import Store
+from volsel.tasks.volatility import LOOK_BACK
 
+_REACH = dt.timedelta(LOOK_BACK * 365 // DAYS_A_YEAR)
 _RELATIVE, _OF_A_RETURN = 1e-4, 5e-4  # adjusted prices are rounded to cents anew with each download
 
 
-def as_text(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+def input_texts(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     """`date`, and `data`: the row's inputs as JSON."""
     present = [name for name in columns if name in rows.columns]
     titles = [title_of(name) for name in present]
@@ -67,7 +69,7 @@ def note_inputs(
 def _was_missed(store: Store, run: int, symbol: str, day: str) -> bool:
     """Whether an earlier run's signal would have read that row, had it been there."""
     query = "SELECT 1 FROM signals WHERE symbol = ? AND date > ? AND date < ? AND run < ? LIMIT 1"
-    return bool(store.tuples(query, symbol, day, dt.date.fromisoformat(day) + dt.timedelta(LOOK_BACK), run))
+    return bool(store.tuples(query, symbol, day, dt.date.fromisoformat(day) + _REACH, run))
 
 
 def _alike(old: str | None, new: str | None) -> bool:

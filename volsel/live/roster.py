@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from volsel.backtest.model_folder import PREVIOUS
+from volsel.conventions import DAY
 from volsel.errors import ConfigError, UsageError
-from volsel.live.calendar import DAY
 from volsel.live.missing import Key
 from volsel.live.model import Record
 from volsel.live.reading import Reading

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
+from volsel.blocks import Floats
 from volsel.errors import TrainingError
 from volsel.learn.algorithms import Shared, soft_abstain
 from volsel.learn.classifier import SelectiveClassifier
@@ -23,7 +24,6 @@ from volsel.methods.scaler import Scaler
 from volsel.tasks.samples import Samples
 
 Algorithm = Callable[[Table, Settings, OwnBodies, Shared | None], list[SelectiveClassifier]]
-Floats = NDArray[np.float64]
 Raw = tuple[Floats, Floats, Floats]  # the fields of `Scores`, on the host
 
 _SLOPE_PRIOR = 10.0

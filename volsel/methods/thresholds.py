@@ -20,6 +20,11 @@ class Threshold:
     risk_bound: float | None = None
     abstains_because: str | None = None
 
+    @property
+    def stored(self) -> float | None:
+        """JSON has no infinity."""
+        return self.value if math.isfinite(self.value) else None
+
 
 def choose_threshold(held_out: HeldOut, config: Config) -> Threshold:
     if config.select == "beta":

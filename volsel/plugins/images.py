@@ -66,7 +66,8 @@ def paths_in(folder: Path) -> list[Path]:
         raise DataError(f"{folder}: there is no such folder. Leave out --data to download the images.")
     levels = (sorted(folder.glob("/".join("*" * depth))) for depth in range(1, DEEPEST + 1))
     found = (path for level in levels for path in level)
-    return [folder, *(path for path in found if not re.match(r"\.|__MACOSX", str(path.relative_to(folder))))]
+    hidden = (".", "__MACOSX")
+    return [folder, *(x for x in found if not any(y.startswith(hidden) for y in x.relative_to(folder).parts))]
 
 
 def one_of(copies: Sequence[Path], content_of: Callable[[Path], object]) -> Path:

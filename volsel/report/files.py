@@ -54,7 +54,10 @@ def write_tables(folder: Path, tables: Mapping[str, pl.DataFrame | pd.DataFrame 
         if table is not None:
             write_csv(path, pl.from_pandas(table.reset_index()) if isinstance(table, pd.DataFrame) else table)
     for path in (path for path, table in paths.items() if table is None):
-        path.unlink(missing_ok=True)
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise UsageError(f"cannot remove {path}, which is of an earlier run: {error.strerror}.") from None
     return [path for path, table in paths.items() if table is not None]
 
 

@@ -1,5 +1,6 @@
 """Plain sentences about a run, computed from its metrics."""
 
+import datetime as dt
 from statistics import fmean
 
 from volsel.choices import RULES_OF
@@ -11,13 +12,14 @@ from volsel.report.loan_findings import loan_cautions, nothing_judged, return_se
 from volsel.report.tables import comparisons_of, within
 from volsel.report.trading_findings import profit_sentence, trading_cautions
 from volsel.report.trading_tables import leading
-from volsel.tasks.fomc import LISTED_UNTIL
+from volsel.tasks.fomc import UNLISTED, misses_meetings
 
 _SIMPLE_RULES = {name for names in RULES_OF.values() for name in names}
 _MANY_ROWS = 0.02
 _UNEVEN = 0.45
 _TOO_GOOD = 0.01
 _STALE = 0.2
+_FLATTERED = 0.005  # of AURC
 
 
 def headline(metrics: Metrics) -> list[str]:
@@ -82,6 +84,8 @@ def _test_sentence(metrics: Metrics, test: Metrics, rule: str) -> str:
         "within chance": f"It does not differ from {rule}, by more than chance explains",
     }.get(verdict(test), f"There are too few dates to tell whether it beats {rule}")
     own, its = (metrics["methods"][x]["aurc"] for x in (test["method"], test["rival"]))
+    if _aurc_without_ties(metrics["methods"][test["method"]]) is not None and verdict(test) != "worse":
+        outcome = f"Its scores tie, so its AURC cannot tell whether it beats {rule}"
     return (
         f"{outcome}. Its error rate averaged over all coverages (AURC) is {own:.3f} against {its:.3f}, a "
         f"difference of {test['difference']:+.4f}{within(test['interval'], '+.4f')}."
@@ -148,6 +152,12 @@ def selection_rule(config: Config) -> str:
     return f"for a coverage of {100 * config.coverage:g}%"
 
 
+def _aurc_without_ties(method: Metrics) -> float | None:
+    """Only where ties flatter it."""
+    fair: float | None = method.get("aurc_row_by_row")
+    return fair if fair is not None and fair - method["aurc"] > _FLATTERED else None
+
+
 def _threshold_cautions(metrics: Metrics, config: Config) -> list[str]:
     notes = []
     for name, method in metrics["methods"].items():
@@ -166,6 +176,11 @@ def _threshold_cautions(metrics: Metrics, config: Config) -> list[str]:
             notes.append(
                 f"{name} selected {method['coverage']:.0%} of the rows, far above the target. Its scores are "
                 "tied, or higher than on its held-out rows."
+            )
+        if (fair := _aurc_without_ties(method)) is not None:
+            notes.append(
+                f"The scores of {name} tie, which flatters its AURC of {method['aurc']:.3f}. With tied rows "
+                f"entering one at a time it is {fair:.3f}. Compare by that, or by AUGRC."
             )
         limit = config.max_risk if config.select == "risk" else None
         if limit and (over := [fold for fold in folds if (fold["risk"] or 0) > limit]):
@@ -245,10 +260,8 @@ def _variance_cautions(metrics: Metrics, config: Config) -> list[str]:
             notes.append(
                 f"{QUIRKS[quirk][0]} make up {share:.0%} of the rows, enough to distort the figures."
             )
-    if config.features.calendar and metrics["folds"][-1]["end"] > str(LISTED_UNTIL):
-        notes.append(
-            f"The Federal Reserve’s meetings are listed up to {LISTED_UNTIL}. Later ones pass for usual days."
-        )
+    if misses_meetings(config, dt.date.fromisoformat(metrics["folds"][-1]["end"])):
+        notes.append(UNLISTED)
     if 2 * data["quirks"]["unknown_exchange"] > len(data["symbols"]) > 1:
         notes.append(
             "Most symbols have no known exchange, so they see each other a day late. Set data.exchange."

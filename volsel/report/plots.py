@@ -8,8 +8,9 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from volsel.conventions import DAYS_A_YEAR
 from volsel.evaluate.metrics import figures_of, judged, risk_coverage
-from volsel.ingest.units import DAYS_A_YEAR
+from volsel.evaluate.risk import CALIBRATION_GROUPS
 from volsel.report.figures import Metrics
 from volsel.report.run import Run
 from volsel.report.style import (
@@ -69,7 +70,7 @@ def plot_calibration(run: Run, method: str, ax: Axes) -> Axes:
     if not rows.height:
         return say(ax, title, _NO_LABEL)
     groups = (
-        rows.group_by(group=(pl.col("score").rank("min") - 1).cast(pl.Int64) * 15 // pl.len())
+        rows.group_by(group=(pl.col("score").rank("min") - 1).cast(pl.Int64) * CALIBRATION_GROUPS // pl.len())
         .agg(pl.mean("score"), right=(pl.col("label") == pl.col("prediction")).mean())
         .sort("group")
     )

@@ -1,16 +1,16 @@
 """The progress bar, on standard error."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from volsel.backtest import runner
-
 
 @contextmanager
-def progress_bar(shown: bool, doing: str = "Training", unit: str = "fits") -> Iterator[runner.Progress]:
+def progress_bar(
+    shown: bool, doing: str = "Training", unit: str = "fits"
+) -> Iterator[Callable[[int, int], None]]:
     """A log file, where no bar can redraw itself, gets a line for each tenth of the work."""
     console = Console(stderr=True)
     live = shown and (console.is_terminal or console.is_jupyter)

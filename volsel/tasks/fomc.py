@@ -4,7 +4,11 @@ The Federal Reserve publishes them months ahead. Unscheduled meetings are left o
 March 2020 that was called off is left in: the list holds what was expected, not what happened.
 """
 
+import datetime as dt
+
 import numpy as np
+
+from volsel.config import Config
 
 _MONTH_AND_DAY = {
     1994: "02-04 03-22 05-17 07-06 08-16 09-27 11-15 12-20",
@@ -47,3 +51,10 @@ FOMC_DAYS = np.array(
     [f"{year}-{day}" for year, days in _MONTH_AND_DAY.items() for day in days.split()], "datetime64[D]"
 )
 LISTED_UNTIL = np.datetime64("2027-09-30")
+UNLISTED = f"The Federal Reserve’s meetings are listed up to {LISTED_UNTIL}. Later ones pass for usual days."
+
+
+def misses_meetings(config: Config, date: dt.date) -> bool:
+    """Whether a forecast on that date reads the calendar beyond the list."""
+    reads_calendar = config.features.calendar and config.task.target != "label"
+    return reads_calendar and bool(np.datetime64(date) > LISTED_UNTIL)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from volsel.blocks import Floats
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.columns import is_among
 from volsel.tasks.samples import Samples
@@ -15,8 +16,6 @@ _SETTLED, _COMMON = 0.3, 0.7  # shares of the rows. To be sure of a class as com
 _BINS, _PERIODS = 32, 10
 _MOST_ROWS = 50_000
 _FEWEST_OF_A_CLASS = 15
-
-Floats = NDArray[np.float64]
 
 
 def refuse_giveaways(columns: Mapping[str, pl.Series], samples: Samples, vouched: Collection[str]) -> None:

@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from volsel.ingest.markets import Rules, rows_on, standing_rules
 from volsel.tasks.fomc import FOMC_DAYS
 
-Days = NDArray[np.datetime64]
+Dates = NDArray[np.datetime64]
+
+REFERENCE_MARKETS = ("XNYS", "XLON")  # whose holidays every symbol sees
 Features = dict[str, NDArray[np.float32]]
 
 _REGIONS = ("America", "Europe", "Asia")
@@ -24,7 +26,7 @@ def calendar_features(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -
     """Each trait of a day comes twice: `today_`, and `next_` for the session expected next."""
     dates = rows["date"].to_numpy()
     years = dates.min().item().year, dates.max().item().year
-    new_york, london = standing_rules("XNYS", *years), standing_rules("XLON", *years)
+    new_york, london = (standing_rules(code, *years) for code in REFERENCE_MARKETS)
     features: Features = {}
     for mine, home in _markets(rows, exchanges):
         today, day = np.unique(dates[mine], return_inverse=True)
@@ -40,7 +42,7 @@ def calendar_features(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -
     return features
 
 
-def expected_sessions(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> Days:
+def expected_sessions(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> Dates:
     """For each row, the date on which its market was due to trade next."""
     sessions = rows["date"].to_numpy().copy()
     for mine, home in _markets(rows, exchanges):
@@ -67,7 +69,7 @@ def _markets(
     return markets
 
 
-def _traits(days: Days, home: Rules, new_york: Rules, london: Rules) -> dict[str, NDArray[np.bool_]]:
+def _traits(days: Dates, home: Rules, new_york: Rules, london: Rules) -> dict[str, NDArray[np.bool_]]:
     month = days.astype("datetime64[M]")
     first = month.astype("datetime64[D]")
     month_of_year = month.astype(np.int64) % 12 + 1
@@ -92,9 +94,9 @@ def _traits(days: Days, home: Rules, new_york: Rules, london: Rules) -> dict[str
     }
 
 
-def _jobs_report(month: Days) -> Days:
+def _jobs_report(month: Dates) -> Dates:
     """Its usual day: the third Friday after the week that holds the 12th, and not before 4 January."""
     twelfth = (month - 1).astype("datetime64[D]") + 11
-    friday: Days = np.busday_offset(twelfth, 0, roll="forward", weekmask="Sat") + 20
+    friday: Dates = np.busday_offset(twelfth, 0, roll="forward", weekmask="Sat") + 20
     too_soon = (month.astype(np.int64) % 12 == 0) & (friday < month.astype("datetime64[D]") + 3)
     return np.where(too_soon, friday + 7, friday)

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from volsel.conventions import DAYS_A_YEAR
 from volsel.errors import DataError
-from volsel.ingest.units import DAYS_A_YEAR
 from volsel.sections import TaskConfig
 
 _MOST_ZERO_RETURNS = 0.5  # of a window's. Beyond that, zero marks a missing return

@@ -5,9 +5,8 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
+from volsel.conventions import DAYS_A_YEAR, MAX_GAP_DAYS
 from volsel.ingest.columns import MEASURE
-from volsel.ingest.quirks import MAX_GAP_DAYS
-from volsel.ingest.units import DAYS_A_YEAR
 from volsel.sections import Days, FeaturesConfig, TaskConfig
 from volsel.tasks.cross_market import cross_market_features, previous_date_features
 from volsel.tasks.giveaway import refuse_giveaways
@@ -16,21 +15,22 @@ from volsel.tasks.samples import UNKNOWN, Samples, feature_table
 from volsel.tasks.schedule import calendar_features, expected_sessions
 from volsel.tasks.targets import outcomes
 
+LOOK_BACK = 1250  # rows that the longest feature reads
+
 _SHARED_SIGNALS = ("above_5", "above_22", "last_change", "shock")
 _PREVIOUS_SIGNALS = ("above_2", "above_5", "above_22", "above_250", "shock")
 _SHOCK_LIMIT = 6.0
 _HABIT_WEEKS, _HABIT_PRIOR_WEEKS = 100, 20
 _CONTEXT = dt.timedelta(14 * MAX_GAP_DAYS)  # the calendar and the other markets reach 14 rows back at most
-_EVERY_FEATURE, _NEXT_DAY = FeaturesConfig(), TaskConfig()
 
 
 def volatility_samples(
     rows: pl.DataFrame,
     exchanges: Mapping[str, str | None],
-    config: FeaturesConfig = _EVERY_FEATURE,
-    task: TaskConfig = _NEXT_DAY,
-    series: Collection[str] = (),
-    since: dt.date | None = None,
+    config: FeaturesConfig,
+    task: TaskConfig,
+    series: Collection[str],
+    since: dt.date | None,
 ) -> Samples:
     """From a panel's rows, less those with no reference to exceed. An equal variance is not a higher one.
 
@@ -136,7 +136,7 @@ def _habits(rows: pl.DataFrame) -> pl.DataFrame:
     log_rv = pl.col("log_rv")
     change = log_rv.diff()
     features = {
-        "above_1250": log_rv - _mean(log_rv, 1250),
+        f"above_{LOOK_BACK}": log_rv - _mean(log_rv, LOOK_BACK),
         "reversal": _mean(change * change.shift(), 250) / _mean(change**2, 250),
         "stretch": ((log_rv - log_rv.ewm_mean(half_life=3)) / _mean(change.abs(), 66)).clip(-10, 10),
     }

@@ -8,7 +8,7 @@ import polars as pl
 
 from volsel.choices import STRATEGIES
 from volsel.config import Config
-from volsel.ingest.quirks import MAX_GAP_DAYS
+from volsel.conventions import MAX_GAP_DAYS
 from volsel.trading.book import Book
 from volsel.trading.fills import CLOSE
 from volsel.trading.market import UNDERLYING, Market, Terms
@@ -16,7 +16,7 @@ from volsel.trading.opening import Books, Opening
 from volsel.trading.random_days import RandomDays
 from volsel.trading.strategies import Strategy, built_in, known_at_the_close
 from volsel.trading.study import Study, held
-from volsel.trading.wishes import Days, Wishes, wishes_of
+from volsel.trading.wishes import Mask, Wishes, wishes_of
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Desk:
     def trade(
         self,
         forecasts: pl.DataFrame,
-        selections: Mapping[str, Mapping[float, Days]],
+        selections: Mapping[str, Mapping[float, Mask]],
         seed: int,
         har: pl.DataFrame | None = None,
     ) -> Trades:

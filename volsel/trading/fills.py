@@ -8,9 +8,8 @@ import datetime as dt
 
 import polars as pl
 
-from volsel.ingest.ingested import SINCE_OPEN
+from volsel.conventions import MAX_GAP, SINCE_OPEN
 from volsel.ingest.instrument import Instruments
-from volsel.ingest.quirks import MAX_GAP_DAYS
 
 CLOSE, NEXT_OPEN, NEXT_CLOSE = "close", "next open", "next close"
 
@@ -18,7 +17,6 @@ _UNMOVED = 1e-5  # as a log: adjusted prices are rounded
 _MOST_REPEATS = 0.2  # of the last 250 opens
 _CONTINUES = 3.0  # standard errors
 _SAME_CLOSE = dt.timedelta(hours=1)
-_GAP = dt.timedelta(MAX_GAP_DAYS)
 
 
 def _next(values: pl.Expr | str) -> pl.Expr:
@@ -104,7 +102,7 @@ def instrument_fills(rows: pl.DataFrame, instruments: Instruments, way: str) -> 
                 right_on="key",
                 by="instrument",
                 strategy="forward" if later else "backward",
-                tolerance=_GAP,
+                tolerance=MAX_GAP,
                 allow_exact_matches=same,
                 check_sortedness=False,
             )

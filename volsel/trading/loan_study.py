@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,7 @@ from volsel.blocks import (
     t_interval,
     vintage_block_length,
 )
+from volsel.conventions import Figures
 from volsel.trading.loan_flows import Payments, irr, net_return
 
 SAFEST, BY_RETURN = ("direction", "expected-return")
@@ -23,7 +23,6 @@ ALL_LOANS, GRADE_A, RANDOM_LOANS = ("all-loans", "grade-a", "random-loans")
 
 _LOTS = 23  # too few for the bootstrap to draw runs of them
 
-Figures = dict[str, Any]
 _Measured = Mapping[str, tuple[float, Floats, float]]
 
 

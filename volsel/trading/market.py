@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from volsel.ingest.ingested import CASH_RATE
-from volsel.ingest.quirks import MAX_GAP_DAYS
+from volsel.conventions import CASH_RATE, MAX_GAP_DAYS
 from volsel.trading.fills import CLOSE
 
 UNDERLYING, INSTRUMENT, SWAP = MARKETS = ("underlying", "instrument", "variance-swap")

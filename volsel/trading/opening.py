@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from volsel.config import Config
+from volsel.conventions import CASH_RATE, SINCE_OPEN
 from volsel.errors import DataError
 from volsel.ingest.columns import misses_nights
-from volsel.ingest.ingested import CASH_RATE, SINCE_OPEN
 from volsel.ingest.instrument import Instruments
 from volsel.trading.book import Book
 from volsel.trading.fills import CLOSE, NEXT_OPEN, instrument_fills, underlying_fills

@@ -3,15 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from volsel.blocks import FEWEST_BLOCKS, Floats, block_length, date_counts, t_interval, variance_of
+from volsel.conventions import Figures
 from volsel.trading.book import Book
 from volsel.trading.market import SWAP
-
-Figures = dict[str, Any]
 
 
 def sharpe_of(excess: Floats, book: Book) -> float | None:

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from volsel.blocks import Floats
+from volsel.conventions import Figures
 from volsel.trading import variants as v
 from volsel.trading.book import Book
 from volsel.trading.market import SWAP, UNDERLYING
 from volsel.trading.opening import Books
-from volsel.trading.performance import Figures, Performance, sharpe_of
+from volsel.trading.performance import Performance, sharpe_of
 from volsel.trading.random_days import RandomDays
-from volsel.trading.wishes import Days, Wishes
+from volsel.trading.wishes import Mask, Wishes
 
 _FILLS = ("", v.LATE)
 # Not the random days: moving a selection in time brings later days' choices to earlier ones.
@@ -26,8 +27,8 @@ class Study:
     name: str
     books: Books
     wishes: Wishes
-    selected: Days
-    har_days: Days | None
+    selected: Mask
+    har_days: Mask | None
     random: RandomDays
 
     @property
@@ -100,7 +101,7 @@ class Study:
                 its |= {"late_lead": self._runs[v.SELECTED, v.LATE].lead_over(run), "break_even_cost": None}
         return figures
 
-    def by_coverage(self, selections: Mapping[float, Days]) -> list[Figures]:
+    def by_coverage(self, selections: Mapping[float, Mask]) -> list[Figures]:
         """`selections` holds, for each target, the rows that passed thresholds fixed for it in advance."""
         live = self.book.weight > 0
         return [

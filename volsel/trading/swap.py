@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from volsel.conventions import DAYS_A_YEAR
 from volsel.errors import ConfigError, DataError
-from volsel.ingest.units import DAYS_A_YEAR
 from volsel.sections import TaskConfig
 from volsel.trading.fills import CLOSE
 from volsel.trading.market import CALENDAR_DAYS

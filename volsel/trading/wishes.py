@@ -11,12 +11,12 @@ from volsel.blocks import Floats
 from volsel.choices import STRATEGIES
 from volsel.trading.strategies import FROM_FORECASTS, Strategy, positions_of
 
-Days = NDArray[np.bool_]
+Mask = NDArray[np.bool_]
 
 
 class Offers(Protocol):
-    offered: Days  # whether a position can be taken
-    restarts: Days  # a symbol's first row, and the first after a hole
+    offered: Mask  # whether a position can be taken
+    restarts: Mask  # a symbol's first row, and the first after a hole
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Wishes:
     selected: Floats
     abstained: Floats | None  # None for the last selected position
 
-    def on(self, days: Days, offers: Offers) -> Floats:
+    def on(self, days: Mask, offers: Offers) -> Floats:
         if self.abstained is not None:
             return np.asarray(np.where(days, self.selected, self.abstained) * offers.offered)
         latest = np.maximum.accumulate(np.where(days | offers.restarts, np.arange(len(days)), 0))

@@ -4,8 +4,10 @@ import hashlib
 import os
 from pathlib import Path
 
+from volsel.backtest.folder import check_can_write
 from volsel.config import Config
 from volsel.errors import UsageError
+from volsel.writing import replacing
 
 _MARK = "# Written by volsel tune. It is replaced only while this checksum holds: "
 
@@ -19,8 +21,7 @@ def check_output(out: Path) -> None:
         earlier = out.read_bytes() if os.path.lexists(out) else None
     except OSError as error:
         raise UsageError(f"cannot write {out}: {error.strerror}.") from None
-    if not os.access(out.parent, os.W_OK | os.X_OK):
-        raise UsageError(f"cannot write {out}: {out.parent} is not a writable folder.")
+    check_can_write(out.parent, out.name)
     if earlier is not None and earlier != _marked(earlier.partition(b"\n")[2]):
         raise UsageError(
             f"{out} was written or edited by someone else, and it would be overwritten. Choose another --out."
@@ -30,12 +31,8 @@ def check_output(out: Path) -> None:
 def write_output(out: Path, config: Config, trials: int) -> None:
     check_output(out)
     note = f"# The best of {trials} trials of {config.methods[0]}, on the data before {config.tuned_until}.\n"
-    staging = out.with_name(f".{out.name}.new")
-    try:
-        staging.write_bytes(_marked((note + config.to_toml()).encode()))
-        staging.replace(out)
-    except OSError as error:
-        raise UsageError(f"cannot write {out}: {error.strerror}. The trials are kept.") from None
+    with replacing(out) as file:
+        file.write(_marked((note + config.to_toml()).encode()))
 
 
 def _marked(body: bytes) -> bytes:

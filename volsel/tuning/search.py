@@ -7,24 +7,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-from dateutil.relativedelta import relativedelta
+import polars as pl
 
 from volsel.backtest.data import load_data
-from volsel.backtest.folds import Fold, walk_forward
+from volsel.backtest.folds import Fold, add_months, walk_forward
 from volsel.backtest.keys import data_keys, fit_key
 from volsel.backtest.prepare import cache_of, describe_fold, device_of, make_methods, open_runner
-from volsel.config import Config, build_config, months_in
+from volsel.config import MACHINE_KEYS, Config, build_config, months_in
+from volsel.conventions import DAY
 from volsel.errors import ConfigError, DataError, UsageError
 from volsel.ingest.sources import Frame
 from volsel.report.progress import progress_bar
 from volsel.tasks.loans import LoanSamples
+from volsel.tasks.own_label import scored_until
 from volsel.tasks.samples import Samples
 from volsel.tuning.journal import Trial, open_journal
 from volsel.tuning.output import check_output, write_output
 from volsel.tuning.space import SPACES, Space
 from volsel.tuning.trials import run_trials
 
-_DAY = dt.timedelta(1)
 _MOST_TRIALS, _MOST_FOLDS = 10_000, 100
 _WAVE = 5  # trials that run at once. It is fixed, so that the number of workers changes no search
 
@@ -80,7 +81,7 @@ def run_tuning(
         finished = journal.trials
         best = build_config(tuned.model_dump(), min(finished, key=lambda trial: trial.aurc).settings)
         write_output(out, best, len(finished))
-    return TuneResult(best, _table(finished, config, space), inner[0].start, inner[-1].end - _DAY)
+    return TuneResult(best, _table(finished, config, space), inner[0].start, inner[-1].end - DAY)
 
 
 def _space(config: Config, fixed: Collection[str]) -> Space:
@@ -107,24 +108,27 @@ def _dated(config: Config, until: dt.date, fixed: Collection[str]) -> Config:
 def _inner_folds(samples: Samples, config: Config, until: dt.date, count: int) -> list[Fold]:
     """The last `count` refit spans before `until`; years, where there are no refits.
 
-    For loans, those spans end with the last vintage that is old enough to judge by then.
+    For loans, those spans end with the last vintage that is old enough to judge by then. Where labels take
+    very different times, they end before the rows of which only the quick ones have a label.
     """
     if not samples.labelled.any():
         raise DataError(f"no label is known before {until}. Give a later --until.")
     span = "1y" if config.refit == "never" else config.refit
-    stop = min(until, samples.date.max().item() + _DAY)
+    stop = min(until, samples.date.max().item() + DAY)
     if isinstance(samples, LoanSamples):
         if not samples.mature.any():
             raise DataError(f"no loan is old enough to judge by {until}. Give a later --until.")
-        stop = samples.date[samples.mature][-1].item() + relativedelta(months=1)
-    start = stop - relativedelta(months=min(count * months_in(span), 12 * 1000))
+        stop = add_months(samples.date[samples.mature][-1].item(), 1)
+    elif config.task.known_at and (
+        last := scored_until(pl.DataFrame({"date": samples.date, "known_at": samples.known_at}))
+    ):
+        stop = last + DAY
+    start = add_months(stop, -min(count * months_in(span), 12 * 1000))
     folds = walk_forward(
-        samples, config.model_copy(update={"test_start": start, "test_end": stop - _DAY, "refit": span})
+        samples, config.model_copy(update={"test_start": start, "test_end": stop - DAY, "refit": span})
     )
     try:
-        describe_fold(
-            replace(folds[0], start=start, known_before=start - config.embargo_days * _DAY), samples
-        )
+        describe_fold(replace(folds[0], start=start, known_before=start - config.embargo_days * DAY), samples)
         for fold in folds:
             describe_fold(fold, samples)
     except DataError as error:
@@ -137,7 +141,7 @@ def _inner_folds(samples: Samples, config: Config, until: dt.date, count: int) -
 
 def _fingerprint(samples: Samples, folds: list[Fold], config: Config, space: Space) -> str:
     """Of all that a trial's AURC depends on. Rows from `until` on are not among it, so a file may grow."""
-    ignored = {"source", "jobs", "device", "gpu_rows", "test_start", "test_end", "tuned_until"}
+    ignored = {"source", *MACHINE_KEYS, "test_start", "test_end", "tuned_until"}
     data = data_keys(samples, folds), hashlib.sha256(samples.label.tobytes()).hexdigest()
     return fit_key(repr(data), repr((space, config.model_dump(exclude=ignored))), config.seed)
 

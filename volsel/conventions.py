@@ -1,0 +1,19 @@
+"""Names and numbers on which several packages must agree."""
+
+import datetime as dt
+import os
+from typing import Any
+
+PathLike = str | os.PathLike[str]
+Figures = dict[str, Any]
+"""By name, as metrics.json holds them."""
+
+DAY = dt.timedelta(1)
+DAYS_A_YEAR = 252  # trading days
+MAX_GAP_DAYS = 14  # between two rows of a series. A longer gap is a hole
+MAX_GAP = dt.timedelta(MAX_GAP_DAYS)
+
+USUAL_EXCHANGE = "XNYS"  # which stands in where none is known
+
+KEY = ["symbol", "date"]  # of a row
+SINCE_OPEN, CASH_RATE = FOR_TRADING = ("since_open", "cash_rate")  # columns of a panel
