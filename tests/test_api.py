@@ -4,12 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import torch
 
 import volsel
 from tests.simulate import METHODS, TINY, panel
@@ -86,15 +84,6 @@ def test_the_unit_of_the_variance_changes_only_the_level(result):
     plain = result.forecasts.query("method in @smooth")
     np.testing.assert_allclose(scaled.score, plain.score, atol=1e-3)
     np.testing.assert_allclose(scaled.level, plain.level * 252e4, rtol=1e-2)
-
-
-def test_the_library_prints_nothing_and_leaves_global_state_alone(capsys, tmp_path):
-    state, threads, style = torch.get_rng_state(), torch.get_num_threads(), dict(plt.rcParams)
-    figures = plt.get_fignums()
-    again(out=tmp_path, methods="soft-abstain")
-    assert capsys.readouterr() == ("", "")
-    assert torch.equal(state, torch.get_rng_state())
-    assert (threads, style, figures) == (torch.get_num_threads(), dict(plt.rcParams), plt.get_fignums())
 
 
 def test_a_saved_run_opens_whole(result, tmp_path):

@@ -21,12 +21,15 @@ if TYPE_CHECKING:
     )
     from volsel.benchmarks.result import BenchmarkResult
     from volsel.benchmarks.run import benchmark
+    from volsel.classifier import SoftAbstainClassifier, neg_aurc
     from volsel.comparison import Comparison, compare_runs, report
     from volsel.ingest.oxford_man import download
     from volsel.ingest.result import IngestResult, ingest
     from volsel.live.job import signal
     from volsel.live.monitor import Monitoring, monitor
     from volsel.live.signals import Signals
+    from volsel.splitter import WalkForward, load_samples
+    from volsel.starter import init
 else:
     # Python binds a subpackage to its parent on first import only. Importing these now, and dropping
     # the bindings, leaves their names to the functions for good.
@@ -40,6 +43,9 @@ _OUTSIDE_API = {
     "benchmark": "benchmarks.run",
     **dict.fromkeys(("IngestResult", "ingest"), "ingest.result"),
     **dict.fromkeys(("Comparison", "compare_runs", "report"), "comparison"),
+    **dict.fromkeys(("SoftAbstainClassifier", "neg_aurc"), "classifier"),
+    **dict.fromkeys(("WalkForward", "load_samples"), "splitter"),
+    "init": "starter",
     "download": "ingest.oxford_man",
     **dict.fromkeys(("Monitoring", "monitor"), "live.monitor"),
     "signal": "live.job",
@@ -59,20 +65,25 @@ __all__ = [
     "SeriesModel",
     "Signals",
     "SklearnMethod",
+    "SoftAbstainClassifier",
     "Strategy",
     "TrainingError",
     "TryLaterError",
     "UsageError",
     "VolselError",
+    "WalkForward",
     "backtest",
     "benchmark",
     "compare_runs",
     "download",
     "fit",
     "ingest",
+    "init",
     "load_model",
     "load_run",
+    "load_samples",
     "monitor",
+    "neg_aurc",
     "report",
     "signal",
     "tune",

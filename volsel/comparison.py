@@ -15,6 +15,7 @@ from volsel.config import MACHINE_KEYS
 from volsel.conventions import PathLike
 from volsel.errors import UsageError
 from volsel.evaluate.metrics import figures_of, judged, paired_test
+from volsel.notebook import as_html
 from volsel.report import findings, plots, style
 from volsel.report.figures import ends
 from volsel.report.files import check_page, write_page
@@ -146,6 +147,9 @@ class Comparison:
             question=question,
         )
         write_page(path, page)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.summary(), self.sentences(), self.cautions)
 
     def __repr__(self) -> str:
         return "\n".join([self.summary().round(3).to_string(), *self.sentences(), *self.cautions])

@@ -56,7 +56,7 @@ OWN_NETWORKS = ("predictor", "selector")
 MACHINE_KEYS = ("device", "jobs", "gpu_rows")  # they change no result beyond rounding
 
 _Table = TypeVar("_Table", bound=BaseModel)
-_FILE_KEY = re.compile(r"data\.returns_file|series\.[^.]+\.file")
+FILE_KEY = re.compile(r"data\.returns_file|series\.[^.]+\.file")
 
 
 def name_list(value: Any) -> Any:
@@ -303,7 +303,7 @@ def configure(
 
 def for_new_data(config: Config, source: Path | None, settings: Mapping[str, Any]) -> Config:
     """A model's settings, with other files and ways to read them. A TOML `source` gives only those."""
-    given = _with_files_from(Path.cwd(), _flatten(settings))
+    given = _with_files_from(Path.cwd(), flatten(settings))
     if fixed := sorted(key for key in given if not _is_about_files(key)):
         raise ConfigError(
             f"{fixed[0]} was fixed when the model was fitted. Only data.KEY and series.NAME.file can be set."
@@ -322,17 +322,17 @@ def for_new_data(config: Config, source: Path | None, settings: Mapping[str, Any
 
 
 def _is_about_files(key: str) -> bool:
-    return key.startswith("data.") or bool(_FILE_KEY.fullmatch(key))
+    return key.startswith("data.") or bool(FILE_KEY.fullmatch(key))
 
 
 def _merged(*overrides: Mapping[str, Any]) -> dict[str, Any]:
     """What one call has set, by dotted key."""
-    return {key: value for layer in overrides for key, value in _flatten(layer).items()}
+    return {key: value for layer in overrides for key, value in flatten(layer).items()}
 
 
 def held_keys(settings: Mapping[str, Any]) -> set[str]:
     """The keys that these settings fix, those that a preset stands for included."""
-    flat = _flatten(settings)
+    flat = flatten(settings)
     return {*flat, *preset_of(flat.get("model.preset"))}
 
 
@@ -366,7 +366,7 @@ def _locate(source: str | None, folder: Path) -> str:
 def _with_files_from(folder: Path, flat: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: str((folder / Path(value).expanduser()).resolve())
-        if _FILE_KEY.fullmatch(key) and isinstance(value, str | os.PathLike)
+        if FILE_KEY.fullmatch(key) and isinstance(value, str | os.PathLike)
         else value
         for key, value in flat.items()
     }
@@ -386,7 +386,7 @@ def _read_settings(path: Path) -> dict[str, Any]:
     if "benchmark" in (nested := read_toml(path)):
         raise ConfigError(f"{path} is the configuration of a benchmark. Give it to volsel benchmark.")
     try:
-        settings = _with_files_from(path.parent, _flatten(nested))
+        settings = _with_files_from(path.parent, flatten(nested))
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
     if isinstance(settings.get("source"), str):
@@ -399,7 +399,7 @@ def _read_settings(path: Path) -> dict[str, Any]:
 def build_config(*layers: Mapping[str, Any]) -> Config:
     """Merge layers of settings, nested or with dotted keys. A later layer wins."""
     flat, given = dict[str, Any](), set[str]()
-    for layer in map(_flatten, layers):
+    for layer in map(flatten, layers):
         given |= layer.keys() - {"model.size_weight"}
         flat |= (
             preset_of(layer.pop("model.preset", None))
@@ -465,14 +465,15 @@ def _kept(earlier: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any
     )
 
 
-def _flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By dotted key. An unknown one is refused."""
     flat: dict[str, Any] = {}
     for name, value in settings.items():
         key = f"{prefix}{name}"
         if re.fullmatch(r"series\.[^.]+", key) and not isinstance(value, Mapping):
             key += ".file"
         if isinstance(value, Mapping) and (key in {*_SECTIONS, *_TABLES} or key.startswith("series.")):
-            flat |= _flatten(value, f"{key}.")
+            flat |= flatten(value, f"{key}.")
         elif key in _TABLES:
             raise ConfigError(f"{key} takes {_TABLES[key]}.")
         elif not (

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from volsel.backtest import folder
 from volsel.errors import DataError, UsageError
 from volsel.evaluate.metrics import BREAKDOWNS
+from volsel.notebook import as_html
 from volsel.report import findings, plots, tables, trading_plots, trading_tables
 from volsel.report.files import write_tables
 from volsel.report.page import render_page
@@ -204,6 +205,9 @@ class BacktestResult:
     def _exports(self) -> dict[str, Any]:
         traded = () if self._run.pnl is None else (self.trading, self.pnl_by_coverage)
         return {"by_symbol": self.breakdown("symbol")} | {table.__name__: table() for table in traded}
+
+    def _repr_html_(self) -> str:
+        return as_html(self.summary(), self.findings, self.cautions)
 
     def __repr__(self) -> str:
         return "\n".join([self.summary().round(3).to_string(), *self.cautions])

@@ -141,7 +141,9 @@ def _train(
     problem = Problem(_inputs(features[seen], benchmark.series), targets, (fit.seed, fit.split))
     table, own = Table([problem], classes, job.device), OwnBodies(benchmark.backbone(), benchmark.backbone())
     if fit.method == "soft-abstain":
-        (classifier,) = soft_abstain(table, settings, own, watch=lambda x: weights.append(x[0].cpu().numpy()))
+        (classifier,) = soft_abstain(
+            table, settings, own, watch=lambda x: weights.append(x.weights[0].cpu().numpy())
+        )
     else:
         warm_up = int(job.point.options.rival_warm_up * settings.rounds + 1e-9)
         settings = replace(settings, warm_up=warm_up, rounds=fit.rounds or settings.rounds)

@@ -19,6 +19,7 @@ from volsel.benchmarks.dataset import Dataset
 from volsel.benchmarks.figures import curve_of
 from volsel.benchmarks.fits import plane_of
 from volsel.errors import UsageError
+from volsel.notebook import as_html
 from volsel.report import benchmark_plots as plots
 from volsel.report import benchmark_tables as tables
 from volsel.report.page import render
@@ -46,6 +47,9 @@ class BenchmarkResult:
     ) -> None:
         self.config, self.metrics = config, metrics
         self._forecasts, self._data, self._planes = forecasts, data, planes
+
+    def _repr_html_(self) -> str:
+        return as_html(self.summary()[list(tables.SELECTED)], tables.opening(self.metrics), self.cautions)
 
     def __repr__(self) -> str:
         return "\n".join([self.summary()[list(tables.SELECTED)].round(3).to_string(), *self.cautions])

@@ -22,6 +22,7 @@ from volsel.ingest.panel import Needs, Panel, read_panel
 from volsel.ingest.quirks import DROPPED, DROPPED_BARS, KEPT
 from volsel.ingest.recognise import recognised
 from volsel.ingest.sources import Frame, Source
+from volsel.notebook import Account, as_html
 from volsel.writing import replacing
 
 
@@ -50,7 +51,15 @@ class IngestResult:
         with replacing(check_output(out)) as file:
             self.table.write_parquet(file)
 
+    def _repr_html_(self) -> str:
+        before, symbols, after = self._account()
+        return as_html(symbols, before, after)
+
     def __repr__(self) -> str:
+        before, symbols, after = self._account()
+        return "\n".join([*before, "", symbols.reset_index().to_string(index=False), "", *after])
+
+    def _account(self) -> Account:
         facts, symbols = self.facts, self.summary()
         columns = ", ".join(f"{role} = {name!r}" for role, name in facts["columns"].items())
         lines = [facts["source"], f"Layout: {facts['layout']}", f"Columns: {columns}"]
@@ -65,18 +74,17 @@ class IngestResult:
         for name in ("volatility", "of_returns"):
             symbols[name] = [format(value, ".1%") if value == value else "-" for value in symbols[name]]
         titles = {"volatility": "volatility a year", "of_returns": "of the returns"}
-        symbols = symbols.fillna({"exchange": "unknown"}).rename(columns=titles).reset_index()
-        lines += ["", symbols.to_string(index=False), ""]
-        lines.append(
+        symbols = symbols.fillna({"exchange": "unknown"}).rename(columns=titles)
+        after = [
             f"{len(symbols):,} symbol{'s' * (len(symbols) > 1)}, {symbols['first'].min()} to "
             f"{symbols['last'].max()}. Of {facts['rows_read']:,} daily rows, {facts['rows_kept']:,} are "
             "kept."
-        )
+        ]
         for title, quirks in (("Dropped", DROPPED_BARS | DROPPED), ("Kept, and worth knowing", KEPT)):
             counts = [(facts["quirks"].get(key), what, rule) for key, (what, rule) in quirks.items()]
             found = [f"{count:>12,}  {what}: {rule}" for count, what, rule in counts if count]
-            lines += [f"{title}:", *found] if found else []
-        return "\n".join(lines)
+            after += [f"{title}:", *found] if found else []
+        return lines, symbols, after
 
 
 DataLike = PathLike | Frame | IngestResult
@@ -92,7 +100,7 @@ class _IngestedLoans(IngestResult):
     def summary(self) -> pd.DataFrame:
         return loans_by_year(self._loans)
 
-    def __repr__(self) -> str:
+    def _account(self) -> Account:
         return describe_loans(self._loans)
 
 

@@ -6,6 +6,7 @@ Each trains all the problems of a table side by side, and gives a classifier for
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from torch import Tensor
 
@@ -17,6 +18,15 @@ from volsel.learn.predictor import Objective, Predictor
 from volsel.learn.selector import Selector
 from volsel.learn.settings import Settings
 from volsel.learn.table import Table
+
+
+@dataclass(frozen=True)
+class Round:
+    """What one round did. A list has a tensor for each problem."""
+
+    weights: list[Tensor]  # the γ that f trained on
+    was_right: Tensor
+    accepts: Callable[[], list[Tensor]]  # where g > ½. It takes a pass, and holds until the next round
 
 
 @dataclass
@@ -34,22 +44,19 @@ def soft_abstain(
     settings: Settings,
     own: OwnBodies = BUILT_IN,
     shared: Shared | None = None,
-    watch: Callable[[list[Tensor]], object] = lambda weights: None,
+    watch: Callable[[Round], object] = lambda done: None,
 ) -> list[SelectiveClassifier]:
-    """Iterative Soft Abstain: train the predictor f and the selector g in turns.
-
-    `watch` is shown each problem's weights γ as a round begins.
-    """
+    """Iterative Soft Abstain: train the predictor f and the selector g in turns."""
     predictor = Predictor(table, settings, own_body=own.predictor)
     selector = Selector(table, settings, own.selector)
     weights, errors = predictor.equal_weights(), []
 
     for round_number in range(1, settings.rounds + 1):
-        watch(weights)
         predictor.train_epoch(weights)  # step 1
         logits = predictor.held_out_logits()
         was_right = logits.argmax(-1) == table.label  # step 2
         selector.train_epoch(logits, was_right)  # step 3
+        watch(Round(weights, was_right, partial(selector.accepts, logits)))
         errors.append(table.means(~was_right))
         if shared and round_number == settings.unweighted_rounds:
             shared.predictor = copy.deepcopy(predictor)

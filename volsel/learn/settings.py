@@ -124,4 +124,13 @@ FOR_LOANS: dict[str, Any] = {
 }
 """A loan has no sequence, size or symbol. On a few hundred bad loans, faster networks grow overconfident."""
 
+FOR_ANY_ROWS: dict[str, Any] = {
+    "network": "mlp",
+    "size_weight": 0.0,
+    "embedding": 0,
+    "selector_hidden": 32,
+    "warm_up": 6,
+}
+"""For the scikit-learn classifier. Its rows may be few, and its selector may have shapes to learn."""
+
 PRESETS["default"] = {name: getattr(Settings(), name) for name in PRESETS["paper"]}

@@ -22,6 +22,7 @@ from volsel.live.outcomes import Outcomes, in_order_of_use, join_outcomes
 from volsel.live.reading import read
 from volsel.live.review import figures_of, promised_scores, watched
 from volsel.live.store import STORE, opened
+from volsel.notebook import as_html
 from volsel.report import monitor_findings, monitor_plots
 from volsel.report.files import check_page, write_page
 from volsel.report.page import render
@@ -200,6 +201,10 @@ class Monitoring:
             draw=lambda name, *more: lambda ax: getattr(self, f"plot_{name}")(ax, *more),
         )
         write_page(path, page)
+
+    def _repr_html_(self) -> str:
+        said = monitor_findings.sentences(self.figures), monitor_findings.cautions(self.figures)
+        return as_html(self.summary(), *said)
 
     def __repr__(self) -> str:
         return "\n".join(

@@ -10,12 +10,14 @@ import pandas as pd
 from volsel.errors import DataError, TryLaterError
 from volsel.live.evening import ERROR, STALE, STATUSES, Line
 from volsel.live.model import Record
+from volsel.notebook import as_html
 
 FIELDS = (
     *("symbol", "date", "status", "reason", "prediction", "probability", "score", "threshold", "level"),
     *("position", "positions", "missing_inputs", "notes", "late", "refit_due", "issued_at"),
     *("model_sha256", "data_sha256", "revised", "recomputed"),
 )
+_SHOWN = ("symbol", "date", "status", "prediction", "score", "threshold", "position", "late")
 _KINDS = (ERROR, STALE, "kept as issued", "revised", "note")  # of messages, the gravest first
 _MOST_NAMED, _MOST_MESSAGES = 12, 40
 
@@ -87,6 +89,10 @@ class Signals:
             by = "the data" if line["model_sha256"] == self._model.sha256 else "another model"
             gives = f"{now['status']}: {now['reason']}" if now["reason"] else "another forecast."
             yield "kept as issued", f"{by} now gives {gives}"
+
+    def _repr_html_(self) -> str:
+        headline, *messages = repr(self).split("\n")
+        return as_html(self.table[list(_SHOWN)].set_index(["symbol", "date"]), [headline], messages)
 
     def __repr__(self) -> str:
         counts = Counter(line["status"] for line in self.lines)

@@ -1,7 +1,8 @@
-"""The progress bar, on standard error."""
+"""The progress bar, on standard error or in a notebook's cell."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
@@ -13,10 +14,11 @@ def progress_bar(
 ) -> Iterator[Callable[[int, int], None]]:
     """A log file, where no bar can redraw itself, gets a line for each tenth of the work."""
     console = Console(stderr=True)
-    live = shown and (console.is_terminal or console.is_jupyter)
     columns = (doing, BarColumn(), MofNCompleteColumn(), unit, TimeElapsedColumn())
-    bar = Progress(*columns, console=console, disable=not live, redirect_stdout=False)
+    animated = shown and console.is_terminal and not console.is_jupyter
+    bar = Progress(*columns, console=console, redirect_stdout=False)
     task = bar.add_task("", total=None)
+    cell = _in_notebook(bar) if shown and console.is_jupyter else None
     tenths: int | None = None
 
     def advance(done: int, total: int) -> None:
@@ -24,12 +26,18 @@ def progress_bar(
         if shown and tenths is None and done:
             console.print(f"{done} of {total} {unit} are stored from before.", highlight=False)
         bar.update(task, completed=done, total=total)
-        if shown and not live and 10 * done // total != tenths:
+        if cell:
+            cell.update(bar)
+        elif shown and not animated and 10 * done // total != tenths:
             console.print(f"{doing}: {done}/{total} {unit}", highlight=False)
         tenths = 10 * done // total
 
-    if live:
-        with bar:
-            yield advance
-    else:
+    with bar if animated else nullcontext():
         yield advance
+
+
+def _in_notebook(bar: Progress) -> Any:
+    """One output that is drawn again in place. rich's own way needs ipywidgets, and warns without it."""
+    from IPython.display import display
+
+    return display(bar, display_id=True)

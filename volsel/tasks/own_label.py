@@ -9,7 +9,7 @@ from volsel.ingest.columns import OTHER
 from volsel.sections import FeaturesConfig, TaskConfig
 from volsel.tasks.giveaway import refuse_giveaways
 from volsel.tasks.own_columns import as_known, own_features
-from volsel.tasks.samples import LAST_LABEL, UNKNOWN, History, Samples, feature_table
+from volsel.tasks.samples import LAST_LABEL, UNKNOWN, History, Samples, feature_table, signs_of
 
 _FEWEST_DATES, _FEWEST_ROWS = 40, 200
 
@@ -32,7 +32,7 @@ def labelled_samples(
         features=feature_table(list(features.values())),
         log_level=np.zeros(rows.height),
         label=label,
-        change=np.where(label == UNKNOWN, np.nan, 2.0 * (label == 1) - 1),
+        change=signs_of(label),
         known_at=rows["known_at"].to_numpy(),
         feature_names=tuple(features),
         shared_features=frozenset(),

@@ -113,3 +113,29 @@ def feature_table(columns: Sequence[Any]) -> NDArray[np.float32]:
     for place, column in enumerate(columns):
         features[:, place] = column.to_numpy()
     return features
+
+
+def plain_rows(features: NDArray[np.float32], label: NDArray[np.int64], classes: int) -> Samples:
+    """A user's own X and y: rows with no symbol, no series and all one date."""
+    date, names = np.zeros(len(label), "datetime64[D]"), tuple(map(str, range(features.shape[1])))
+    return Samples(
+        symbol=np.full(len(label), ""),
+        date=date,
+        position=np.zeros(len(label), np.int64),
+        features=features,
+        log_level=np.zeros(len(label)),
+        label=label,
+        change=signs_of(label),
+        known_at=date,
+        feature_names=names,
+        shared_features=frozenset(),
+        own_features=frozenset(names),
+        classes=classes,
+        label_is_sign=classes == 2,
+        has_level=False,
+    )
+
+
+def signs_of(label: NDArray[np.int64]) -> NDArray[np.float64]:
+    """What stands for `change` where a label has no size: 1 for class 1, and −1 for any other."""
+    return np.where(label == UNKNOWN, np.nan, 2.0 * (label == 1) - 1)

@@ -17,6 +17,7 @@ from volsel.config import MACHINE_KEYS, Config, build_config, months_in
 from volsel.conventions import DAY
 from volsel.errors import ConfigError, DataError, UsageError
 from volsel.ingest.sources import Frame
+from volsel.notebook import as_html
 from volsel.report.progress import progress_bar
 from volsel.tasks.loans import LoanSamples
 from volsel.tasks.own_label import scored_until
@@ -39,8 +40,15 @@ class TuneResult:
     first_test: dt.date  # of the inner folds
     last_test: dt.date
 
+    @property
+    def _best(self) -> pd.DataFrame:
+        return self.trials.sort_values("aurc", kind="stable").head()
+
+    def _repr_html_(self) -> str:
+        return as_html(self._best, after=["The best AURC was chosen on these dates, so it flatters."])
+
     def __repr__(self) -> str:
-        return self.trials.sort_values("aurc", kind="stable").head().to_string()
+        return self._best.to_string()
 
 
 def run_tuning(

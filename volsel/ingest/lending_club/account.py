@@ -6,6 +6,7 @@ import polars as pl
 from volsel.ingest.lending_club.columns import AT_ISSUE, ISSUED, STATUS
 from volsel.ingest.lending_club.table import QUIRKS, Loans
 from volsel.ingest.lending_club.values import STATUSES
+from volsel.notebook import Account
 
 
 def loans_by_year(loans: Loans) -> pd.DataFrame:
@@ -14,15 +15,15 @@ def loans_by_year(loans: Loans) -> pd.DataFrame:
     return years.sort("year").to_pandas().astype(int).set_index("year")
 
 
-def describe_loans(loans: Loans) -> str:
+def describe_loans(loans: Loans) -> Account:
     facts, rows = loans.facts, loans.rows
     filled = [name for name in AT_ISSUE if name in rows.columns and rows[name].count()]
     lines = [facts["source"], f"Layout: {facts['layout']}", f"Known at issue: {', '.join(filled)}"]
     lines += [f"Ignored: {', '.join(facts['ignored_columns'])}"] * bool(facts["ignored_columns"])
-    lines += [*facts["notes"], "", loans_by_year(loans).reset_index().to_string(index=False), ""]
-    lines.append(
+    total = (
         f"{facts['rows_kept']:,} loans, issued from {facts['first'][:7]} to {facts['last'][:7]}, with their "
         f"outcomes up to {facts['as_of'][:7]}."
     )
     quirks = [(facts["quirks"][key], what, rule) for key, (what, rule) in QUIRKS.items()]
-    return "\n".join(lines + [f"{count:>12,}  {what}: {rule}" for count, what, rule in quirks if count])
+    counted = [f"{count:>12,}  {what}: {rule}" for count, what, rule in quirks if count]
+    return [*lines, *facts["notes"]], loans_by_year(loans), [total, *counted]

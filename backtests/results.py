@@ -1,0 +1,84 @@
+"""The backtests behind docs/results.md: each configuration here, and the variants that the page names.
+
+python -m backtests.results OUT [NAME ...]
+
+The data lies in data/real. The runs share their fits, so a variant that only moves a date trains little.
+"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import volsel
+from volsel.cli.terminal import print_result
+
+HERE = Path(__file__).parent
+REAL = HERE.parent / "data" / "real"
+SIX = REAL / "oxford_man" / "rv5_6_indices.csv"
+FROM_2010 = {"test_start": "2010-01-01"}
+SAMPLES = {
+    "2000": "accepted_2007_2018_sample.csv",
+    "10000": "loans_2007_2018_resolved_sample.parquet",
+}
+
+Run = tuple[str, Any, dict[str, Any]]  # its name, its source, and the other arguments of backtest
+
+VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
+    "indices": {
+        "2010": FROM_2010 | {"methods": "soft-abstain,confidence,lightgbm,har-leverage"},
+        "2020": {"test_start": "2020-01-01", "methods": "soft-abstain"},
+        "beta": {"select": "beta", "methods": "soft-abstain"},
+        "size": {"methods": "lightgbm", "settings": {"lightgbm.target": "size"}},
+    },
+    "risk-limit": {"2010": FROM_2010},
+    "paper-period": {"six": {"settings": {"source": str(SIX)}}},
+    **{name: {"2010": FROM_2010} for name in ("direction", "vol-target", "variance-swap")},
+    "instrument": {"2011": {"test_start": "2011-01-01"}},
+    "loans": {
+        "seeds": {"seeds": 5, "methods": "soft-abstain,lightgbm"},
+        **{f"risk-{limit}": {"max_risk": limit, "methods": "hazard"} for limit in (0.1, 0.15)},
+    },
+}
+
+
+def runs() -> Iterator[Run]:
+    for file in sorted(HERE.glob("*.toml")):
+        yield file.stem, file, {}
+        for name, options in VARIANTS.get(file.stem, {}).items():
+            yield f"{file.stem}-{name}", file, options
+    yield "embedded", None, {}
+    for name, file_name in SAMPLES.items():
+        yield f"loans-{name}", REAL / "lending_club" / file_name, {"methods": "soft-abstain,grade"}
+    yield from little_data()
+
+
+def little_data() -> Iterator[Run]:
+    """Each of the six indices alone, with `rv5` and `ret`, and all of that again on five years."""
+    six = pd.read_csv(SIX, parse_dates=["date"])
+    config, five_years = HERE / "six-indices.toml", {"test_start": "2020-01-01"}
+    yield "six-five-years", six[six.date.between("2017", "2021-12-31")], {"config": config} | five_years
+    for symbol, rows in six[["date", "symbol", "rv5", "ret"]].groupby("symbol"):
+        name = str(symbol).strip(".").lower()
+        yield name, rows, {"config": config}
+        yield (
+            f"{name}-five-years",
+            rows[rows.date.between("2017", "2021-12-31")],
+            {"config": config} | five_years,
+        )
+
+
+def main(out: str, *names: str) -> None:
+    for name, source, options in runs():
+        if name in names or not names:
+            print(f"\n{name}\n", flush=True)
+            result = volsel.backtest(source, out=Path(out, name), cache=Path(out, "cache"), **options)
+            print_result(result, Path(out, name, "report.html"))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])

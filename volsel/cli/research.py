@@ -1,0 +1,190 @@
+"""The commands that test methods."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from volsel.choices import NEURAL_METHODS, SWEEPS, TUNING_FOLDS, TUNING_TRIALS
+from volsel.cli.options import (
+    Cache,
+    ConfidenceLevel,
+    Coverage,
+    Device,
+    Jobs,
+    MaxRisk,
+    Methods,
+    Pairs,
+    Refit,
+    Scheduler,
+    Seed,
+    Seeds,
+    Select,
+    Source,
+    Strategies,
+    Until,
+)
+from volsel.cli.shell import exit_codes, parse_settings
+from volsel.errors import UsageError
+from volsel.extras import require_extra
+from volsel.startup import import_for_good
+
+
+def backtest(
+    out: Annotated[Path, Option(metavar="DIR", help="The run folder. An earlier run in it is replaced.")],
+    source: Source = None,
+    test_start: Annotated[
+        str | None, Option(metavar="DATE", help="First test date. Default: the first 1 January past halfway.")
+    ] = None,
+    test_end: Annotated[
+        str | None, Option(metavar="DATE", help="Last test date. Default: the data's last.")
+    ] = None,
+    refit: Refit = None,
+    methods: Methods = None,
+    coverage: Coverage = None,
+    max_risk: MaxRisk = None,
+    confidence_level: ConfidenceLevel = None,
+    select: Select = None,
+    strategies: Strategies = None,
+    seed: Seed = None,
+    seeds: Seeds = None,
+    device: Device = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    cache: Cache = None,
+    settings: Pairs = None,
+) -> None:
+    """Backtest walk-forward whether tomorrow's variance is higher, which loans are paid, or a task.target."""
+    flags: dict[str, Any] = {"test_start": test_start, "test_end": test_end, "refit": refit}
+    flags |= {"methods": methods, "seed": seed, "seeds": seeds, "trading.strategies": strategies}
+    selection = {
+        "coverage": coverage,
+        "max_risk": max_risk,
+        "confidence_level": confidence_level,
+        "select": select,
+    }
+    with exit_codes():
+        from volsel.config import configure
+
+        machine = {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
+        layers = parse_settings(settings or []), flags, selection, machine
+        configure(source, None, *layers)
+
+        import_for_good("volsel.api")
+        from volsel.api import configured, run_backtest
+        from volsel.backtest.folder import REPORT
+        from volsel.cli.terminal import print_result
+
+        print_result(run_backtest(*configured(source, None, *layers), out, progress=True), out / REPORT)
+
+
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders that backtest wrote.")],
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE.html", help="Default: a lone run's report.html, or else comparison.html."),
+    ] = None,
+    csv: Annotated[Path | None, Option(metavar="DIR", help="Also write a lone run's tables here.")] = None,
+) -> None:
+    """Draw a stored run's report again, or compare several runs. It needs no data, and trains nothing."""
+    with exit_codes():
+        if csv and len(runs) > 1:
+            raise UsageError(
+                "--csv writes the tables of one run. Give each run a call and a folder of its own."
+            )
+        from volsel.cli.terminal import print_comparison, print_result
+        from volsel.comparison import Comparison, write_report
+
+        drawn, page = write_report(runs, out)
+        if isinstance(drawn, Comparison):
+            print_comparison(drawn, page)
+        else:
+            print_result(drawn, page)
+            if csv:
+                typer.echo(f"Tables: {len(drawn.to_csv(csv))} files in {csv}")
+
+
+def tune(
+    until: Until,
+    out: Annotated[
+        Path, Option(metavar="CONFIG.toml", help="The best settings. The trials are kept beside it.")
+    ],
+    source: Source = None,
+    trials: Annotated[int, Option(help="In all, with those of earlier calls.")] = TUNING_TRIALS,
+    folds: Annotated[int, Option(help="Inner folds: the last ones before --until.")] = TUNING_FOLDS,
+    refit: Refit = None,
+    methods: Methods = None,
+    seed: Seed = None,
+    seeds: Seeds = None,
+    device: Device = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    cache: Cache = None,
+    settings: Pairs = None,
+) -> None:
+    """Search the first method's settings on the data before a date. Run it again to resume."""
+    flags: dict[str, Any] = {"refit": refit, "methods": methods, "seed": seed, "seeds": seeds}
+    flags |= {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
+    with exit_codes():
+        from volsel.config import configure, read_date
+
+        require_extra("optuna", "tune")
+        held = parse_settings(settings or [])
+        configure(source, None, held, flags)
+        read_date("until", until)
+
+        import_for_good("volsel.api")
+        from volsel import api
+        from volsel.cli.terminal import print_tuning
+
+        search: dict[str, Any] = {"until": until, "out": out, "trials": trials, "folds": folds}
+        print_tuning(api.tune(source, settings=held, progress=True, **search, **flags), out)
+
+
+def benchmark(
+    name: Annotated[
+        str | None,
+        Argument(metavar="NAME", help="Or an earlier run's config.toml. With none, they are listed."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run folder. An earlier benchmark in it is replaced.")
+    ] = None,
+    data: Annotated[Path | None, Option(metavar="DIR", help="Its files. Default: download them.")] = None,
+    methods: Annotated[
+        str | None,
+        Option(metavar="A,B", help=f"Of {', '.join(NEURAL_METHODS)}, and its own. Default: every one."),
+    ] = None,
+    sweep: Annotated[
+        list[str] | None,
+        Option(
+            metavar="WHAT", help=f"Also vary {', '.join(SWEEPS)} or all, or none. With values: eta=0,1,2."
+        ),
+    ] = None,
+    seed: Seed = None,
+    seeds: Annotated[int | None, Option(help="Repeat it with this many, from --seed on. Default: 3.")] = None,
+    device: Device = None,
+    jobs: Jobs = None,
+    settings: Pairs = None,
+) -> None:
+    """See whether each method selects the informative rows, on the paper's benchmarks or a plugin's."""
+    flags = {"data": data, "methods": methods, "sweep": sweep, "seed": seed, "seeds": seeds}
+    with exit_codes():
+        if name is None:
+            if out or settings or any(x is not None for x in flags.values()):
+                raise UsageError("name the benchmark to run. volsel benchmark alone lists them.")
+            from volsel.cli.benchmarks import print_benchmarks
+
+            return print_benchmarks()
+        from volsel.benchmarks.layers import configure
+
+        config = configure(name, parse_settings(settings or []), flags | {"device": device, "jobs": jobs})
+        if out is None:
+            raise UsageError("--out must name the folder for the results.")
+
+        import_for_good("volsel.benchmarks.run")
+        from volsel.backtest.folder import REPORT
+        from volsel.benchmarks.run import run_benchmark
+        from volsel.cli.benchmarks import print_benchmark
+
+        print_benchmark(run_benchmark(config, out, progress=True).metrics, out / REPORT)

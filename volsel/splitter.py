@@ -1,0 +1,124 @@
+"""A backtest's folds, and its samples, for scikit-learn."""
+
+import datetime as dt
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.model_selection import BaseCrossValidator
+
+from volsel.api import configured
+from volsel.backtest.data import load_data
+from volsel.backtest.folds import walk_forward
+from volsel.config import build_config
+from volsel.conventions import PathLike
+from volsel.errors import DataError, UsageError
+from volsel.ingest.result import DataLike
+from volsel.tasks.samples import plain_rows
+
+Rows = NDArray[np.intp]
+
+
+class WalkForward(BaseCrossValidator):  # type: ignore[misc]
+    """A `cv` whose fold from T trains on the rows with `known_at < T`, and on nothing else.
+
+    `date` is when each row's decision is made, and `known_at` when its label became known. Each is the name
+    of a column or index level of X, or a value for each row. The other arguments are a backtest's settings.
+    """
+
+    def __init__(
+        self,
+        date: str | ArrayLike = "date",
+        known_at: str | ArrayLike = "known_at",
+        *,
+        test_start: str | dt.date | None = None,
+        test_end: str | dt.date | None = None,
+        refit: str = "1y",
+        train_window: str = "expanding",
+        embargo_days: int = 0,
+    ) -> None:
+        self.date, self.known_at = date, known_at
+        self.test_start, self.test_end, self.refit = test_start, test_end, refit
+        self.train_window, self.embargo_days = train_window, embargo_days
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
+        """The places of each fold's training and test rows, in order of date."""
+        config = build_config({key: x for key, x in vars(self).items() if key not in ("date", "known_at")})
+        decided, known = _dates(X, "date", self.date), _dates(X, "known_at", self.known_at)
+        if decided.tz and known.tz:
+            known = known.tz_convert(decided.tz)
+        date, known_at = (x.tz_localize(None).to_numpy().astype("datetime64[D]") for x in (decided, known))
+        if len(bad := np.flatnonzero(np.isnat(date) | (known_at < date))):
+            raise DataError(f"row {bad[0]} has no date, or a known_at that is before its date.")
+        rows = plain_rows(np.empty((len(date), 0), np.float32), np.zeros(len(date), np.int64), 2)
+        rows = replace(rows, date=date, known_at=known_at, position=np.arange(len(date)))
+        for fold in walk_forward(rows, config):
+            if not (past := fold.training(rows)).labelled.any():
+                raise DataError(
+                    f"no label is known before the fold from {fold.start}. Give a later test_start."
+                )
+            past = past.take(past.labelled)
+            yield past.position[np.argsort(past.date, kind="stable")], fold.tested(rows)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return sum(1 for _ in self.split(X))
+
+
+def _dates(X: Any, what: str, given: Any) -> pd.DatetimeIndex:
+    if isinstance(given, str):
+        if given in getattr(getattr(X, "index", None), "names", ()):
+            given = X.index.get_level_values(given)
+        elif given in getattr(X, "columns", ()):
+            given = X[given]
+        else:
+            raise UsageError(
+                f"X has no column or index level {given!r}. Name another, or give {what}'s values."
+            )
+    if X is not None and len(given) != (rows := X.shape[0] if hasattr(X, "shape") else len(X)):
+        raise UsageError(
+            f"{what} has {len(given):,} values, and X has {rows:,} rows. Where X may be cut, as in a nested "
+            "search, keep the times in its index and give their names."
+        )
+    if isinstance(given, pd.Series) and isinstance(X, pd.DataFrame) and _is_reordered(given.index, X.index):
+        raise UsageError(f"{what} and X have their rows in different orders. Take both from one frame.")
+    values = pd.Index(given)
+    try:
+        if not len(values) or pd.api.types.is_numeric_dtype(values):
+            raise ValueError("numbers would be read as nanoseconds")
+        return pd.DatetimeIndex(pd.to_datetime(values, format="ISO8601"))
+    except (ValueError, TypeError):
+        raise DataError(f"{what} must hold dates of one time zone, or text such as 2010-01-31.") from None
+
+
+def _is_reordered(one: pd.Index, other: pd.Index) -> bool:
+    return not one.equals(other) and set(one) == set(other)
+
+
+def load_samples(
+    source: DataLike | None = None,
+    *,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> tuple[pd.DataFrame, pd.Series]:
+    """X and y: the features and labels of the rows that a backtest would score. The arguments are its own.
+
+    They are in order of date, and indexed by `date`, `symbol` and `known_at`, as `WalkForward` reads them.
+    """
+    checked, frame = configured(source, config, settings or {})
+    if checked.on_loans:
+        raise UsageError(
+            "a loan's label depends on how long it has been watched, so loans are no plain X and y. Give "
+            "your classifier to volsel.backtest, in methods."
+        )
+    samples = (data := load_data(checked, frame)).samples
+    last = np.datetime64(data.facts.get("scored_until") or samples.date.max())
+    samples = samples.take(samples.labelled & (samples.date <= last))
+    samples = samples.take(np.argsort(samples.date, kind="stable"))
+    times = {"date": samples.date, "symbol": samples.symbol, "known_at": samples.known_at}
+    index = pd.MultiIndex.from_frame(pd.DataFrame(times))
+    return pd.DataFrame(samples.features, index, samples.feature_names), pd.Series(
+        samples.label, index, name="label"
+    )

@@ -1,0 +1,125 @@
+"""`volsel init`: a commented configuration for a user's file."""
+
+import datetime as dt
+import os
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from volsel.backtest.data import Data, load_data
+from volsel.backtest.prepare import describe_fold, folds_of
+from volsel.config import EMBEDDED, FILE_KEY, Config, configure, flatten
+from volsel.conventions import PathLike
+from volsel.errors import UsageError
+from volsel.ingest.recognise import recognised
+from volsel.tasks.targets import question
+from volsel.writing import replacing
+
+_COMMENTS = {
+    "source": "The data. Every path counts from this file's folder.",
+    "test_start": "Choose every setting on the data before this date, or the test will flatter it.",
+    "refit": "The length of a fold: a number of y, q or mo, or never.",
+    "methods": "The first leads the report. Keep the simple rules: they are the bar to beat.",
+    "coverage": "The share of rows to select. In its place, max_risk = 0.15 selects for an error rate.",
+}
+_PATHS = ("source", "cache")
+
+# What a user is likeliest to want next: by key, a comment and an example.
+_OF_ANY = {"seeds": ("Train with several seeds, to see their spread.", "5")}
+_OF_NEXT_DAY = {"task.horizon": ("Trading days ahead.", "5")}
+_OF_VARIANCE = {
+    "data.exchange": ("Gives features for holidays, and the daily job its calendar.", '"XNYS"'),
+    "trading.strategies": (
+        "What to trade. The others are vol-target, instrument and variance-swap.",
+        '["direction"]',
+    ),
+    "trading.cost_bps": ("Of each change in a position. The default is 2.", "5"),
+    "series.rate.file": ("Interest on cash. With none, it earns nothing.", '"DTB3.csv"'),
+}
+_OF_LOANS = {
+    "loans.features": (
+        "By default, every column known at issue.",
+        '["sub_grade", "term", "annual_inc", "dti"]',
+    ),
+    "loans.service_fee": ("The share of each payment that Lending Club keeps. The default is 1%.", '"1.5%"'),
+}
+
+
+def init(source: PathLike | None = None, *, out: PathLike, settings: Mapping[str, Any] | None = None) -> Path:
+    """Write a TOML configuration that backtests `source`, with comments on what to change.
+
+    It reads the data, and replaces no file. `settings` are kept in the configuration.
+    """
+    if (path := Path(out).expanduser()).suffix.lower() != ".toml":
+        raise UsageError(f"--out must end in .toml, or {path} could not be given to volsel backtest.")
+    if os.path.lexists(path):
+        raise UsageError(f"{path} exists, and it would be overwritten. Choose another --out.")
+    if not isinstance(source, str | os.PathLike | None) or Path(source or "").suffix.lower() == ".toml":
+        raise UsageError("init takes the path of a data file or folder, which the configuration will name.")
+    config = recognised(partial(configure, source, None, settings or {}))
+    data = load_data(config, None)
+    first, *_ = (describe_fold(fold, data.samples) for fold in folds_of(data.samples, config))
+    chosen = _chosen(config, flatten(settings or {}), dt.date.fromisoformat(first["start"]))
+    offered = {key: x for key, x in _offered(config).items() if key not in chosen}
+    paragraphs = [
+        "\n".join(map(_comment, _about(config, data))),
+        *(_setting(key, value, path.resolve().parent) for key, value in chosen.items()),
+        _comment("To use a setting below, remove the # before it. docs/configuration.md lists them all."),
+        *(f"{_comment(what)}\n# {key} = {example}" for key, (what, example) in offered.items()),
+    ]
+    with replacing(path) as file:
+        file.write(("\n\n".join(paragraphs) + "\n").encode())
+    return path
+
+
+def _chosen(config: Config, given: Mapping[str, Any], start: dt.date) -> dict[str, Any]:
+    """The start is stated, so that it stays when the file grows."""
+    chosen: dict[str, Any] = {"source": config.source}
+    if config.is_walk_forward:
+        chosen |= {"test_start": config.test_start or start, "refit": config.refit}
+    chosen["methods"] = config.methods
+    if config.select == "coverage":
+        chosen["coverage"] = config.coverage
+    if config.on_loans:
+        chosen["task.target"] = config.task.target
+    return chosen | {key: value for key, value in given.items() if key not in chosen}
+
+
+def _offered(config: Config) -> dict[str, tuple[str, str]]:
+    if config.on_loans:
+        return _OF_LOANS | _OF_ANY
+    if config.task.target == "label":
+        return _OF_ANY
+    return (_OF_NEXT_DAY if config.task.is_next_day else {}) | _OF_VARIANCE | _OF_ANY
+
+
+def _about(config: Config, data: Data) -> list[str]:
+    dates, columns = data.samples.date, data.facts["columns"]
+    return [
+        question(config.task),
+        f"Read as {data.facts['layout']}: {len(dates):,} rows, from {dates.min()} to {dates.max()}.",
+        *[f"Columns: {', '.join(f'{role} is {name}' for role, name in columns.items())}."] * bool(columns),
+        *data.facts["notes"],
+    ]
+
+
+def _comment(text: str) -> str:
+    """A line break in a user's name must not end the comment."""
+    return "# " + "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _setting(key: str, value: Any, folder: Path) -> str:
+    """Under its dotted key and no table, so that any line may be moved or added."""
+    if (
+        isinstance(value, str | os.PathLike)
+        and value != EMBEDDED
+        and (key in _PATHS or FILE_KEY.fullmatch(key))
+    ):
+        file = Path(value).expanduser().resolve()
+        value = (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
+    line = re.sub(r'^"([\w-]+(\.[\w-]+)*)"', r"\1", tomli_w.dumps({key: value}).rstrip(), flags=re.ASCII)
+    return f"{_comment(_COMMENTS[key])}\n{line}" if key in _COMMENTS else line
