@@ -4,7 +4,7 @@ SOURCE ?=
 OUT ?= run
 ARGS ?=
 
-.PHONY: backtest test lint install
+.PHONY: backtest test lint package install
 
 backtest: install
 	$(VENV)/bin/volsel backtest $(if $(SOURCE),"$(SOURCE)") --out "$(OUT)" $(ARGS)
@@ -16,6 +16,10 @@ lint: install
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+
+package:
+	$(PYTHON) .ci/package.py
+	$(PYTHON) .ci/package.py --from-git
 
 install: $(VENV)/installed
 

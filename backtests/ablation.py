@@ -1,6 +1,6 @@
 """The ablation table of docs/results.md: the literal algorithm, then each change that the defaults keep.
 
-python backtests/ablation.py rv5_31_indices.parquet --test-start 2016-01-01
+python -m backtests.ablation rv5_31_indices.parquet --test-start 2016-01-01
 """
 
 import argparse

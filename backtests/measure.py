@@ -1,6 +1,6 @@
 """Run a command, then print its wall time and the peak resident memory of all its processes together.
 
-python backtests/measure.py volsel backtest --out run
+python -m backtests.measure volsel backtest --out run
 """
 
 import contextlib

@@ -16,7 +16,7 @@ from volsel.conventions import PathLike
 from volsel.errors import UsageError
 from volsel.evaluate.metrics import figures_of, judged, paired_test
 from volsel.notebook import as_html
-from volsel.report import findings, plots, style
+from volsel.report import findings, plots, style, tables
 from volsel.report.figures import ends
 from volsel.report.files import check_page, write_page
 from volsel.report.page import render, render_page
@@ -79,11 +79,13 @@ class Comparison:
     @property
     def mismatches(self) -> list[str]:
         """What keeps the runs' own figures from being compared."""
+        # A frame's hash is of the columns that were read, so it changes with a feature.
+        alike = len({tuple(run.metrics["data"].get("features", ())) for run in self._runs.values()}) == 1
         facts = {
             "ask different questions": lambda run: question(run.config.task),
             "take different variances": lambda run: run.metrics["data"]["columns"].get("variance"),
             "read different data": lambda run: (
-                run.metrics["data"]["file_sha256"] or run.metrics["data"]["panel_sha256"]
+                run.metrics["data"]["file_sha256"] or (alike and run.metrics["data"]["panel_sha256"])
             ),
             "test different periods": lambda run: (
                 run.metrics["folds"][0]["start"],
@@ -149,7 +151,7 @@ class Comparison:
         write_page(path, page)
 
     def _repr_html_(self) -> str:
-        return as_html(self.summary(), self.sentences(), self.cautions)
+        return as_html(tables.in_brief(self.summary()), self.sentences(), self.cautions)
 
     def __repr__(self) -> str:
         return "\n".join([self.summary().round(3).to_string(), *self.sentences(), *self.cautions])

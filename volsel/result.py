@@ -207,7 +207,7 @@ class BacktestResult:
         return {"by_symbol": self.breakdown("symbol")} | {table.__name__: table() for table in traded}
 
     def _repr_html_(self) -> str:
-        return as_html(self.summary(), self.findings, self.cautions)
+        return as_html(tables.in_brief(self.summary()), self.findings, self.cautions)
 
     def __repr__(self) -> str:
         return "\n".join([self.summary().round(3).to_string(), *self.cautions])

@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import volsel
-from tests.test_docs import snippet
+from tests.manual.pages import snippet
 from volsel.cli.main import app
 
 BUILT_IN = ["busi", "gaussian-mixture", "mnist-fashion", "regime-switching", "svhn"]

@@ -11,8 +11,8 @@ import pytest
 from sklearn.metrics import precision_score, recall_score
 
 import volsel
+from tests.manual.pages import page, snippet
 from tests.simulate import panel
-from tests.test_docs import page, snippet
 from volsel.benchmarks import Split
 from volsel.benchmarks.figures import curve_of, figures_of
 from volsel.benchmarks.runner import Runner, threshold_for_share

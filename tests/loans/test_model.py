@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import volsel
 from data.simulate_loans import loans
+from tests.manual.pages import snippet
 from tests.simulate import LOAN_METHODS, LOAN_OUTCOMES, SAMPLES, TINY
 from volsel import ConfigError, DataError, UsageError
 from volsel.backtest import model_folder
@@ -164,6 +165,5 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 1)
     (tmp_path / "data").mkdir()
     shutil.copy(SAMPLES / "loans.csv", "data")
-    page = (SAMPLES.parent / "docs" / "loans.md").read_text(encoding="utf-8")
-    exec(page.split("```python\n")[1].split("```")[0], names := {})
+    exec(snippet("loans.md", "python"), names := {})
     assert len(names["scores"]) == 1500

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 import volsel
 from data.simulate_loans import loans
 from tests.conftest import real_data
+from tests.manual.pages import page
 from tests.simulate import SAMPLES, TINY, panel
 from volsel import ConfigError, DataError, UsageError
 from volsel.cli.main import app
@@ -73,9 +74,7 @@ def test_every_plot_and_table_is_there_and_documented(folder, tmp_path):
     with pytest.raises(UsageError, match="plot_returns"):
         result.plot_equity()
     plt.close("all")
-    manual = "".join(
-        (SAMPLES.parent / "docs" / x).read_text(encoding="utf-8") for x in ("loans.md", "report.md")
-    )
+    manual = page("loans.md") + page("report.md")
     names = [*(x for x in dir(result) if x.startswith("plot_")), *(x.stem for x in result.to_csv(tmp_path))]
     assert [name for name in names if f"`{name}`" not in manual] == []
 

@@ -128,3 +128,12 @@ def test_settings_that_are_lists_of_numbers_compare():
     halved = {"model.optimiser": "adam", "model.halve_after": [2, 3]}
     runs = [volsel.backtest(panel(), methods="har", settings=settings) for settings in ({}, halved)]
     assert volsel.compare_runs(runs).settings().loc["model.halve_after"].tolist() == ["", "2, 3"]
+
+
+def test_a_frame_is_the_same_data_with_and_without_a_feature_and_not_with_other_values():
+    rows = panel().assign(month=lambda rows: rows.date.dt.month)
+    plain = volsel.backtest(rows, methods="har")
+    extra = volsel.backtest(rows, methods="har", settings={"features.extra.month": 0})
+    assert volsel.compare_runs([plain, extra]).mismatches == []
+    other = volsel.backtest(rows.assign(ret=-rows.ret), methods="har")
+    assert "read different data" in volsel.compare_runs([plain, other]).mismatches[0]

@@ -7,17 +7,18 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from volsel.conventions import KEY
 from volsel.errors import DataError, TryLaterError
 from volsel.live.evening import ERROR, STALE, STATUSES, Line
 from volsel.live.model import Record
-from volsel.notebook import as_html
+from volsel.notebook import NO_VALUE, as_html
 
 FIELDS = (
     *("symbol", "date", "status", "reason", "prediction", "probability", "score", "threshold", "level"),
     *("position", "positions", "missing_inputs", "notes", "late", "refit_due", "issued_at"),
     *("model_sha256", "data_sha256", "revised", "recomputed"),
 )
-_SHOWN = ("symbol", "date", "status", "prediction", "score", "threshold", "position", "late")
+_SHOWN = ("status", "prediction", "score", "threshold", "position", "late")
 _KINDS = (ERROR, STALE, "kept as issued", "revised", "note")  # of messages, the gravest first
 _MOST_NAMED, _MOST_MESSAGES = 12, 40
 
@@ -92,7 +93,8 @@ class Signals:
 
     def _repr_html_(self) -> str:
         headline, *messages = repr(self).split("\n")
-        return as_html(self.table[list(_SHOWN)].set_index(["symbol", "date"]), [headline], messages)
+        table = self.table.set_index(KEY)[list(_SHOWN)].astype({"prediction": object, "late": object})
+        return as_html(table.fillna({"prediction": NO_VALUE, "late": NO_VALUE}), [headline], messages)
 
     def __repr__(self) -> str:
         counts = Counter(line["status"] for line in self.lines)

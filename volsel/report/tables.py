@@ -30,6 +30,13 @@ def summary(metrics: Metrics) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("method")
 
 
+def in_brief(summary: pd.DataFrame) -> pd.DataFrame:
+    """The columns of a summary that fit across a notebook's cell."""
+    details = ["risk@2%", "risk@5%", "risk@10%", "risk@50%", "augrc", "ece", "aurc_low", "aurc_high"]
+    first = ["aurc", "risk@20%", "risk@100%", "coverage", "risk", "risk_low", "risk_high"]
+    return summary[[*first, *summary.columns.drop([*first, *details])]]
+
+
 def _with_intervals(figures: Metrics) -> dict[str, tuple[float | None, Sequence[float] | None]]:
     intervals = figures["intervals"]
     return {key: (figures[key], intervals[key]) for key in ("aurc", "augrc", "risk")} | {

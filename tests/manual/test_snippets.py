@@ -2,12 +2,10 @@
 
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import joblib
 import matplotlib.pyplot as plt
@@ -15,22 +13,13 @@ import pandas as pd
 import pytest
 
 import volsel
+from tests.manual.pages import page, snippet
 from tests.simulate import panel
 from volsel.config import KEYS, build_config
 from volsel.ingest.columns import USUAL_MEASURES, USUAL_NAMES
 from volsel.learn.settings import Settings
 from volsel.live.evening import STATUSES
 from volsel.tuning.space import SPACES
-
-DOCS = Path(__file__).parent.parent / "docs"
-
-
-def page(name):
-    return (DOCS / name).read_text(encoding="utf-8")
-
-
-def snippet(name, language):
-    return re.search(f"```{language}\n(.*?)```", page(name), re.DOTALL)[1]
 
 
 def test_the_python_example_runs(tmp_path, monkeypatch):
@@ -41,13 +30,30 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
     assert volsel.load_run("run").pnl.cost.max() == 2 * 5e-4
 
 
-@pytest.mark.parametrize("name", ["evaluation.md", "own-models.md"])
-def test_the_other_examples_run(name, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("code", "methods"),
+    [
+        (snippet("README.md", "python"), 5),
+        (snippet("api.md", "python"), 2),
+        (snippet("evaluation.md", "python"), 3),
+        (snippet("own-models.md", "python"), 3),
+    ],
+    ids=["readme", "api", "evaluation", "own-models"],
+)
+def test_the_other_examples_run(code, methods, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(joblib, "cpu_count", lambda: 1)
     panel().to_csv("rv.csv", index=False)
-    exec(snippet(name, "python"), names := {})
-    assert names["result"].summary().aurc.count() == 3
+    exec(code, names := {})
+    plt.close("all")
+    assert names["result"].summary().aurc.count() == methods
+
+
+def test_the_search_in_scikit_learn_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    panel().to_csv("rv.csv", index=False)
+    exec(snippet("scikit-learn.md", "python"), names := {})
+    assert 0 < names["risk"] < 0.25
 
 
 def test_the_trading_and_report_examples_run(tmp_path, monkeypatch):

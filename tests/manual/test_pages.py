@@ -1,0 +1,72 @@
+"""The manual's links hold, and what it says of the code's shape is so."""
+
+import ast
+import json
+import re
+
+import pytest
+
+import volsel
+from tests.manual.pages import PAGES, ROOT, page, snippets
+
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+
+
+def anchors(path):
+    titles = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("path", [*PAGES.values(), *NOTEBOOKS], ids=lambda path: path.name)
+def test_every_link_leads_somewhere(path):
+    text = path.read_text(encoding="utf-8")
+    if path in NOTEBOOKS:
+        text = "".join(line for cell in json.loads(text)["cells"] for line in cell["source"])
+    for file, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", text):
+        assert (target := path.parent / file if file else path).exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_readme_names_every_page_and_notebook():
+    files = [path.relative_to(ROOT).as_posix() for path in (*PAGES.values(), *NOTEBOOKS)]
+    assert [file for file in files if f"]({file})" not in page("README.md")] == ["README.md"]
+
+
+def test_every_pages_python_is_run_by_some_test():
+    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
+    run = set(re.findall(r'snippets?\("([\w.-]+)", "python"\)', tests))
+    assert [name for name in PAGES if snippets(name, "python") and name not in run] == []
+
+
+def test_the_api_page_has_every_public_name():
+    names = list(volsel.__all__)
+    for kind in (
+        "BacktestResult",
+        "LoanResult",
+        "Comparison",
+        "Monitoring",
+        "Signals",
+        "SoftAbstainClassifier",
+    ):
+        own = vars(getattr(volsel, kind))
+        names += [name for name in own if not re.match(r"_|set_\w+_request", name)]
+    for_the_report = {"completed", "traded", "sentences"}
+    assert [x for x in names if not re.search(rf"`{x}\b", page("api.md")) and x not in for_the_report] == []
+
+
+def test_imports_point_only_up_the_table_of_the_architecture():
+    rows = re.findall(r"(?m)^\| (`[^|]+) \|", page("architecture.md").partition("\n## ")[0])
+    place = {name: at for at, row in enumerate(rows) for name in re.findall(r"`(\w+)(?:/|\.py)`", row)}
+    wrong = set()
+    for path in (ROOT / "volsel").rglob("*.py"):
+        if (own := path.relative_to(ROOT / "volsel").parts[0].removesuffix(".py")).startswith("__"):
+            continue
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("volsel"):
+                names = node.module.split(".")[1:2] or [alias.name for alias in node.names]
+                wrong |= {(own, node.module) for name in names if place[name] > place[own]}
+                if own in ("learn", "evaluate", "trading"):
+                    wrong |= {
+                        (own, name) for name in names if name in {"learn", "evaluate", "trading"} - {own}
+                    }
+    assert wrong == {("config", "volsel.learn.settings")}

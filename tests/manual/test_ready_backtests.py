@@ -1,0 +1,47 @@
+"""The configurations in backtests/."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import volsel
+from backtests import results
+from tests.conftest import real_data
+from tests.manual.pages import ROOT, page
+from volsel.choices import STRATEGIES
+from volsel.config import configure
+
+FILES = sorted((ROOT / "backtests").glob("*.toml"))
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
+def test_each_is_valid_commented_and_documented_and_so_is_its_data(file):
+    config = configure(file, None)
+    assert file.read_text(encoding="utf-8").startswith("# ")
+    assert f"backtests/{file.name}" in page("results.md")
+    for path in (config.source, *(series.file for series in config.series.values())):
+        assert Path(path).name in page("data/README.md")
+    for options in results.VARIANTS.get(file.stem, {}).values():
+        flags = {key: value for key, value in options.items() if key != "settings"}
+        assert configure(file, None, options.get("settings", {}), flags) != config
+
+
+def test_the_files_that_they_name_are_among_the_real_data():
+    names = {
+        x for file in FILES for x in re.findall(r'"\.\./data/real/(.*?)"', file.read_text(encoding="utf-8"))
+    }
+    assert len(names) > 5
+    assert [name for name in names if not (real_data(name.split("/")[0]).parent / name).is_file()] == []
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_each_strategy_has_one_that_trades_on_the_real_data(strategy, market, tmp_path):
+    shutil.copytree(ROOT / "backtests", tmp_path / "backtests")
+    for name in ("market", "oxford_man"):
+        shutil.copytree(market.parent / name, tmp_path / "data" / "real" / name)
+    result = volsel.backtest(
+        tmp_path / "backtests" / f"{strategy}.toml", methods="har", test_end="2016-12-31"
+    )
+    assert result.metrics["methods"]["har"]["trading"][strategy]["trades"] > 0
