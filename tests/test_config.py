@@ -101,3 +101,20 @@ def test_broken_toml_is_named(tmp_path):
     (tmp_path / "run.toml").write_text("coverage = = 1")
     with pytest.raises(ConfigError, match=r"run\.toml: not valid TOML.*line 1"):
         configure(tmp_path / "run.toml", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[trading]\nseeds = 5", r"seeds stands under \[trading\]. Move it above"),
+        ("[trading]\ntrading.cost_bps = 5", r"trading stands under \[trading\]"),
+        ("trading.cost_bps = 5\n[trading]\nfill = 'close'", "either all with dots"),
+        ('source = "C:\\Users\\rv.csv"', "Write a path with /"),
+        ('source = "C:\\data\\rv.csv"', "Write a path with /"),
+        ("# the day’s variance", "must be saved as UTF-8"),
+    ],
+)
+def test_a_slip_in_editing_a_file_is_named(text, message, tmp_path):
+    (tmp_path / "run.toml").write_text(text, encoding="cp1252")
+    with pytest.raises(ConfigError, match=message):
+        configure(tmp_path / "run.toml", None)

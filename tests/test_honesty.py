@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import volsel
-from tests.simulate import METHODS, panel
+from tests.simulate import METHODS, TINY, panel
 
 
 @pytest.fixture(scope="module")
@@ -92,3 +92,19 @@ def test_a_real_edge_shows_at_the_close_and_is_gone_a_day_late():
     assert run.findings[-1].startswith("No profit")
     assert trading["direction-late"]["gross_sharpe"] < 3 * trading["direction-late"]["sharpe_error"]
     assert any("Sharpe ratio above 2" in caution for caution in run.cautions)
+
+
+@pytest.mark.parametrize(("start", "cautioned"), [("2015-07-01", True), ("2016-01-01", False)])
+def test_a_run_says_when_it_tests_an_index_on_the_years_that_chose_the_defaults(start, cautioned):
+    rows = panel([".SPX"], start="2014-01-02")
+    result = volsel.backtest(rows, test_start=start, methods="confidence", refit="never", settings=TINY)
+    assert any("defaults were chosen" in note for note in result.cautions) == cautioned
+
+
+@pytest.mark.parametrize("rate", [None, 0.02])
+def test_a_profit_says_when_it_is_not_over_cash(rate):
+    rising = panel().assign(ret=lambda rows: rows.ret + 0.003)
+    result = volsel.backtest(
+        rising, methods="har", strategies="vol-target", settings={"trading.cash_rate": rate}
+    )
+    assert ("not over cash" in result.findings[-1]) == (rate is None)

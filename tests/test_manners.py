@@ -64,10 +64,16 @@ def results(tmp_path_factory):
 
 @pytest.mark.usefixtures("results")  # other libraries set their own filters as they are first imported
 def test_it_prints_nothing_and_leaves_global_state_alone(capfd, tmp_path):
-    before = global_state()
-    use_everything(tmp_path)
-    assert capfd.readouterr() == ("", "")
-    assert [name for name, state in global_state().items() if state != before[name]] == []
+    threads = torch.get_num_threads()
+    # Values that the first use cannot have left behind.
+    with plt.rc_context({"axes.facecolor": "pink"}), threadpoolctl.threadpool_limits(3):
+        torch.set_num_threads(3)
+        random.random(), np.random.random(), torch.rand(1)  # noqa: NPY002
+        before = global_state()
+        use_everything(tmp_path)
+        changed = [name for name, state in global_state().items() if state != before[name]]
+    torch.set_num_threads(threads)
+    assert (changed, capfd.readouterr()) == ([], ("", ""))
 
 
 def test_in_a_notebook_each_result_is_a_table_in_which_names_stay_text(results):

@@ -33,12 +33,23 @@ def test_by_the_papers_rule_it_selects_the_informative_rows():
     assert fitted.score_samples(X[~TRAIN]).mean() == pytest.approx(right.mean(), abs=0.05)
 
 
-def test_on_pure_noise_it_promises_no_more_than_chance_and_keeps_its_coverage():
+@pytest.mark.parametrize("rows", [500, 3000])
+def test_on_pure_noise_it_promises_little_even_of_the_rows_that_it_selects(rows):
     rng = np.random.default_rng(0)
-    noise, label = rng.normal(size=(6000, 10)), rng.integers(2, size=6000)
-    fitted = SoftAbstainClassifier(coverage=0.3, rounds=8).fit(noise[:3000], label[:3000])
-    assert fitted.score_samples(noise[3000:]).mean() < 0.53
-    assert fitted.selected(noise[3000:]).mean() == pytest.approx(0.3, abs=0.05)
+    noise, label = rng.normal(size=(rows + 3000, 10)), rng.integers(2, size=rows + 3000)
+    fitted, later = SoftAbstainClassifier(coverage=0.3).fit(noise[:rows], label[:rows]), noise[rows:]
+    assert fitted.score_samples(later)[fitted.selected(later)].mean() < 0.6
+    assert fitted.selected(later).mean() == pytest.approx(0.3, abs=2.5 / rows**0.5)
+
+
+def test_a_class_that_would_be_held_out_whole_is_refused():
+    with pytest.raises(ValueError, match="class rare lie together"):
+        SoftAbstainClassifier().fit(X[:2000], ["usual"] * 1980 + ["rare"] * 20)
+
+
+def test_it_may_stand_among_a_backtests_methods():
+    result = volsel.backtest(panel(), methods=[SoftAbstainClassifier(rounds=2)], jobs=1)
+    assert result.summary().aurc.item() < 0.3
 
 
 def test_a_watcher_sees_step_4_on_the_rows_that_train_and_changes_nothing():
@@ -56,6 +67,7 @@ def test_a_watcher_sees_step_4_on_the_rows_that_train_and_changes_nothing():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"rounds": None}, "rounds needs a value"),
         ({"coverage": 20}, "coverage = 20"),
         ({"select": "risk"}, "coverage or beta"),
         ({"settings": {"model.droput": 0.1}}, "Did you mean 'model.dropout'"),
@@ -72,8 +84,8 @@ def test_a_setting_that_cannot_apply_is_refused(options, message):
 
 @pytest.mark.parametrize("options", [{}, {"refit": "2q", "train_window": "2y", "embargo_days": 10}])
 def test_the_folds_are_a_backtests(options):
-    settings = options | {"task.horizon": 5}
-    folds = volsel.backtest(panel(days=1100), methods="har", settings=settings).metrics["folds"]
+    settings = {"task.horizon": 5}
+    folds = volsel.backtest(panel(days=1100), methods="har", settings=settings | options).metrics["folds"]
     features, _ = volsel.load_samples(panel(days=1100), settings=settings)
     times = features.index.to_frame(index=False)
     splits = list(WalkForward(test_start=folds[0]["start"], **options).split(features))
@@ -103,6 +115,7 @@ def test_no_fold_trains_on_a_label_that_is_not_yet_known():
         lambda dates: dates.dt.date,
         lambda dates: (dates + pd.Timedelta(hours=23)).dt.tz_localize("America/New_York"),
         lambda dates: pl.from_pandas(dates).cast(pl.Date),
+        lambda dates: pl.from_pandas(dates.dt.tz_localize("Asia/Tokyo")),
     ],
 )
 def test_dates_of_any_type_give_the_same_folds(spelt):
@@ -117,6 +130,7 @@ def test_dates_of_any_type_give_the_same_folds(spelt):
     [
         (WalkForward(), UsageError, "no column or index level 'known_at'"),
         (WalkForward("closed", "date"), DataError, "known_at that is before its date"),
+        (WalkForward("date", TRADES.closed.dt.tz_localize("UTC")), DataError, "only one of date"),
         (WalkForward("date", "gate"), DataError, "must hold dates"),
         (WalkForward("date", TRADES.closed.dt.strftime("%d/%m/%Y")), DataError, "must hold dates"),
         (WalkForward("date", TRADES.closed[1:]), UsageError, "4,499 values, and X has 4,500 rows"),
@@ -155,3 +169,16 @@ def test_the_scorer_ranks_any_classifier_by_its_probabilities():
 def test_loans_are_no_plain_samples():
     with pytest.raises(UsageError, match=r"volsel\.backtest"):
         volsel.load_samples(SAMPLES / "loans.csv")
+
+
+def test_times_in_another_order_than_the_labels_are_refused():
+    by_date = TRADES.sort_values("date")
+    with pytest.raises(UsageError, match="date and y have their rows in different orders"):
+        list(WalkForward(TRADES.date, TRADES.closed).split(by_date[["gate"]].to_numpy(), by_date.outcome))
+
+
+def test_samples_end_with_the_test_period_and_take_no_setting_of_the_folds():
+    features, _ = volsel.load_samples(panel(), settings={"test_end": "2011-03-31"})
+    assert features.index[-1][0] == pd.Timestamp("2011-03-31")
+    with pytest.raises(ConfigError, match="embargo_days changes no sample"):
+        volsel.load_samples(panel(), settings={"embargo_days": 5})

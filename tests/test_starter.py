@@ -58,8 +58,8 @@ def test_it_holds_the_settings_and_every_offered_line_may_be_switched_on(source,
 
 
 def test_a_users_names_stay_text():
-    panel([".A", "B"]).rename(columns={"rv": 'x"\nseed = 7'}).to_parquet("it's.parquet")
-    settings = {"data.variance": 'x"\nseed = 7', "data.exchanges": {".A": "XLON"}}
+    panel([".A", "VOD.L"]).rename(columns={"rv": 'x"\nseed = 7'}).to_parquet("it's.parquet")
+    settings = {"data.variance": 'x"\nseed = 7', "data.exchanges": {".A": "XLON", "VOD.L": "XLON"}}
     path = volsel.init("it's.parquet", out="a.toml", settings=settings)
     config = configure(path, None)
     assert "seed" not in tomllib.loads(path.read_text(encoding="utf-8"))

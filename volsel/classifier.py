@@ -22,7 +22,7 @@ from volsel.learn.algorithms import Round, soft_abstain
 from volsel.learn.device import HOST, resolve_device
 from volsel.learn.own_body import BUILT_IN
 from volsel.learn.settings import FOR_ANY_ROWS
-from volsel.methods.held_out import held_out_of, training_rows
+from volsel.methods.held_out import BLOCK_DATES, held_out_of, training_rows
 from volsel.methods.neural import Neural, NeuralModel
 from volsel.methods.protocol import Forecast
 from volsel.methods.thresholds import choose_threshold
@@ -30,6 +30,7 @@ from volsel.tasks.samples import UNKNOWN, Samples, plain_rows
 
 _FEWEST_ROWS = 10
 _LOTS = 500  # runs of adjoining rows, which are held out whole: neighbours in time share their errors
+_SLOPE_PRIOR = 0.1  # weak: on few rows these networks memorise, and only the held-out ones can tell
 _READ: dict[str, Any] = {"dtype": np.float32, "ensure_all_finite": "allow-nan"}
 
 
@@ -78,10 +79,18 @@ class SoftAbstainClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
             raise ValueError(f"y has only one class, {self.classes_[0]}, so there is nothing to learn.")
         samples = self._samples(features, label)
         rows = np.flatnonzero(training_rows(samples))
+        unseen = np.bincount(label) * ~np.isin(range(len(self.classes_)), label[rows])
+        if unseen.max() >= BLOCK_DATES:
+            raise ValueError(
+                f"the rows of class {self.classes_[unseen.argmax()]} lie together, and all would be held "
+                "out. Shuffle rows that are sorted by class."
+            )
         if config.model.members > (lots := len(np.unique(samples.unit[rows]))):
             raise ConfigError(f"model.members may be {lots} at most with so few rows: each leaves some out.")
         algorithm = partial(soft_abstain, watch=lambda done: watch and watch(_as_table(done, rows)))
-        method = Neural(algorithm, config.model, resolve_device(config.device), BUILT_IN, identity=None)
+        method = Neural(
+            algorithm, config.model, resolve_device(config.device), BUILT_IN, None, slope_prior=_SLOPE_PRIOR
+        )
         with fitting():
             fitted = method.fit(samples, [check_random_state(self.random_state).randint(2**31 - 1)])
         check_finite(fitted.held_out, held_out := held_out_of(fitted.held_out, samples))
@@ -125,7 +134,11 @@ class SoftAbstainClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         if self.select not in ("coverage", "beta"):
             raise ConfigError(f"select is coverage or beta, not {self.select!r}.")
         own |= {"select": self.select, "coverage": self.coverage, "device": self.device}
-        config = build_config({"model": FOR_ANY_ROWS}, self.settings or {}, own)
+        if unset := [key for key, value in own.items() if value is None]:
+            raise ConfigError(f"{unset[0].removeprefix('model.')} needs a value, and is None.")
+        if given.get("model.preset") == "default":  # that is the backtest's, and here these are
+            del given["model.preset"]
+        config = build_config({"model": FOR_ANY_ROWS}, given, own)
         if config.model.recurrent or config.model.size_weight:
             raise ConfigError(
                 "these rows stand alone and have only a label, so model.network is mlp and model.size_weight "

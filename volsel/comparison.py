@@ -79,13 +79,14 @@ class Comparison:
     @property
     def mismatches(self) -> list[str]:
         """What keeps the runs' own figures from being compared."""
-        # A frame's hash is of the columns that were read, so it changes with a feature.
+        # A frame's hash is of the columns that were read, and so changes with a feature.
         alike = len({tuple(run.metrics["data"].get("features", ())) for run in self._runs.values()}) == 1
         facts = {
             "ask different questions": lambda run: question(run.config.task),
             "take different variances": lambda run: run.metrics["data"]["columns"].get("variance"),
             "read different data": lambda run: (
-                run.metrics["data"]["file_sha256"] or (alike and run.metrics["data"]["panel_sha256"])
+                run.metrics["data"]["file_sha256"]
+                or str(run.metrics["data"]["panel_sha256" if alike else "symbols"])
             ),
             "test different periods": lambda run: (
                 run.metrics["folds"][0]["start"],

@@ -55,6 +55,10 @@ EMBEDDED = "embedded"
 OWN_NETWORKS = ("predictor", "selector")
 MACHINE_KEYS = ("device", "jobs", "gpu_rows")  # they change no result beyond rounding
 
+_TOML_ADVICE = {
+    **dict.fromkeys(("Invalid hex", "Unescaped"), "Write a path with /, or between single quotes."),
+    "Cannot declare": "Write a table's keys either all with dots, or all under its [heading].",
+}
 _Table = TypeVar("_Table", bound=BaseModel)
 FILE_KEY = re.compile(r"data\.returns_file|series\.[^.]+\.file")
 
@@ -377,8 +381,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: not valid TOML, which must be saved as UTF-8.") from None
     except ValueError as error:
-        raise ConfigError(f"{path}: not valid TOML in UTF-8: {error}.") from None
+        advice = "".join(f" {text}" for sign, text in _TOML_ADVICE.items() if sign in str(error))
+        raise ConfigError(f"{path}: not valid TOML: {error}.{advice}") from None
 
 
 def _read_settings(path: Path) -> dict[str, Any]:
@@ -467,6 +474,8 @@ def _kept(earlier: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """By dotted key. An unknown one is refused."""
+    if not isinstance(settings, Mapping):
+        raise UsageError('settings must be a dictionary, such as {"task.horizon": 5}.')
     flat: dict[str, Any] = {}
     for name, value in settings.items():
         key = f"{prefix}{name}"
@@ -480,6 +489,11 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
             key.startswith(("data.exchanges.", "features.extra."))
             or re.sub(r"^series\.[^.]+", "series.NAME", key) in KEYS
         ):
+            if prefix and (name in KEYS or name in _SECTIONS):
+                raise ConfigError(
+                    f"unknown setting {key!r}: {name} stands under [{prefix[:-1]}]. Move it above the first "
+                    "table."
+                )
             raise ConfigError(f"unknown setting {key!r}. {suggest(key, KEYS)}")
         elif value is not None:
             flat[key] = value

@@ -10,7 +10,8 @@ Figures = dict[str, Any]
 
 DAY = dt.timedelta(1)
 DAYS_A_YEAR = 252  # trading days
-MAX_GAP_DAYS = 14  # between two rows of a series. A longer gap is a hole
+MAX_GAP_DAYS = 14
+"""A longer gap between two rows is a hole. No label, feature or return reaches across it."""
 MAX_GAP = dt.timedelta(MAX_GAP_DAYS)
 
 USUAL_EXCHANGE = "XNYS"  # which stands in where none is known

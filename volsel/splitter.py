@@ -7,19 +7,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from sklearn.model_selection import BaseCrossValidator
 
 from volsel.api import configured
 from volsel.backtest.data import load_data
 from volsel.backtest.folds import walk_forward
-from volsel.config import build_config
+from volsel.config import build_config, flatten
 from volsel.conventions import PathLike
-from volsel.errors import DataError, UsageError
+from volsel.errors import ConfigError, DataError, UsageError
 from volsel.ingest.result import DataLike
 from volsel.tasks.samples import plain_rows
 
 Rows = NDArray[np.intp]
+
+_OF_SAMPLES = ("source", "test_end", "data.", "series.", "task.", "features.")
 
 
 class WalkForward(BaseCrossValidator):  # type: ignore[misc]
@@ -47,8 +50,10 @@ class WalkForward(BaseCrossValidator):  # type: ignore[misc]
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
         """The places of each fold's training and test rows, in order of date."""
         config = build_config({key: x for key, x in vars(self).items() if key not in ("date", "known_at")})
-        decided, known = _dates(X, "date", self.date), _dates(X, "known_at", self.known_at)
-        if decided.tz and known.tz:
+        decided, known = _dates(X, y, "date", self.date), _dates(X, y, "known_at", self.known_at)
+        if (decided.tz is None) != (known.tz is None):
+            raise DataError("only one of date and known_at has a time zone. Give it to both, or to neither.")
+        if decided.tz:
             known = known.tz_convert(decided.tz)
         date, known_at = (x.tz_localize(None).to_numpy().astype("datetime64[D]") for x in (decided, known))
         if len(bad := np.flatnonzero(np.isnat(date) | (known_at < date))):
@@ -67,7 +72,7 @@ class WalkForward(BaseCrossValidator):  # type: ignore[misc]
         return sum(1 for _ in self.split(X))
 
 
-def _dates(X: Any, what: str, given: Any) -> pd.DatetimeIndex:
+def _dates(X: Any, y: Any, what: str, given: Any) -> pd.DatetimeIndex:
     if isinstance(given, str):
         if given in getattr(getattr(X, "index", None), "names", ()):
             given = X.index.get_level_values(given)
@@ -82,9 +87,12 @@ def _dates(X: Any, what: str, given: Any) -> pd.DatetimeIndex:
             f"{what} has {len(given):,} values, and X has {rows:,} rows. Where X may be cut, as in a nested "
             "search, keep the times in its index and give their names."
         )
-    if isinstance(given, pd.Series) and isinstance(X, pd.DataFrame) and _is_reordered(given.index, X.index):
-        raise UsageError(f"{what} and X have their rows in different orders. Take both from one frame.")
-    values = pd.Index(given)
+    for name, other in (("X", X), ("y", y)):
+        if _is_reordered(given, other):
+            raise UsageError(
+                f"{what} and {name} have their rows in different orders. Take both from one frame."
+            )
+    values = pd.Index(given.to_pandas() if isinstance(given, pl.Series) else given)  # which keeps its zone
     try:
         if not len(values) or pd.api.types.is_numeric_dtype(values):
             raise ValueError("numbers would be read as nanoseconds")
@@ -93,8 +101,10 @@ def _dates(X: Any, what: str, given: Any) -> pd.DatetimeIndex:
         raise DataError(f"{what} must hold dates of one time zone, or text such as 2010-01-31.") from None
 
 
-def _is_reordered(one: pd.Index, other: pd.Index) -> bool:
-    return not one.equals(other) and set(one) == set(other)
+def _is_reordered(times: Any, other: Any) -> bool:
+    if not (isinstance(times, pd.Series) and isinstance(other, pd.Series | pd.DataFrame)):
+        return False
+    return not times.index.equals(other.index) and set(times.index) == set(other.index)
 
 
 def load_samples(
@@ -103,10 +113,13 @@ def load_samples(
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """X and y: the features and labels of the rows that a backtest would score. The arguments are its own.
+    """X and y: the features and labels of the rows that a backtest would score, up to any `test_end`.
 
     They are in order of date, and indexed by `date`, `symbol` and `known_at`, as `WalkForward` reads them.
+    Of a TOML file's settings, those of folds and models are left to `WalkForward` and your estimator.
     """
+    if others := [key for key in flatten(settings or {}) if not key.startswith(_OF_SAMPLES)]:
+        raise ConfigError(f"{others[0]} changes no sample. Give it to WalkForward, or to the classifier.")
     checked, frame = configured(source, config, settings or {})
     if checked.on_loans:
         raise UsageError(
@@ -115,7 +128,9 @@ def load_samples(
         )
     samples = (data := load_data(checked, frame)).samples
     last = np.datetime64(data.facts.get("scored_until") or samples.date.max())
-    samples = samples.take(samples.labelled & (samples.date <= last))
+    samples = samples.take(
+        samples.labelled & (samples.date <= min(last, np.datetime64(checked.test_end or last)))
+    )
     samples = samples.take(np.argsort(samples.date, kind="stable"))
     times = {"date": samples.date, "symbol": samples.symbol, "known_at": samples.known_at}
     index = pd.MultiIndex.from_frame(pd.DataFrame(times))

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tomli_w
 
 from volsel.backtest.data import Data, load_data
@@ -20,11 +21,11 @@ from volsel.tasks.targets import question
 from volsel.writing import replacing
 
 _COMMENTS = {
-    "source": "The data. Every path counts from this file's folder.",
+    "source": "The data. A relative path counts from this file's folder.",
     "test_start": "Choose every setting on the data before this date, or the test will flatter it.",
     "refit": "The length of a fold: a number of y, q or mo, or never.",
     "methods": "The first leads the report. Keep the simple rules: they are the bar to beat.",
-    "coverage": "The share of rows to select. In its place, max_risk = 0.15 selects for an error rate.",
+    "coverage": "The share of rows to select. With many symbols, max_risk = 0.15 may stand in its place.",
 }
 _PATHS = ("source", "cache")
 
@@ -38,7 +39,10 @@ _OF_VARIANCE = {
         '["direction"]',
     ),
     "trading.cost_bps": ("Of each change in a position. The default is 2.", "5"),
-    "series.rate.file": ("Interest on cash. With none, it earns nothing.", '"DTB3.csv"'),
+    "series.rate.file": (
+        "Interest on cash. With none, a long position looks better than it is.",
+        '"DTB3.csv"',
+    ),
 }
 _OF_LOANS = {
     "loans.features": (
@@ -68,7 +72,7 @@ def init(source: PathLike | None = None, *, out: PathLike, settings: Mapping[str
     paragraphs = [
         "\n".join(map(_comment, _about(config, data))),
         *(_setting(key, value, path.resolve().parent) for key, value in chosen.items()),
-        _comment("To use a setting below, remove the # before it. docs/configuration.md lists them all."),
+        _comment("To use a setting below, remove the # before it. The manual lists them all."),
         *(f"{_comment(what)}\n# {key} = {example}" for key, (what, example) in offered.items()),
     ]
     with replacing(path) as file:
@@ -99,9 +103,10 @@ def _offered(config: Config) -> dict[str, tuple[str, str]]:
 
 def _about(config: Config, data: Data) -> list[str]:
     dates, columns = data.samples.date, data.facts["columns"]
+    read = data.facts["source"] if config.source == EMBEDDED else f"Read as {data.facts['layout']}"
     return [
-        question(config.task),
-        f"Read as {data.facts['layout']}: {len(dates):,} rows, from {dates.min()} to {dates.max()}.",
+        question(config.task).replace("’", "'"),
+        f"{read}: {len(dates):,} rows, from {dates.min()} to {dates.max()}.",
         *[f"Columns: {', '.join(f'{role} is {name}' for role, name in columns.items())}."] * bool(columns),
         *data.facts["notes"],
     ]
@@ -120,6 +125,8 @@ def _setting(key: str, value: Any, folder: Path) -> str:
         and (key in _PATHS or FILE_KEY.fullmatch(key))
     ):
         file = Path(value).expanduser().resolve()
-        value = (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
-    line = re.sub(r'^"([\w-]+(\.[\w-]+)*)"', r"\1", tomli_w.dumps({key: value}).rstrip(), flags=re.ASCII)
+        is_near = any(file.is_relative_to(near) for near in (folder, folder.parent))
+        value = Path(os.path.relpath(file, folder) if is_near else file).as_posix()
+    value = value.item() if isinstance(value, np.generic) else value
+    line = re.sub(r'^"([\w-]+(\.[\w-]+){0,2})"', r"\1", tomli_w.dumps({key: value}).rstrip(), flags=re.ASCII)
     return f"{_comment(_COMMENTS[key])}\n{line}" if key in _COMMENTS else line

@@ -17,6 +17,7 @@ from torch.nn.utils.parametrizations import weight_norm
 import volsel
 from tests.simulate import TINY, panel
 from volsel import extras
+from volsel.report.findings import verdict
 
 
 def run(**options):
@@ -187,3 +188,4 @@ def test_tied_scores_cannot_beat_a_rule_by_their_aurc():
     assert figures["aurc_row_by_row"] > figures["aurc"] + 0.005
     assert [note for note in result.cautions if "flatters its AURC" in note] != []
     assert "cannot tell whether it beats" in result.findings[1]
+    assert verdict(result.metrics["comparisons"][0]) == "owed to tied scores"

@@ -137,3 +137,10 @@ def test_a_frame_is_the_same_data_with_and_without_a_feature_and_not_with_other_
     assert volsel.compare_runs([plain, extra]).mismatches == []
     other = volsel.backtest(rows.assign(ret=-rows.ret), methods="har")
     assert "read different data" in volsel.compare_runs([plain, other]).mismatches[0]
+
+
+def test_other_symbols_are_other_data_whatever_the_features():
+    rows = panel("XY").assign(month=lambda rows: rows.date.dt.month)
+    extra = volsel.backtest(rows, methods="har", settings={"features.extra.month": 0})
+    (mismatch,) = volsel.compare_runs([volsel.backtest(panel(), methods="har"), extra]).mismatches
+    assert "read different data" in mismatch

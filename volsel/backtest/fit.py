@@ -16,7 +16,7 @@ from volsel.methods.protocol import Batched, Case, Curves, Fitted, Forecast, Hel
 from volsel.tasks.samples import Samples
 
 # A process's threads share torch's random generator and the limits on threads.
-_ONE_AT_A_TIME = threading.Lock()
+_ONE_AT_A_TIME = threading.RLock()  # a method of the user's may itself be volsel's classifier
 
 
 @dataclass(frozen=True)

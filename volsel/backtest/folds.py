@@ -97,7 +97,8 @@ def check_history(fold: Fold, samples: Samples) -> dict[str, Any]:
         raise DataError(
             f"too little history: the fold that starts on {fold.start} has {has} with a label to "
             f"train on, and needs {needs}. The data runs from {samples.date.min()} to "
-            f"{samples.date.max()}. Give more rows, a later --test-start or a longer train_window."
+            f"{samples.date.max()}. Give more rows, a longer train_window or a later date: "
+            "test_start, or --until for a fit."
         )
     if len(seen := np.unique(training.label[training_rows(training)])) < 2:
         raise DataError(

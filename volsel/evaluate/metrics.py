@@ -20,6 +20,7 @@ BREAKDOWNS: tuple[str, ...] = ("fold", "year", "symbol", "prediction")
 """What a method's rows can be grouped by. metrics.json lists the groups under its plural."""
 LOAN_BREAKDOWNS: tuple[str, ...] = ("fold", "year", "grade", "term", "prediction")
 
+_FLATTERED = 0.005
 WRONG = pl.col("prediction") != pl.col("label")
 
 
@@ -52,8 +53,6 @@ def evaluate(
         known: dict[bytes, Figures] = {}  # a fold is often a year
         whole[name] = figures_of(rows)
         figures[name] = whole[name][0]
-        curve = risk_coverage(rows)
-        figures[name]["aurc_row_by_row"] = curve and curve.row_by_row(figures[name]["labelled_rows"]).aurc
         for column in LOAN_BREAKDOWNS if _are_loans(rows) else BREAKDOWNS:
             listed = (
                 rows if symbols is None or column != "symbol" else rows.filter(pl.col(column).is_in(symbols))
@@ -88,6 +87,7 @@ def figures_of(forecasts: pl.DataFrame, coverages: Sequence[float] = COVERAGES) 
     date, score, wrong, selected = (column.to_numpy() for column in columns)
     figures = {
         "aurc": curve.aurc if curve else None,
+        "aurc_row_by_row": curve.row_by_row(labelled.height).aurc if curve else None,
         "augrc": curve.augrc if curve else None,
         **really.row(0, named=True),
         "ece": calibration_error(score, ~wrong) if curve else None,
@@ -137,4 +137,13 @@ def paired_test(figure: str, first: Measured, second: Measured) -> Figures | Non
         test |= against_zero(
             test["difference"], getattr(its_draws, figure) - getattr(other_draws, figure), blocks
         )
+    if figure == "aurc" and test["interval"] and is_flattered(one if test["difference"] < 0 else other):
+        fair = one["aurc_row_by_row"] - other["aurc_row_by_row"]
+        ends = np.add(test["interval"], fair - test["difference"])
+        test["owed_to_ties"] = bool((ends * test["difference"] <= 0).any())
     return test
+
+
+def is_flattered(figures: Figures) -> bool:
+    """Whether tied scores lower the AURC by much. Runs before 0.9 did not measure that."""
+    return bool(figures.get("aurc_row_by_row") and figures["aurc_row_by_row"] - figures["aurc"] > _FLATTERED)

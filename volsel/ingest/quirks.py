@@ -13,8 +13,6 @@ from volsel.ingest.columns import MEASURE
 from volsel.ingest.ingested import FOLLOWS
 from volsel.ingest.markets import rows_on, sessions_of
 
-"""A longer gap between two rows is a hole. No label, feature or return reaches across it."""
-
 _NO_FORECAST = "no forecast that day, and no label the day before"
 DROPPED = {
     "empty": ("Rows with no variance and no return", "dropped, as days with no trading"),

@@ -46,8 +46,8 @@ class Record:
     def __repr__(self) -> str:
         facts, promise, count = self.facts, self.facts["promise"], len(self.symbols)
         selects = (
-            f"Of {promise['rows']:,} held-out rows it selected {promise['coverage']:.1%}, and was wrong on "
-            f"{promise['risk']:.1%} of those."
+            f"It held out {promise['rows']:,} of those, selected {promise['coverage']:.1%}, and was wrong "
+            f"on {promise['risk']:.1%} of what it selected."
             if promise["selected"]
             else f"It selects nothing: {facts['abstains_because'] or 'no held-out score was high enough.'}"
         )

@@ -26,7 +26,6 @@ from volsel.tasks.samples import Samples
 Algorithm = Callable[[Table, Settings, OwnBodies, Shared | None], list[SelectiveClassifier]]
 Raw = tuple[Floats, Floats, Floats]  # the fields of `Scores`, on the host
 
-_SLOPE_PRIOR = 10.0
 _HALF_YEAR = 126  # dates
 
 
@@ -143,6 +142,7 @@ class Neural:
     identity: str | None
     team: str | None = None
     scores_are_odds: bool = True  # of being right. A rival's score only ranks, so it needs a shift too
+    slope_prior: float = 10.0  # how hard calibration holds to the networks' own confidence
 
     def fit(self, samples: Samples, key: Sequence[int]) -> Fitted:
         return self.fit_together([self], [(samples, key)])[0][0]
@@ -170,7 +170,7 @@ class Neural:
             except TrainingError as error:
                 raise TrainingError(str(error), len(fits)) from None
             size_scale = case.size_scale if self.settings.size_weight else None
-            prior = PRIOR_WITH_START if samples.start and self.settings.linear_start else _SLOPE_PRIOR
+            prior = PRIOR_WITH_START if samples.start and self.settings.linear_start else self.slope_prior
             calibration = Calibration.fit(
                 raw, samples.label[rows], samples.change[rows], size_scale, self.scores_are_odds, prior
             )

@@ -5,6 +5,7 @@ from statistics import fmean
 
 from volsel.choices import RULES_OF
 from volsel.config import Config
+from volsel.evaluate.metrics import is_flattered
 from volsel.ingest.columns import ESTIMATORS, is_among
 from volsel.ingest.quirks import QUIRKS
 from volsel.report.figures import Metrics
@@ -19,7 +20,7 @@ _MANY_ROWS = 0.02
 _UNEVEN = 0.45
 _TOO_GOOD = 0.01
 _STALE = 0.2
-_FLATTERED = 0.005  # of AURC
+_FIRST_UNSEEN = "2016-01-01"
 
 
 def headline(metrics: Metrics) -> list[str]:
@@ -81,11 +82,10 @@ def _test_sentence(metrics: Metrics, test: Metrics, rule: str) -> str:
     outcome = {
         "better": f"It beats {rule}, by more than chance explains",
         "worse": f"It loses to {rule}, by more than chance explains",
+        "owed to tied scores": f"Scores tie, so the AURC cannot tell whether it beats {rule}",
         "within chance": f"It does not differ from {rule}, by more than chance explains",
     }.get(verdict(test), f"There are too few dates to tell whether it beats {rule}")
     own, its = (metrics["methods"][x]["aurc"] for x in (test["method"], test["rival"]))
-    if _aurc_without_ties(metrics["methods"][test["method"]]) is not None and verdict(test) != "worse":
-        outcome = f"Its scores tie, so its AURC cannot tell whether it beats {rule}"
     return (
         f"{outcome}. Its error rate averaged over all coverages (AURC) is {own:.3f} against {its:.3f}, a "
         f"difference of {test['difference']:+.4f}{within(test['interval'], '+.4f')}."
@@ -122,6 +122,8 @@ def verdict(test: Metrics) -> str:
     if test["interval"] is None:
         return "too few dates to tell"
     low, high = test["interval"]
+    if test.get("owed_to_ties") and low * high > 0:
+        return "owed to tied scores"
     return "better" if high < 0 else "worse" if low > 0 else "within chance"
 
 
@@ -152,12 +154,6 @@ def selection_rule(config: Config) -> str:
     return f"for a coverage of {100 * config.coverage:g}%"
 
 
-def _aurc_without_ties(method: Metrics) -> float | None:
-    """Only where ties flatter it."""
-    fair: float | None = method.get("aurc_row_by_row")
-    return fair if fair is not None and fair - method["aurc"] > _FLATTERED else None
-
-
 def _threshold_cautions(metrics: Metrics, config: Config) -> list[str]:
     notes = []
     for name, method in metrics["methods"].items():
@@ -177,10 +173,10 @@ def _threshold_cautions(metrics: Metrics, config: Config) -> list[str]:
                 f"{name} selected {method['coverage']:.0%} of the rows, far above the target. Its scores are "
                 "tied, or higher than on its held-out rows."
             )
-        if (fair := _aurc_without_ties(method)) is not None:
+        if is_flattered(method):
             notes.append(
                 f"The scores of {name} tie, which flatters its AURC of {method['aurc']:.3f}. With tied rows "
-                f"entering one at a time it is {fair:.3f}. Compare by that, or by AUGRC."
+                f"entering one at a time it is {method['aurc_row_by_row']:.3f}. Compare by that, or by AUGRC."
             )
         limit = config.max_risk if config.select == "risk" else None
         if limit and (over := [fold for fold in folds if (fold["risk"] or 0) > limit]):
@@ -262,6 +258,12 @@ def _variance_cautions(metrics: Metrics, config: Config) -> list[str]:
             )
     if misses_meetings(config, dt.date.fromisoformat(metrics["folds"][-1]["end"])):
         notes.append(UNLISTED)
+    has_index = any(row["symbol"].startswith((".", "^")) for row in data["symbols"])
+    if has_index and metrics["folds"][0]["start"] < _FIRST_UNSEEN and {*config.methods} - _SIMPLE_RULES:
+        notes.append(
+            f"volsel’s defaults were chosen on stock indices before {_FIRST_UNSEEN}, so earlier dates "
+            "flatter them a little. Test from then on, or read the figures by year."
+        )
     if 2 * data["quirks"]["unknown_exchange"] > len(data["symbols"]) > 1:
         notes.append(
             "Most symbols have no known exchange, so they see each other a day late. Set data.exchange."

@@ -35,6 +35,8 @@ def profit_sentence(traded: Traded) -> str:
         f"{figures['sharpe']:.2f}{within(figures['sharpe_interval'], '.2f')}"
         + (f", and {beside:.2f} {fills[other]}." if beside is not None else ".")
     )
+    if figures["sharpe_interval"][0] > 0 and not traded.terms["cash_rate"]:
+        sentence += " That is over zero, and not over cash: give series.rate or trading.cash_rate."
     if random := traded.figures(v.RANDOM, traded.claimed):
         sentence += f" Random days did as well in {random['better']:.0%} of {len(random['draws'])} draws."
     if not traded.metrics["methods"][traded.method]["selected_rows"]:
