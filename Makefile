@@ -10,7 +10,7 @@ backtest: install
 	$(VENV)/bin/volsel backtest $(if $(SOURCE),"$(SOURCE)") --out "$(OUT)" $(ARGS)
 
 test: install
-	$(VENV)/bin/pytest -n 2 --dist loadfile $(ARGS)
+	$(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(VENV)/bin/ruff check .

@@ -23,7 +23,7 @@ class Environment:
     """Its commands run in `folder`, with no screen and no path to the checkout."""
 
     def __init__(self, place: Path, folder: Path) -> None:
-        venv.create(place, with_pip=True)
+        venv.create(place, with_pip=True, symlinks=os.name != "nt")
         self.scripts, self.folder = place.resolve() / ("Scripts" if os.name == "nt" else "bin"), folder
         hidden = ("PYTHONPATH", "DISPLAY", "WAYLAND_DISPLAY", "MPLBACKEND")
         self.variables = {name: value for name, value in os.environ.items() if name not in hidden}

@@ -4,13 +4,15 @@ python -m backtests.ablation rv5_31_indices.parquet --test-start 2016-01-01
 """
 
 import argparse
+from collections.abc import Iterator
 from typing import Any
 
 import volsel
 from volsel.config import build_config
 from volsel.sections import FeaturesConfig
 
-LITERAL = {"model.preset": "paper"} | {f"features.{name}": False for name in FeaturesConfig.model_fields}
+GROUPS = [name for name, default in FeaturesConfig() if default is True]
+LITERAL = {"model.preset": "paper"} | {f"features.{name}": False for name in GROUPS}
 
 # Each step returns these keys to their defaults.
 STEPS = {
@@ -28,6 +30,13 @@ STEPS = {
     "+ each symbol's habits": ["features.habits"],
     "+ other measures of the day: the defaults": ["features.measures", "features.previous_date"],
 }
+
+
+def steps() -> Iterator[tuple[str, dict[str, Any]]]:
+    defaults, settings = build_config().model_dump(), LITERAL
+    for title, keys in STEPS.items():
+        settings = settings | {key: defaults[key.split(".")[0]][key.split(".")[1]] for key in keys}
+        yield title, settings
 
 
 def main() -> None:
@@ -49,9 +58,7 @@ def main() -> None:
         print(f"| {title} | {runs['aurc'].mean():.4f} | {each} | {runs['risk@20%'].mean():.3f} |", flush=True)
 
     print("| | Mean AURC | By seed | Mean risk at 20% |\n|---|---|---|---|")
-    defaults, settings = build_config().model_dump(), dict(LITERAL)
-    for title, keys in STEPS.items():
-        settings |= {key: defaults[key.split(".")[0]][key.split(".")[1]] for key in keys}
+    for title, settings in steps():
         row(title, "soft-abstain", settings)
     row("the defaults with no selector: `confidence`", "confidence", {})
 

@@ -6,12 +6,14 @@ import pytest
 import torch
 from hypothesis import settings
 from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
 
 import volsel
 from tests.simulate import METHODS, TINY, panel
 from volsel.backtest import pool
 
 matplotlib.use("Agg")
+threadpool_limits(1, "blas")  # its threads spin while they wait, and the other core has tests of its own
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -13,7 +13,8 @@ OFFLINE = "import socket\nsocket.socket.connect = None"
 
 @pytest.mark.parametrize("name", sorted(path.name for path in FOLDER.glob("*.ipynb")))
 def test_a_notebook_runs_offline_with_no_stray_output(name, monkeypatch):
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # the other core has tests of its own
+    for variable in ("LOKY_MAX_CPU_COUNT", "OPENBLAS_NUM_THREADS"):
+        monkeypatch.setenv(variable, "1")  # the other core has tests of its own
     monkeypatch.delenv("MPLBACKEND", raising=False)
     book, before = nbformat.read(FOLDER / name, 4), set(FOLDER.iterdir())
     code = [cell for cell in book.cells if cell.cell_type == "code"]

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import volsel
-from backtests import results
+from backtests import ablation, results
 from tests.conftest import real_data
 from tests.manual.pages import ROOT, page
 from volsel.choices import STRATEGIES
-from volsel.config import configure
+from volsel.config import build_config, configure
 
 FILES = sorted((ROOT / "backtests").glob("*.toml"))
 
@@ -45,3 +45,8 @@ def test_each_strategy_has_one_that_trades_on_the_real_data(strategy, market, tm
         tmp_path / "backtests" / f"{strategy}.toml", methods="har", test_end="2016-12-31"
     )
     assert result.metrics["methods"]["har"]["trading"][strategy]["trades"] > 0
+
+
+def test_the_ablation_changes_something_in_each_step_and_ends_with_the_defaults():
+    configs = [build_config(settings).to_toml() for _, settings in ablation.steps()]
+    assert (len(set(configs)), configs[-1]) == (len(ablation.STEPS), build_config().to_toml())
