@@ -72,7 +72,7 @@ def test_a_users_names_stay_text():
         (["rv.csv", "--out", "mine.toml"], 2, "would be overwritten"),
         (["rv.csv", "--out", "rv.csv"], 2, "must end in .toml"),
         (["mine.toml"], 2, "path of a data file"),
-        (["absent.csv"], 65, "cannot be read"),
+        (["~$absent.csv"], 65, "cannot be read"),
         ([str(SAMPLES / "long.csv")], 65, "too little history"),
         (["rv.csv", "--set", "trading.cost_bp=5"], 78, "Did you mean 'trading.cost_bps'"),
     ],
@@ -83,3 +83,8 @@ def test_a_refusal_writes_nothing(arguments, code, message, tmp_path):
     done = CliRunner().invoke(app, ["init", *arguments])
     assert (done.exit_code, message in done.stderr) == (code, True)
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_a_link_to_the_latest_file_stays_that_link(tmp_path):
+    (tmp_path / "latest.csv").symlink_to("rv.csv")
+    assert 'source = "latest.csv"' in volsel.init("latest.csv", out="a.toml").read_text(encoding="utf-8")

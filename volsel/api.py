@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -24,7 +23,7 @@ from volsel.backtest.prepare import (
 )
 from volsel.choices import TUNING_FOLDS, TUNING_TRIALS
 from volsel.config import Config, configure, held_keys, read_date
-from volsel.conventions import PathLike
+from volsel.conventions import PathLike, as_path
 from volsel.evaluate.level import level_figures
 from volsel.evaluate.metrics import evaluate, figures_of
 from volsel.extras import require_extra
@@ -117,25 +116,20 @@ def backtest(
     configuration, as `--set` does: `{"model.preset": "paper"}`. An argument wins over `settings`, and
     `settings` over a file. `progress` shows a bar on standard error.
     """
-    names, classifiers = name_methods(methods)
-    strategy_names, functions = name_strategies(strategies, taken=classifiers)
-    own = Own(classifiers, OwnBodies(predictor, selector), functions)
+    own, named = _own_parts(methods, strategies, OwnBodies(predictor, selector))
     arguments = {
         "test_start": test_start,
         "test_end": test_end,
         "refit": refit,
-        "methods": names,
-        "own": list(own.describe()) or None,
         "coverage": coverage,
         "max_risk": max_risk,
         "confidence_level": confidence_level,
         "select": select,
-        "trading.strategies": strategy_names,
         "seed": seed,
         "seeds": seeds,
     }
     machine = {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
-    checked, frame = configured(source, config, settings or {}, arguments | machine)
+    checked, frame = configured(source, config, settings or {}, named | arguments | machine)
     return run_backtest(checked, frame, out, progress, own)
 
 
@@ -165,11 +159,8 @@ def fit(
     written. `refit` says when the next fit is due. With `if_due`, a model in `out` stays unless a refit has
     fallen due by `until`, and the new one starts on that day. The other arguments are those of `backtest`.
     """
-    names, classifiers = name_methods(methods)
-    strategy_names, functions = name_strategies(strategies, taken=classifiers)
-    own = Own(classifiers, OwnBodies(predictor, selector), functions)
-    arguments = {"methods": names, "own": list(own.describe()) or None, "seed": seed, "device": device}
-    arguments |= {"refit": refit, "trading.strategies": strategy_names}
+    own, named = _own_parts(methods, strategies, OwnBodies(predictor, selector))
+    arguments = named | {"seed": seed, "device": device, "refit": refit}
     selection = {
         "coverage": coverage,
         "max_risk": max_risk,
@@ -212,7 +203,15 @@ def tune(
     machine = {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
     checked, frame = configured(source, config, settings or {}, arguments, machine)
     date, fixed = read_date("until", until), held_keys(settings or {})
-    return run_tuning(checked, frame, date, Path(out).expanduser(), fixed, trials, folds, progress)
+    return run_tuning(checked, frame, date, as_path(out), fixed, trials, folds, progress)
+
+
+def _own_parts(methods: Any, strategies: Any, bodies: OwnBodies) -> tuple[Own, dict[str, Any]]:
+    """The user's objects, and the settings that name them among the built-in ones."""
+    names, classifiers = name_methods(methods)
+    strategy_names, functions = name_strategies(strategies, taken=classifiers)
+    own = Own(classifiers, bodies, functions)
+    return own, {"methods": names, "own": list(own.describe()) or None, "trading.strategies": strategy_names}
 
 
 def configured(
@@ -229,7 +228,7 @@ def run_backtest(
     config: Config, frame: Frame | None, out: PathLike | None, progress: bool, own: Own = NOTHING
 ) -> BacktestResult:
     """Run a checked configuration. All that can be refused is refused before training starts."""
-    folder = None if out is None else Path(out).expanduser()
+    folder = None if out is None else as_path(out)
     if folder:
         check_writable(folder)
     device, cache = device_of(config), cache_of(config, folder)

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from volsel.backtest.folder import REPORT
 from volsel.config import MACHINE_KEYS
-from volsel.conventions import PathLike
+from volsel.conventions import PathLike, as_path
 from volsel.errors import UsageError
 from volsel.evaluate.metrics import figures_of, judged, paired_test
 from volsel.notebook import as_html
@@ -140,7 +140,7 @@ class Comparison:
 
     def save(self, out: PathLike) -> None:
         """Write the page. An earlier page of volsel's is replaced, and no other file."""
-        check_page(path := Path(out).expanduser())
+        check_page(path := as_path(out))
         page = render(
             "comparison",
             comparison=self,
@@ -180,7 +180,7 @@ def write_report(runs: Sequence[PathLike], out: PathLike | None) -> tuple[Backte
         raise UsageError(
             "give the folder of each run. For results in memory, use save or volsel.compare_runs."
         )
-    path = Path(out or (Path(runs[0]) / REPORT if len(runs) == 1 else _COMPARISON)).expanduser()
+    path = as_path(out or (Path(runs[0]) / REPORT if len(runs) == 1 else _COMPARISON))
     if out:
         check_page(path)
     if len(runs) > 1:
@@ -194,7 +194,7 @@ def write_report(runs: Sequence[PathLike], out: PathLike | None) -> tuple[Backte
 def _named(runs: Sequence[PathLike | BacktestResult]) -> dict[str, PathLike | BacktestResult]:
     """Each by as little of its path as tells them all apart."""
     paths = [
-        (f"run {place}",) if isinstance(run, BacktestResult) else Path(run).expanduser().resolve().parts
+        (f"run {place}",) if isinstance(run, BacktestResult) else as_path(run).resolve().parts
         for place, run in enumerate(runs, 1)
     ]
     for depth in range(1, max(map(len, paths)) + 1):

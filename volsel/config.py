@@ -31,6 +31,7 @@ from volsel.choices import (
     RULES_OF,
     STRATEGIES,
 )
+from volsel.conventions import as_path
 from volsel.errors import ConfigError, UsageError
 from volsel.extras import require_extra
 from volsel.learn.settings import FOR_LOANS, FOR_OWN_LABELS, PRESETS, Settings
@@ -284,7 +285,7 @@ def configure(
         if file is not None:
             raise UsageError(f"two configurations were given, {source} and {file}. Give one.")
         source, file = None, source
-    layers = [{} if file is None else _read_settings(Path(file).expanduser()), _merged(*overrides)]
+    layers = [{} if file is None else _read_settings(as_path(file)), _merged(*overrides)]
     layers[1] = _with_files_from(Path.cwd(), layers[1])
     config = build_config(*layers, {"source": None if source is None else os.fspath(source)})
     for key in ("confidence_level", "risk_over"):
@@ -364,12 +365,12 @@ def validated(kind: type[_Table], values: Mapping[str, Any]) -> _Table:
 def _locate(source: str | None, folder: Path) -> str:
     if source is None or source == EMBEDDED:
         return EMBEDDED
-    return str((folder / Path(source).expanduser()).resolve())
+    return str((folder / as_path(source)).resolve())
 
 
 def _with_files_from(folder: Path, flat: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        key: str((folder / Path(value).expanduser()).resolve())
+        key: str((folder / as_path(value)).resolve())
         if FILE_KEY.fullmatch(key) and isinstance(value, str | os.PathLike)
         else value
         for key, value in flat.items()
@@ -399,7 +400,7 @@ def _read_settings(path: Path) -> dict[str, Any]:
     if isinstance(settings.get("source"), str):
         settings["source"] = _locate(settings["source"], path.parent)
     if isinstance(settings.get("cache"), str) and settings["cache"]:
-        settings["cache"] = str(path.parent / Path(settings["cache"]).expanduser())
+        settings["cache"] = str(path.parent / as_path(settings["cache"]))
     return settings
 
 

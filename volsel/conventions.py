@@ -1,7 +1,8 @@
-"""Names and numbers on which several packages must agree."""
+"""Names, numbers and paths on which several packages must agree."""
 
 import datetime as dt
 import os
+from pathlib import Path
 from typing import Any
 
 PathLike = str | os.PathLike[str]
@@ -18,3 +19,8 @@ USUAL_EXCHANGE = "XNYS"  # which stands in where none is known
 
 KEY = ["symbol", "date"]  # of a row
 SINCE_OPEN, CASH_RATE = FOR_TRADING = ("since_open", "cash_rate")  # columns of a panel
+
+
+def as_path(path: PathLike) -> Path:
+    """With a leading ~ as the home folder. `Path.expanduser` would raise on a name such as `~$book.xlsx`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111

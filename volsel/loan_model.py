@@ -5,7 +5,6 @@ import math
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -19,7 +18,7 @@ from volsel.backtest.forecasts import forecast_rows, loan_columns
 from volsel.backtest.model_folder import Packed, write_model
 from volsel.backtest.prepare import describe_fold
 from volsel.config import Config, build_config, held_keys, read_date
-from volsel.conventions import PathLike
+from volsel.conventions import PathLike, as_path
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.lending_club.columns import AT_ISSUE, feature_columns
 from volsel.ingest.lending_club.table import read_applications
@@ -96,7 +95,7 @@ class FittedModel:
     def save(self, out: PathLike) -> None:
         """Write the model's folder. An earlier model there is replaced whole or not at all, and kept."""
         content = {"facts": self.facts, "config": self.config.to_toml(), "model": parts_of(self._model)}
-        write_model(Path(out).expanduser(), Packed.of(content))
+        write_model(as_path(out), Packed.of(content))
 
     def __repr__(self) -> str:
         facts = self.facts

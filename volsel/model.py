@@ -3,13 +3,12 @@
 import datetime as dt
 import os
 from functools import partial
-from pathlib import Path
 
 from volsel.backtest.folds import fold_starts
 from volsel.backtest.model_folder import MODEL, check_model_writable, read_model
 from volsel.backtest.prepare import make_methods
 from volsel.config import MACHINE_KEYS, OWN_NETWORKS, Config
-from volsel.conventions import PathLike
+from volsel.conventions import PathLike, as_path
 from volsel.errors import ConfigError, DataError, UsageError
 from volsel.ingest.sources import Frame
 from volsel.learn.device import resolve_device
@@ -37,7 +36,7 @@ def run_fit(
             f"these settings were tuned on the data before {config.tuned_until}, after {until}."
         )
     if out is not None:
-        check_model_writable(Path(out).expanduser())
+        check_model_writable(as_path(out))
     config = config.model_copy(update={"methods": config.methods[:1], "scheduler": None, "cache": None})
     used = {*config.methods, *config.trading.strategies, *OWN_NETWORKS}
     if not config.on_loans and (code := [name for name in config.own if name in used]):
@@ -47,7 +46,7 @@ def run_fit(
     if if_due and out is None:
         raise UsageError("if_due needs out: the folder of the model that may be due.")
     in_use, first = None, until if if_due else None
-    if if_due and out is not None and os.path.lexists(Path(out).expanduser() / MODEL):
+    if if_due and out is not None and os.path.lexists(as_path(out) / MODEL):
         _check_same_settings(in_use := load_model(out), config)
         fitted = in_use.facts["until"]
         first = dt.date.fromisoformat(in_use.facts.get("schedule_from", fitted))
@@ -83,5 +82,5 @@ def _check_whole_history(in_use: FittedModel | SeriesModel, model: FittedModel |
 
 def load_model(path: PathLike) -> FittedModel | SeriesModel:
     """Open a model's folder. It runs no code from there, and forecasts on the CPU."""
-    content = (packed := read_model(Path(path).expanduser())).content()
+    content = (packed := read_model(as_path(path))).content()
     return SeriesModel(packed, content) if is_of_series(content) else loan_model_from(content)

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from volsel.backtest import folder
+from volsel.conventions import as_path
 from volsel.errors import DataError, UsageError
 from volsel.evaluate.metrics import BREAKDOWNS
 from volsel.notebook import as_html
@@ -193,14 +194,14 @@ class BacktestResult:
             for name, key in TABLES.items()
             if (table := getattr(run, key)) is not None
         }
-        folder.write_run(Path(out).expanduser(), files)
+        folder.write_run(as_path(out), files)
 
     def to_csv(self, out: str | os.PathLike[str]) -> list[Path]:
         """Write the tables to a folder, for a spreadsheet. A name such as `=1+1` stays text there."""
         run = self.completed
         exports: dict[str, Any] = {"forecasts": run.forecasts, "summary": self.summary()}
         exports |= {"by_year": self.breakdown("year"), "pnl": run.pnl, "equity": run.portfolio}
-        return write_tables(Path(out).expanduser(), exports | dict.fromkeys(_EXPORTS) | self._exports())
+        return write_tables(as_path(out), exports | dict.fromkeys(_EXPORTS) | self._exports())
 
     def _exports(self) -> dict[str, Any]:
         traded = () if self._run.pnl is None else (self.trading, self.pnl_by_coverage)

@@ -127,13 +127,12 @@ def load_samples(
             "your classifier to volsel.backtest, in methods."
         )
     samples = (data := load_data(checked, frame)).samples
-    last = np.datetime64(data.facts.get("scored_until") or samples.date.max())
+    ends = (data.facts.get("scored_until"), checked.test_end, samples.date.max())
     samples = samples.take(
-        samples.labelled & (samples.date <= min(last, np.datetime64(checked.test_end or last)))
+        samples.labelled & (samples.date <= min(np.datetime64(x) for x in ends if x is not None))
     )
     samples = samples.take(np.argsort(samples.date, kind="stable"))
     times = {"date": samples.date, "symbol": samples.symbol, "known_at": samples.known_at}
     index = pd.MultiIndex.from_frame(pd.DataFrame(times))
-    return pd.DataFrame(samples.features, index, samples.feature_names), pd.Series(
-        samples.label, index, name="label"
-    )
+    features = pd.DataFrame(samples.features, index, samples.feature_names)
+    return features, pd.Series(samples.label, index, name="label")

@@ -14,7 +14,7 @@ import tomli_w
 from volsel.backtest.data import Data, load_data
 from volsel.backtest.prepare import describe_fold, folds_of
 from volsel.config import EMBEDDED, FILE_KEY, Config, configure, flatten
-from volsel.conventions import PathLike
+from volsel.conventions import PathLike, as_path
 from volsel.errors import UsageError
 from volsel.ingest.recognise import recognised
 from volsel.tasks.targets import question
@@ -58,7 +58,7 @@ def init(source: PathLike | None = None, *, out: PathLike, settings: Mapping[str
 
     It reads the data, and replaces no file. `settings` are kept in the configuration.
     """
-    if (path := Path(out).expanduser()).suffix.lower() != ".toml":
+    if (path := as_path(out)).suffix.lower() != ".toml":
         raise UsageError(f"--out must end in .toml, or {path} could not be given to volsel backtest.")
     if os.path.lexists(path):
         raise UsageError(f"{path} exists, and it would be overwritten. Choose another --out.")
@@ -68,6 +68,7 @@ def init(source: PathLike | None = None, *, out: PathLike, settings: Mapping[str
     data = load_data(config, None)
     first, *_ = (describe_fold(fold, data.samples) for fold in folds_of(data.samples, config))
     chosen = _chosen(config, flatten(settings or {}), dt.date.fromisoformat(first["start"]))
+    chosen["source"] = source or chosen["source"]
     offered = {key: x for key, x in _offered(config).items() if key not in chosen}
     paragraphs = [
         "\n".join(map(_comment, _about(config, data))),
@@ -124,7 +125,7 @@ def _setting(key: str, value: Any, folder: Path) -> str:
         and value != EMBEDDED
         and (key in _PATHS or FILE_KEY.fullmatch(key))
     ):
-        file = Path(value).expanduser().resolve()
+        file = (given := as_path(value)).parent.resolve() / given.name  # a link may move on
         is_near = any(file.is_relative_to(near) for near in (folder, folder.parent))
         value = Path(os.path.relpath(file, folder) if is_near else file).as_posix()
     value = value.item() if isinstance(value, np.generic) else value

@@ -3,12 +3,12 @@
 import json
 import os
 import tomllib
-from pathlib import Path
 
 import polars as pl
 
 from volsel.backtest import folder
 from volsel.config import build_config
+from volsel.conventions import as_path
 from volsel.errors import ConfigError
 from volsel.loan_result import LoanResult
 from volsel.report.run import Run
@@ -23,7 +23,7 @@ _UNLESS_STORED = {
 
 def load_run(path: str | os.PathLike[str]) -> BacktestResult:
     """Open a stored run."""
-    files = folder.read_run(Path(path).expanduser())
+    files = folder.read_run(as_path(path))
     try:
         metrics = json.loads(files[folder.METRICS])
         config = build_config(

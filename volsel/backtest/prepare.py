@@ -16,6 +16,7 @@ from volsel.backtest.processes import default_workers
 from volsel.backtest.runner import Runner
 from volsel.choices import NEURAL_METHODS
 from volsel.config import Config
+from volsel.conventions import as_path
 from volsel.learn.device import resolve_device
 from volsel.methods.lending.method import on_loans
 from volsel.methods.own import NOTHING, Own
@@ -56,7 +57,7 @@ def device_of(config: Config) -> torch.device:
 
 def cache_of(config: Config, run_folder: Path | None = None) -> Cache | None:
     if config.cache:
-        check_can_write(folder := Path(config.cache).expanduser(), "the cache")
+        check_can_write(folder := as_path(config.cache), "the cache")
         return Cache(folder)
     return Cache(run_folder / IN_RUN_FOLDER) if run_folder and config.cache is None else None
 

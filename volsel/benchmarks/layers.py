@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from volsel.benchmarks.config import (
@@ -22,6 +21,7 @@ from volsel.benchmarks.options import Options
 from volsel.benchmarks.protocol import Benchmark
 from volsel.choices import NEURAL_METHODS, SWEEPS
 from volsel.config import name_list, preset_of, read_toml, suggest, validated
+from volsel.conventions import as_path
 from volsel.errors import ConfigError
 from volsel.learn.settings import Settings
 from volsel.sections import keyword, lower
@@ -33,12 +33,12 @@ _DEFAULTS = {"model.members": 1, "model.rounds": 12, "model.weight_decay": 0.1, 
 def configure(name: str | os.PathLike[str], *overrides: Mapping[str, Any]) -> BenchmarkConfig:
     """For a benchmark's name, or a TOML file that gives one. A later layer of overrides wins."""
     stored: dict[str, Any] = {}
-    if (file := Path(name).expanduser()).suffix.lower() == ".toml":
+    if (file := as_path(name)).suffix.lower() == ".toml":
         stored = read_toml(file)
         if not isinstance(name := stored.pop("benchmark", None), str):
             raise ConfigError(f'{file}: names no benchmark. Add benchmark = "NAME" at its top.')
         if isinstance(stored.get("data"), str):
-            stored["data"] = file.parent / Path(stored["data"]).expanduser()
+            stored["data"] = file.parent / as_path(stored["data"])
     name = keyword(os.fspath(name))
     kind = find(name)
     flat = _defaults(kind, name)
@@ -65,7 +65,7 @@ def configure(name: str | os.PathLike[str], *overrides: Mapping[str, Any]) -> Be
     if unknown := [method for method in options.methods if method not in methods]:
         raise ConfigError(f"methods names {unknown[0]!r}, and those of {name} are {', '.join(methods)}.")
     sweeps = {key: sorted(set(values)) for key, values in options.sweep.items()}
-    tidied = {"data": options.data and options.data.expanduser().resolve(), "sweep": sweeps}
+    tidied = {"data": options.data and as_path(options.data).resolve(), "sweep": sweeps}
     config = BenchmarkConfig(name, benchmark, options.model_copy(update=tidied))
     # Of the values that nobody typed, those that these sizes or methods rule out are left out.
     usual = {key: _possible(config, key) for key in sweeps if flat[f"sweep.{key}"] is SWEEPS[key]}

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from volsel.benchmarks.config import BenchmarkConfig
 from volsel.benchmarks.dataset import Dataset
 from volsel.benchmarks.figures import curve_of
 from volsel.benchmarks.fits import plane_of
+from volsel.conventions import as_path
 from volsel.errors import UsageError
 from volsel.notebook import as_html
 from volsel.report import benchmark_plots as plots
@@ -146,7 +146,7 @@ class BenchmarkResult:
             folder.REPORT: self._page().encode(),
             folder.METRICS: json.dumps(self.metrics, indent=2, allow_nan=False).encode(),
         }
-        folder.write_run(Path(out).expanduser(), files, benchmark=True)
+        folder.write_run(as_path(out), files, benchmark=True)
 
     def _page(self) -> str:
         def draw(name: str, *arguments: Any) -> Callable[[Axes], Axes]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from volsel.benchmarks.layers import configure
 from volsel.benchmarks.rehearsal import blamed_on, loaded, rehearsed
 from volsel.benchmarks.result import BenchmarkResult
 from volsel.benchmarks.runner import Runner
+from volsel.conventions import as_path
 from volsel.learn.device import resolve_device
 from volsel.report.progress import progress_bar
 from volsel.versions import versions
@@ -56,7 +56,7 @@ def run_benchmark(
     """All that can be refused is refused before training starts."""
     options = config.options
     if out is not None:
-        check_writable(Path(out).expanduser(), benchmark=True)
+        check_writable(as_path(out), benchmark=True)
     device = resolve_device(options.device)
     points, sweeps = _points(config)
     named = {

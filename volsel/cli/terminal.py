@@ -11,6 +11,7 @@ from rich.table import Table
 
 from volsel.cli.console import empty_table, new_console
 from volsel.comparison import Comparison
+from volsel.conventions import as_path
 from volsel.errors import UsageError, as_argument
 from volsel.report.files import check_csv, without_formulas, write_csv
 from volsel.report.findings import seed_sentences, selection_rule, verdict
@@ -126,8 +127,8 @@ def print_scores(scores: pl.DataFrame, out: Path | None) -> None:
     else:
         if out.suffix.lower() != ".csv":
             raise UsageError(f"--out must end in .csv, and {out} does not.")
-        check_csv(out.expanduser())
-        write_csv(out.expanduser(), scores)
+        check_csv(as_path(out))
+        write_csv(as_path(out), scores)
     safest, by_return, seen = scores.select(pl.sum("fund", "fund_by_return", "in_sample")).row(0)
     lacking = scores["lacks"].drop_nulls()
     counts = f"Of {scores.height:,} applications, fund {safest:,} as the safest, or {by_return:,} by return."

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from volsel.conventions import as_path
 from volsel.downloads import cache_folder, fetch
 from volsel.errors import UsageError
 from volsel.ingest.markets import is_known_index
@@ -56,7 +57,7 @@ def download(
         raise UsageError(f"a SHA-256 hash has 64 hexadecimal digits, and {sha256!r} does not.")
     if not re.match(r"https?://", url, re.IGNORECASE):
         raise UsageError(f"{url!r} is no web address. Give a file that you have to volsel ingest itself.")
-    target = Path(folder or cache_folder()).expanduser() / _FILE_NAME
+    target = as_path(folder or cache_folder()) / _FILE_NAME
     by_hand = (
         f"Fetch it elsewhere and save it as {target}, or give any copy to volsel ingest or volsel backtest."
     )

@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 
 from volsel.config import EMBEDDED, configure
-from volsel.conventions import DAYS_A_YEAR, FOR_TRADING, PathLike
+from volsel.conventions import DAYS_A_YEAR, FOR_TRADING, PathLike, as_path
 from volsel.errors import UsageError
 from volsel.ingest.columns import OTHER, plain
 from volsel.ingest.files import PARQUET
@@ -163,13 +163,13 @@ def as_source(source: object) -> Source:
     if isinstance(source, pd.Series):
         return source.to_frame(source.name or "value")
     if isinstance(source, str | os.PathLike):
-        return Path(source).expanduser()
+        return as_path(source)
     raise UsageError(f"a source must be a path, or a pandas or polars frame, not {type(source).__name__}.")
 
 
 def check_output(out: PathLike) -> Path:
     """Only a panel that ingest wrote may be replaced."""
-    path = Path(out).expanduser()
+    path = as_path(out)
     if path.suffix.lower() not in PARQUET:
         raise UsageError(f"--out must end in .parquet, and {path} does not.")
     if os.path.lexists(path):

@@ -10,7 +10,7 @@ import polars as pl
 
 from volsel.backtest.folder import check_can_write
 from volsel.config import read_date
-from volsel.conventions import MAX_GAP_DAYS, PathLike
+from volsel.conventions import MAX_GAP_DAYS, PathLike, as_path
 from volsel.errors import ConfigError
 from volsel.ingest.result import DataLike
 from volsel.live import calendar
@@ -47,7 +47,7 @@ def signal(
     to read the data. Stale or bad data raises nothing: look at each status, or at the result's `exit_code`.
     """
     dates = (None if x is None else read_date(name, x) for name, x in (("as_of", as_of), ("since", since)))
-    asked, folder = Asked(next(dates), next(dates), listed(skip), calendar.now()), Path(store).expanduser()
+    asked, folder = Asked(next(dates), next(dates), listed(skip), calendar.now()), as_path(store)
     asked.check(fitted := open_model(model))
     check_can_write(folder, "signals")
     with fitted.almanac.at_hand():

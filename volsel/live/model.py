@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from volsel.backtest.forecasts import forecast_rows
 from volsel.backtest.model_folder import Packed, read_model, write_model
 from volsel.config import Config, build_config
-from volsel.conventions import PathLike
+from volsel.conventions import PathLike, as_path
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.columns import OTHER
 from volsel.ingest.markets import NO_ALMANAC, Almanac, Rules, Sessions
@@ -69,7 +68,7 @@ class SeriesModel(Record):
 
     def save(self, out: PathLike) -> None:
         """Write the model's folder. An earlier model there is replaced whole or not at all, and kept."""
-        write_model(Path(out).expanduser(), self._packed)
+        write_model(as_path(out), self._packed)
 
     @cached_property
     def almanac(self) -> Almanac:
@@ -119,7 +118,7 @@ def open_model(model: PathLike | SeriesModel) -> SeriesModel:
     if isinstance(model, SeriesModel):
         return model
     if isinstance(model, str | os.PathLike):
-        content = (packed := read_model(Path(model).expanduser())).content()
+        content = (packed := read_model(as_path(model))).content()
         if is_of_series(content):
             return SeriesModel(packed, content)
     raise ConfigError("signal takes a model of a series, or its folder. For one of loans, use volsel score.")

@@ -4,7 +4,6 @@ import datetime as dt
 import json
 import os
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,7 +11,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from volsel.config import read_date
-from volsel.conventions import DAY, PathLike
+from volsel.conventions import DAY, PathLike, as_path
 from volsel.errors import ConfigError, DataError, TryLaterError
 from volsel.ingest.result import DataLike
 from volsel.live import calendar
@@ -56,12 +55,12 @@ def monitor(
     symbols in `skip` may be absent or old. `vouch` and `settings` are those of `signal`.
     Decay raises nothing: look at the result's `decayed`.
     """
-    folder, now = Path(store).expanduser(), calendar.now()
+    folder, now = as_path(store), calendar.now()
     last = now.date() + DAY if as_of is None else read_date("as_of", as_of)
     if not os.path.lexists(folder / STORE):
         raise ConfigError(f"{folder} holds no signals: it has no {STORE}. volsel signal writes one.")
     if out is not None:
-        check_page(Path(out).expanduser())
+        check_page(as_path(out))
     with opened(folder) as kept:
         issued = kept.signals("date <= ? ORDER BY symbol, date", last)
         models = in_order_of_use(issued, kept.models())
@@ -188,7 +187,7 @@ class Monitoring:
 
     def save(self, out: PathLike) -> None:
         """Write the page. It replaces only an earlier one."""
-        check_page(path := Path(out).expanduser())
+        check_page(path := as_path(out))
         page = render(
             "monitor",
             result=self,
