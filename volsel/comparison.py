@@ -207,12 +207,7 @@ def _dotted(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
     for key, value in settings.items():
         if isinstance(value, dict):
             yield from _dotted(value, f"{prefix}{key}.")
+        elif isinstance(value, list):
+            yield prefix + key, ", ".join(map(str, value))
         else:
-            yield (
-                prefix + key,
-                ", ".join(map(str, value))
-                if isinstance(value, list)
-                else ""
-                if value is None
-                else str(value),
-            )
+            yield prefix + key, "" if value is None else str(value)

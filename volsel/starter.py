@@ -67,8 +67,8 @@ def init(source: PathLike | None = None, *, out: PathLike, settings: Mapping[str
     config = recognised(partial(configure, source, None, settings or {}))
     data = load_data(config, None)
     first, *_ = (describe_fold(fold, data.samples) for fold in folds_of(data.samples, config))
-    chosen = _chosen(config, flatten(settings or {}), dt.date.fromisoformat(first["start"]))
-    chosen["source"] = source or chosen["source"]
+    start = dt.date.fromisoformat(first["start"])
+    chosen = _chosen(config, source, flatten(settings or {}), start)
     offered = {key: x for key, x in _offered(config).items() if key not in chosen}
     paragraphs = [
         "\n".join(map(_comment, _about(config, data))),
@@ -81,9 +81,11 @@ def init(source: PathLike | None = None, *, out: PathLike, settings: Mapping[str
     return path
 
 
-def _chosen(config: Config, given: Mapping[str, Any], start: dt.date) -> dict[str, Any]:
+def _chosen(
+    config: Config, source: PathLike | None, given: Mapping[str, Any], start: dt.date
+) -> dict[str, Any]:
     """The start is stated, so that it stays when the file grows."""
-    chosen: dict[str, Any] = {"source": config.source}
+    chosen: dict[str, Any] = {"source": source or config.source}
     if config.is_walk_forward:
         chosen |= {"test_start": config.test_start or start, "refit": config.refit}
     chosen["methods"] = config.methods
