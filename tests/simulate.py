@@ -12,7 +12,8 @@ from volsel import choices
 from volsel.backtest.data import load_data
 from volsel.config import build_config
 from volsel.ingest.instrument import read_instruments
-from volsel.ingest.panel import Needs, read_panel
+from volsel.ingest.needs import Needs
+from volsel.ingest.panel import read_panel
 from volsel.methods.protocol import HeldOut
 from volsel.methods.thresholds import threshold_for_risk
 from volsel.trading.desk import Desk

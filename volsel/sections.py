@@ -128,6 +128,7 @@ class DataConfig(Section):
     layout: Annotated[Literal["long", "wide", "prices", "intraday"], _Keyword] | None = None
     sheet: str | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    header: _Names | None = None
     name: str | None = Field(default=None, min_length=1)
     date: str | None = None
     symbol: str | None = None
@@ -139,6 +140,7 @@ class DataConfig(Section):
     low: str | None = None
     close: str | None = None
     adjusted_close: str | None = None
+    volume: str | None = None
     time: str | None = None
     implied: str | None = None
     implied_days: int | None = Field(default=None, ge=1, le=366)
@@ -163,6 +165,7 @@ class SeriesConfig(Section):
     column: str | None = None
     symbols: _Names | None = None
     unit: Annotated[Literal["percent", "decimal"], _Keyword] | None = None
+    basis: Annotated[Literal["discount", "yield"], _Keyword] | None = None
     day_first: bool | None = None
     exchange: str = USUAL_EXCHANGE
     lag: Days | None = None

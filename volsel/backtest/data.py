@@ -16,7 +16,8 @@ from volsel.ingest.embedded import embedded_panel
 from volsel.ingest.labelled import read_labelled
 from volsel.ingest.lending_club.columns import feature_columns
 from volsel.ingest.lending_club.table import read_loans
-from volsel.ingest.panel import Needs, Panel, read_panel
+from volsel.ingest.needs import Needs
+from volsel.ingest.panel import Panel, read_panel
 from volsel.ingest.scope import WHOLE, Scope
 from volsel.ingest.sources import Frame, Source
 from volsel.ingest.untradable import untradable_symbols

@@ -20,15 +20,14 @@ from volsel.ingest.columns import (
     places_of,
     plain,
 )
-from volsel.ingest.dates import parse_dates
 from volsel.ingest.ingested import IMPLIED_COLUMNS, SOURCE, own_places, own_values
 from volsel.ingest.layouts import HEADER_ROWS, LONG, PRICES, RETURNS, Layout
 from volsel.ingest.numbers import holds_numbers, own_column, parse_numbers, parse_volumes, positive
 from volsel.ingest.prices import range_variances, session_places, since_open, why_unusable
-from volsel.ingest.quirks import is_daily
 from volsel.ingest.scope import Scope
 from volsel.ingest.symbols import LONE_SERIES, lone_symbol, symbols_of
 from volsel.ingest.tables import RawTable, Sheet
+from volsel.ingest.trading_days import trading_dates, whole_days
 from volsel.ingest.units import USUAL_IMPLIED_DAYS, implied_volatility, log_returns
 from volsel.sections import DataConfig
 
@@ -90,7 +89,7 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool, scope: 
     lone = LONE_SERIES if alone and layout.kind != PRICES and not config.name else lone_symbol(sheet, config)
     days = table.cells.select(
         "row",
-        date=parse_dates(table, config.day_first, timezone=config.timezone),
+        date=trading_dates(table, config),
         symbol=symbols_of(table, lone),
     )
     days = days.with_columns(
@@ -112,11 +111,10 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool, scope: 
         if place in prices and days[role].dtype.is_numeric()
     )
     days, notes = _with_returns(days, table, layout)
+    days, joined, day_notes = whole_days(days, table, config)
     columns = {role: table.names[role] for role in places if role not in ("volume", "split")}
     names = {role: table.names[role] for role in measures}
     if layout.kind == PRICES:
-        if not is_daily(days.sort("symbol", "date")):
-            raise table.error("its rows are a week or more apart, and a range variance needs daily prices.")
         days, names, columns["variance"] = _with_range_variance(days, config)
     return Part(
         days,
@@ -127,8 +125,8 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool, scope: 
         names,
         rows_read=whole.cells.height,
         ignored=[*sheet.unused({*read.values(), *extra.values(), *session.values()}), *layout.ignored],
-        notes=notes,
-        counts=counts,
+        notes=[*notes, *day_notes],
+        counts=counts | joined,
         unit_is_known=layout.kind == PRICES
         or (bool(own) and is_among(columns.get("variance", ""), ("rv", *USUAL_MEASURES))),
     )
@@ -250,4 +248,8 @@ def _with_range_variance(days: pl.DataFrame, config: DataConfig) -> tuple[pl.Dat
         pl.lit(chosen).alias(SOURCE),
         rv=variances[chosen],
     )
-    return days.with_columns(why=why_unusable(pl.col("rv"))).drop("high", "low"), names, chosen
+    return (
+        days.with_columns(why=pl.coalesce(pl.col("^why$"), why_unusable(pl.col("rv")))).drop("high", "low"),
+        names,
+        chosen,
+    )

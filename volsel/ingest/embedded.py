@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from volsel.ingest.panel import Needs, Panel, read_panel
+from volsel.ingest.needs import Needs
+from volsel.ingest.panel import Panel, read_panel
 
 
 def embedded_panel(needs: Needs | None = None) -> Panel:

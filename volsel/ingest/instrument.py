@@ -11,8 +11,8 @@ from volsel.conventions import MAX_GAP_DAYS, SINCE_OPEN, USUAL_EXCHANGE
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.as_of import who_takes_which
 from volsel.ingest.markets import close_of_each, closes_on, exchange_code
-from volsel.ingest.quirks import is_daily
 from volsel.ingest.series import read_series
+from volsel.ingest.trading_days import is_daily
 from volsel.ingest.untradable import NOT_FOR_SALE, is_untradable
 from volsel.sections import INSTRUMENT, SeriesConfig, kind_of
 

@@ -14,8 +14,9 @@ from volsel.ingest.columns import OTHER, find_columns, find_named, matches, plac
 from volsel.ingest.dates import date_after, parse_dates
 from volsel.ingest.ingested import own_places
 from volsel.ingest.markets import exchanges_of
+from volsel.ingest.needs import Needs
 from volsel.ingest.numbers import as_text, is_missing, own_column
-from volsel.ingest.panel import Needs, Panel, check_named_symbols, facts_of
+from volsel.ingest.panel import Panel, check_named_symbols, facts_of
 from volsel.ingest.sources import Source, sheets_of
 from volsel.ingest.symbols import LONE_SERIES, symbols_of
 from volsel.ingest.tables import RawTable, Sheet

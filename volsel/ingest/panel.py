@@ -14,24 +14,24 @@ from volsel.ingest.as_of import join_series
 from volsel.ingest.columns import ESTIMATORS, MEASURE, OTHER, VOLATILITY_NAMES, describe, is_among
 from volsel.ingest.combine import combine
 from volsel.ingest.daily import Part, read_days
-from volsel.ingest.ingested import CALENDAR, IMPLIED_COLUMNS, REALIZED, SOURCE
+from volsel.ingest.exchanges import across_absent_sessions, settle_exchanges
+from volsel.ingest.ingested import IMPLIED_COLUMNS, REALIZED, SOURCE
 from volsel.ingest.intraday import read_intraday
 from volsel.ingest.layouts import INTRADAY, RETURNS, layout_of
-from volsel.ingest.markets import check_symbols, exchange_code, exchanges_of
+from volsel.ingest.markets import check_symbols
+from volsel.ingest.needs import Needs
 from volsel.ingest.prices import returns_from_closes
 from volsel.ingest.quirks import (
-    across_absent_sessions,
     clean,
     describe_symbols,
-    refuse_shifted_dates,
     returns_are_demeaned,
 )
-from volsel.ingest.scope import WHOLE, NoRowsError, Scope
+from volsel.ingest.scope import NoRowsError
 from volsel.ingest.sources import Source, sha256_of_file, sha256_of_table, sheets_of
 from volsel.ingest.symbols import named_after
 from volsel.ingest.units import variance_unit
 from volsel.ingest.wide import VALUE
-from volsel.sections import DataConfig, SeriesConfig
+from volsel.sections import DataConfig
 
 _MOST_NON_POSITIVE = 0.4  # of all rows: beyond that it is no quirk
 _NONE_DROPPED = pl.DataFrame(
@@ -63,17 +63,6 @@ class Panel:
     dropped: pl.DataFrame = field(default_factory=_NONE_DROPPED.clone)  # `why` names a quirk, or is null
 
 
-@dataclass(frozen=True)
-class Needs:
-    """What a caller needs beside the variance and the returns."""
-
-    others: Sequence[str] | None = ()  # None for all
-    series: Mapping[str, SeriesConfig] = field(default_factory=dict)
-    series_sources: Mapping[str, Source] = field(default_factory=dict)
-    exact_unit: bool = False  # or will any multiple of the variance do?
-    scope: Scope = WHOLE
-
-
 def read_panel(
     source: Source | list[Source], config: DataConfig | None = None, needs: Needs | None = None
 ) -> Panel:
@@ -103,12 +92,7 @@ def read_panel(
             f"{origin}: {main[0].columns['variance']} is not positive on {quirks['non_positive']:,} of "
             f"{days.height:,} rows. Give the variance itself, not its log, and with all its digits."
         )
-    found_exchanges = dict(rows.select("symbol", CALENDAR).drop_nulls().unique().rows())
-    exchanges = {
-        symbol: code or (exchange_code(found_exchanges[symbol]) if symbol in found_exchanges else None)
-        for symbol, code in exchanges_of(rows["symbol"].unique(maintain_order=True), config).items()
-    }
-    refuse_shifted_dates(rows, exchanges)
+    exchanges, exchange_notes = settle_exchanges(rows, config, needs)
     rows, quirks["absent_sessions"] = across_absent_sessions(rows, exchanges)
     measures = {role: name for part in main for role, name in part.measures.items()}
     kept = [name for name in rows.columns if name in IMPLIED_COLUMNS or name.startswith(OTHER)]
@@ -126,7 +110,7 @@ def read_panel(
     )
     rows, series_notes = join_series(rows, exchanges, needs.series, config, needs.series_sources)
 
-    notes = list(dict.fromkeys([*unit_notes, *notes, *series_notes, *jumps]))
+    notes = list(dict.fromkeys([*unit_notes, *notes, *exchange_notes, *series_notes, *jumps]))
     estimated = is_among(main[0].columns["variance"], ESTIMATORS) or (rows[SOURCE] != REALIZED).any()
     facts = {
         **facts_of(sources, origin, rows, exchanges),

@@ -1,17 +1,12 @@
 """The stated rules for the quirks of real panels. Each judges a row by itself and earlier rows alone."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from volsel.conventions import MAX_GAP_DAYS
-from volsel.errors import DataError
 from volsel.ingest.columns import MEASURE
 from volsel.ingest.ingested import FOLLOWS
-from volsel.ingest.markets import rows_on, sessions_of
 
 _NO_FORECAST = "no forecast that day, and no label the day before"
 DROPPED = {
@@ -24,6 +19,8 @@ DROPPED = {
     "flat_days": ("Days whose high equals their low", _NO_FORECAST),
     "bad_ranges": ("Days whose high or low is missing, zero or reversed", _NO_FORECAST),
     "bad_opens": ("Days whose open or close is missing, zero or out of range", _NO_FORECAST),
+    "sunday_bars": ("Short Sunday bars", "joined to Monday’s"),
+    "unfinished": ("Last rows stamped before their session’s end", _NO_FORECAST),
     "partial_sessions": ("Sessions with prices for only a part", _NO_FORECAST),
 }
 """Each daily row that is read and not kept is counted under one of these: what was found, and the rule."""
@@ -31,6 +28,7 @@ DROPPED = {
 DROPPED_BARS = {
     "bars_outside": ("Bars or trades outside the session", "dropped"),
     "bars_without_price": ("Bars or trades with a missing or zero price", "dropped"),
+    "bars_wild": ("Bars or trades with an impossible price", "dropped"),
     "bars_repeated": ("Repeated bars", "one is kept"),
 }
 KEPT = {
@@ -54,7 +52,6 @@ KEPT = {
 }
 QUIRKS = DROPPED_BARS | DROPPED | KEPT
 
-_HABITUAL = 0.1  # of the last 250 rows
 _GAP = pl.col("date").diff().over("symbol").dt.total_days()
 
 
@@ -105,74 +102,6 @@ def clean(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
         "missing_returns": _count(panel, ret.is_null() & ~pl.col("after_hole") & ret.is_not_null().any()),
         "missing_measures": sum(panel[name].null_count() for name in measures),
     }
-
-
-def across_absent_sessions(
-    rows: pl.DataFrame, exchanges: Mapping[str, str | None]
-) -> tuple[pl.DataFrame, int]:
-    """A row is not `consecutive` where its exchange had a session since the row before, if that is a habit
-    of the data, as of a panel that was cut to shared dates. A rare one is as often the calendar's mistake.
-    """
-    dates = rows["date"].to_numpy()
-    absent, before = np.zeros(rows.height, bool), np.roll(dates, 1)
-    for mine, sessions in _sessions(rows, exchanges):
-        absent[mine] = np.searchsorted(sessions, dates[mine]) > np.searchsorted(
-            sessions, before[mine], "right"
-        )
-    skips = pl.col("absent") & pl.col("consecutive")
-    recent = skips.cast(pl.Int64).rolling_sum(250, min_samples=1)
-    habitual = (recent > _HABITUAL * (pl.int_range(pl.len()) + 1).clip(100, 250)).over("symbol")
-    broken = (
-        rows.with_columns(absent=absent)
-        .select(skips & (habitual | pl.col("strict_calendar").fill_null(False)))
-        .to_series()
-    )
-    return rows.with_columns(consecutive=pl.col("consecutive") & ~broken), int(broken.sum())
-
-
-def refuse_shifted_dates(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> None:
-    """A date that a time zone has moved shows one market another's next session.
-
-    Tokyo's midnight in UTC falls on the day before, and New York's close in Singapore on the day after.
-    Either way, a fifth of the rows land on one day of the weekend.
-    """
-    dates, shut = rows["date"].to_numpy(), np.zeros(rows.height, bool)
-    for mine, sessions in _sessions(rows, exchanges):
-        shut[mine] = ~np.isin(dates[mine].astype(np.int64), sessions.astype(np.int64))
-    weekday = pl.col("date").dt.weekday()
-    counts = (
-        rows.with_columns(shut=shut)
-        .group_by("symbol", maintain_order=True)
-        .agg(
-            pl.len(),
-            Saturdays=(pl.col("shut") & (weekday == 6)).sum(),
-            Sundays=(pl.col("shut") & (weekday == 7)).sum(),
-        )
-    )
-    for one, other in (("Saturdays", "Sundays"), ("Sundays", "Saturdays")):
-        shifted = counts.filter(pl.col(one) > pl.col(other) + 5 + pl.col("len") / 40)
-        if shifted.height:
-            raise DataError.about(
-                {
-                    symbol: f"{symbol} has {count:,} rows on {one}, when its exchange is closed. A time zone "
-                    "has probably moved its dates: give each row the exchange's own date."
-                    for symbol, count in shifted.select("symbol", one).rows()
-                }
-            )
-
-
-def is_daily(rows: pl.DataFrame) -> bool:
-    """Whether rows in order of symbol and date mostly lie under five days apart."""
-    return bool((rows.select(_GAP.filter(_GAP > 0).median()).item() or 0) < 5)
-
-
-def _sessions(
-    rows: pl.DataFrame, exchanges: Mapping[str, str | None]
-) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.datetime64]]]:
-    """For each known exchange, which rows are its own, and its sessions."""
-    first, last = rows.select(first=pl.min("date").dt.year(), last=pl.max("date").dt.year()).row(0)
-    for code in filter(None, set(exchanges.values())):
-        yield rows_on(code, rows, exchanges), sessions_of(code, first, last).days
 
 
 def _count(rows: pl.DataFrame, condition: pl.Expr) -> int:

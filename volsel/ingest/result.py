@@ -18,7 +18,8 @@ from volsel.ingest.ingested import CALENDAR, FOLLOWS, IMPLIED_COLUMNS, SOURCE
 from volsel.ingest.lending_club.account import describe_loans, loans_by_year
 from volsel.ingest.lending_club.columns import AS_OF
 from volsel.ingest.lending_club.table import Loans, read_loans
-from volsel.ingest.panel import Needs, Panel, read_panel
+from volsel.ingest.needs import Needs
+from volsel.ingest.panel import Panel, read_panel
 from volsel.ingest.quirks import DROPPED, DROPPED_BARS, KEPT
 from volsel.ingest.recognise import recognised
 from volsel.ingest.sources import Frame, Source

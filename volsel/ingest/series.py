@@ -11,14 +11,15 @@ from volsel.conventions import MAX_GAP_DAYS
 from volsel.errors import DataError
 from volsel.ingest.columns import describe, find_columns, find_named, is_among, matches, plain
 from volsel.ingest.dates import parse_dates
+from volsel.ingest.exchanges import refuse_shifted_dates
 from volsel.ingest.layouts import with_date
 from volsel.ingest.markets import exchange_code
 from volsel.ingest.numbers import as_text, holds_numbers, parse_numbers, positive
 from volsel.ingest.prices import session_places, since_open
-from volsel.ingest.quirks import is_daily, refuse_shifted_dates
 from volsel.ingest.sources import Source, sheets_of
 from volsel.ingest.symbols import symbols_of
 from volsel.ingest.tables import RawTable, Sheet
+from volsel.ingest.trading_days import is_daily
 from volsel.ingest.units import USUAL_IMPLIED_DAYS, implied_volatility, in_percent
 from volsel.ingest.wide import by_header_rows, date_place, stack
 from volsel.sections import IMPLIED, INSTRUMENT, RATE, DataConfig, Days, SeriesConfig, kind_of

@@ -187,7 +187,7 @@ def _why_dropped(row: Mapping[str, Any]) -> Line:
     """What may yet be completed is stale."""
     if row["why"] == "open":
         return _without_forecast(STALE, "its row was saved before its session closed. Fetch the data again.")
-    if row["why"] == "partial_sessions":
+    if row["why"] in ("partial_sessions", "unfinished"):
         return _without_forecast(STALE, "it has prices for only a part of the session.")
     if row["why"]:
         return _without_forecast(ERROR, f"its row cannot be used: {QUIRKS[row['why']][0].lower()}.")

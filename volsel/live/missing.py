@@ -16,8 +16,8 @@ from volsel.ingest.as_of import decisions_of, latest_known, series_for, who_take
 from volsel.ingest.columns import OTHER
 from volsel.ingest.markets import closes_on, exchange_code, sessions_of
 from volsel.ingest.panel import Panel
-from volsel.ingest.quirks import is_daily
 from volsel.ingest.series import SideSeries, read_series
+from volsel.ingest.trading_days import is_daily
 from volsel.live.calendar import Calendar
 from volsel.live.columns import title_of
 from volsel.live.model import Record

@@ -84,6 +84,11 @@ class Book:
         """On the cash that each row leaves over. Negative where it borrows."""
         return np.asarray(self._cash - position * self._financing)
 
+    def financed(self, position: Floats) -> Floats:
+        """On each date, what a yearly cash rate of 1 would take from the return over cash."""
+        years = self.market.rows["years"].to_numpy() * (self.market.terms.kind != SWAP)
+        return np.asarray(self._by_day(years, np.arange(len(years)), self._settled) @ position)
+
     def excess(self, position: Floats, costs: bool = True) -> Floats:
         """The portfolio's return on each date, less what cash would have earned."""
         excess = self._earns @ position

@@ -1,0 +1,19 @@
+"""What a caller asks of a reader."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from volsel.ingest.scope import WHOLE, Scope
+from volsel.ingest.sources import Source
+from volsel.sections import SeriesConfig
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a caller needs beside the variance and the returns."""
+
+    others: Sequence[str] | None = ()  # None for all
+    series: Mapping[str, SeriesConfig] = field(default_factory=dict)
+    series_sources: Mapping[str, Source] = field(default_factory=dict)
+    exact_unit: bool = False  # or will any multiple of the variance do?
+    scope: Scope = WHOLE
