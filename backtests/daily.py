@@ -17,8 +17,8 @@ import polars as pl
 
 import volsel
 from backtests.measure import measure
+from volsel.ingest.jumps import jumps_in
 from volsel.ingest.panel import read_panel
-from volsel.live.jumps import jumps_in
 
 RUNS = 7
 
@@ -105,9 +105,7 @@ def jumps(file: Path, folder: Path) -> None:
     rows = rows.with_columns(place=pl.int_range(pl.len()).over("symbol"))
 
     def flagged(rows: pl.DataFrame) -> pl.DataFrame:
-        places = {(symbol, jump.seen) for symbol, jump in jumps_in(rows, ["rv", "ret"])}
-        found = pl.DataFrame(list(places), {"symbol": pl.String, "place": pl.Int64}, orient="row")
-        return rows.join(found, ["symbol", "place"])
+        return rows[jumps_in(rows, "rv", pl.lit(True))["row"]]
 
     found = flagged(rows)
     for name, part in (("from 2016", later), ("before", ~later)):

@@ -48,6 +48,11 @@ def market():
 
 
 @pytest.fixture(scope="session")
+def stocks():
+    return real_data("stocks")
+
+
+@pytest.fixture(scope="session")
 def result():
     """Every method on two simulated symbols, in two folds."""
     return volsel.backtest(panel(), test_start="2011-07-01", methods=METHODS, settings=TINY)

@@ -24,6 +24,7 @@ METHODS = [*choices.NEURAL_METHODS, "lightgbm", *choices.NEXT_DAY_RULES]
 LOAN_METHODS = [*choices.NEURAL_METHODS, "lightgbm", *choices.LOAN_RULES]
 LOAN_OUTCOMES = ["loan_status", "total_pymnt", "recoveries", "collection_recovery_fee", "last_pymnt_d"]
 LOAN_OUTCOMES += ["last_credit_pull_d", "last_fico_range_high", "true_risk"]
+BAR = ["Open", "High", "Low", "Close"]
 SAMPLES = Path(__file__).parent.parent / "data"
 TINY = {"model.hidden": 6, "model.rounds": 2, "model.warm_up": 0, "jobs": 1, "device": "cpu"}
 
@@ -48,13 +49,27 @@ def with_prices(frame, seed=0):
     return frame.assign(open=close * np.exp(-(frame.ret + other) / 2), close=close)
 
 
+def bars(days=600, seed=0):
+    """One stock's daily prices, with true opens."""
+    rng = np.random.default_rng(seed)
+    steps = rng.normal(0, 0.004, (days, 9))
+    within = 100 * np.exp(steps.cumsum().reshape(days, -1))
+    prices = (within[:, 0], within.max(1), within.min(1), within[:, -1])
+    frame = pd.DataFrame(
+        {"Date": pd.bdate_range("2010-01-04", periods=days)} | dict(zip(BAR, prices, strict=True))
+    )
+    return frame.assign(Volume=1e6 * rng.uniform(0.8, 1.25, days))
+
+
 def desk_of(source, settings=None, start="1900-01-01", strategies=None):
     """On all of a panel's rows from `start`, however few."""
     config = build_config(settings or {})
     found = read_panel(source, config.data, Needs(series=config.series))
     strategies = strategies or {name: built_in(config.trading)[name] for name in config.trading.strategies}
     trades_one = any(strategy.trades == "instrument" for strategy in strategies.values())
-    instruments = read_instruments(found.rows, found.exchanges, config.series) if trades_one else None
+    instruments = (
+        read_instruments(found.rows, found.exchanges, config.series, config.data) if trades_one else None
+    )
     tested = pl.col("date") >= pd.Timestamp(start).date()
     return Desk.open(
         Opening(found.rows, found.facts | {"untradable": []}, tested, instruments, config), strategies

@@ -24,7 +24,7 @@ FORECAST = [
     "selected",
     "level",
 ]
-POSITION = ["method", "strategy", "symbol", "date", "position", "cost", "weight"]
+POSITION = ["method", "strategy", "symbol", "date", "position", "weight"]
 VARIANTS = {
     "default": {"methods": METHODS},
     "har": {"methods": "har"},
@@ -80,6 +80,10 @@ def assert_same_until(date, one, other):
         left, right = (cut(getattr(run, name), date)[columns].reset_index(drop=True) for run in (one, other))
         assert left.date.max() == pd.Timestamp(date)
         pd.testing.assert_frame_equal(left, right, check_exact=True)
+    # What a trade costs is known at its fill, which is at the latest when its return has been earned.
+    left, right = (cut(run.pnl, date).reset_index(drop=True) for run in (one, other))
+    is_filled = (left.fill == "close") | (left.earned_on <= date)
+    pd.testing.assert_series_equal(left.cost[is_filled], right.cost[is_filled], check_exact=True)
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -44,6 +45,7 @@ from volsel.result import BacktestResult
 from volsel.stored import load_run
 from volsel.trades import has_level, name_strategies, no_level, open_desk, tested_rows
 from volsel.trading.desk import Desk
+from volsel.trading.opening import UnsettledError
 from volsel.trading.strategies import Strategy
 from volsel.versions import versions
 
@@ -239,8 +241,11 @@ def run_backtest(
     desk, variance = None, None
     if data.rows is not None:
         tested = tested_rows(data.rows, data.samples, folds)
-        desk = open_desk(data, tested, config, own.strategies)
         variance = data.rows.filter(tested).select("symbol", "date", "rv")
+        try:
+            desk = open_desk(data, tested, config, own.strategies)
+        except UnsettledError as error:
+            data = replace(data, facts=data.facts | {"pnl_withheld": str(error)})
     har = _rehearse(desk, data, folds, config, own) if desk else None
 
     with open_runner(data.samples, folds, config, device, cache) as runner, progress_bar(progress) as advance:

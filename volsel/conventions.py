@@ -18,7 +18,11 @@ MAX_GAP = dt.timedelta(MAX_GAP_DAYS)
 USUAL_EXCHANGE = "XNYS"  # which stands in where none is known
 
 KEY = ["symbol", "date"]  # of a row
-SINCE_OPEN, CASH_RATE = FOR_TRADING = ("since_open", "cash_rate")  # columns of a panel
+SINCE_OPEN, CASH_RATE, PRICE_PATH = FOR_TRADING = (
+    "since_open",
+    "cash_rate",
+    "price_path",
+)  # columns of a panel
 
 
 def as_path(path: PathLike) -> Path:

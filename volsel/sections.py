@@ -13,6 +13,7 @@ from volsel.conventions import USUAL_EXCHANGE
 YEARS = range(1800, 2200)
 
 IMPLIED, RATE, INSTRUMENT = SERIES_KINDS = ("implied", "rate", "instrument")
+EVERY_MOVE = "all"
 LONGEST_HORIZON = 250  # trading days
 LARGEST_POSITION = 100  # times the capital
 
@@ -65,6 +66,17 @@ def _date(value: Any) -> Any:
     raise ValueError("write a date year first, such as 2010-01-31")
 
 
+def _moves(value: Any) -> Any:
+    """Each as `SYMBOL:2010-01-31`, as a date alone, or as `all`."""
+    moves, spelt = [value] if isinstance(value, dt.date) else listed(value), []
+    if not isinstance(moves, list | tuple):
+        return moves
+    for move in map(str, moves):
+        symbol, colon, date = move.rpartition(":")
+        spelt.append(EVERY_MOVE if lower(move) == EVERY_MOVE else f"{symbol.strip()}{colon}{_date(date)}")
+    return spelt
+
+
 def _first_day(value: Any) -> Any:
     return (
         f"{value.strip()}-01"
@@ -103,6 +115,7 @@ Month = Annotated[Date, BeforeValidator(_first_day)]
 _Keyword = BeforeValidator(keyword)
 _Yearly = BeforeValidator(_yearly)
 _Names = Annotated[list[str], BeforeValidator(listed)]
+_Moves = Annotated[list[str], BeforeValidator(_moves)]
 
 Abstained = Literal["flat", "last", "trailing"]
 
@@ -150,6 +163,9 @@ class DataConfig(Section):
     implied_unit: Annotated[Literal["percent", "decimal"], _Keyword] | None = None
     day_first: bool | None = None
     splits: bool = True
+    split_dates: _Moves = []
+    real_moves: _Moves = []
+    vouch: _Names = []
     exchange: str | None = None
     exchanges: dict[str, str] = {}
     timezone: Annotated[str, AfterValidator(_zone)] | None = None

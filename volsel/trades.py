@@ -78,7 +78,11 @@ def open_desk(data: Data, tested: pl.Expr, config: Config, own: Mapping[str, Str
         _check_whose_implied(data, config)
     if "vol-target" in strategies:
         _check_levels(data, config)
-    instruments = read_instruments(data.rows, data.exchanges, config.series) if INSTRUMENT in kinds else None
+    instruments = (
+        read_instruments(data.rows, data.exchanges, config.series, config.data)
+        if INSTRUMENT in kinds
+        else None
+    )
     return Desk.open(Opening(data.rows, data.facts, tested, instruments, config), strategies)
 
 

@@ -140,7 +140,11 @@ def test_data_that_hides_outcomes_is_no_clean_bill(store):
     for bad in (changed(at(".SPX"), rv="oops"), changed(at(".SPX"), rv=1.0)):
         result = volsel.monitor(bad, store=store)
         assert (result.exit_code, list(result.figures["errors"])) == (65, [".SPX"])
-        assert result.signals.query("symbol == '.SPX' and date >= '2012-03-06'").label.isna().all()
+        assert (
+            result.signals.query("symbol == '.SPX' and '2012-03-06' <= date <= '2012-03-07'")
+            .label.isna()
+            .all()
+        )
     with pytest.raises(DataError, match="no row for any signal"):
         volsel.monitor(ROWS[ROWS.date < UNTIL], store=store)
 

@@ -71,8 +71,6 @@ SINCE = SPX & (ROWS.date >= "2012-02-01")
         (changed(SINCE, ret=ROWS.ret / 100), "its return on 2012-02-0"),
         (changed(SPX, ret=ROWS.ret / 100), "its return is 0.01 times"),
         (changed(at(".SPX"), rv=ROWS.rv / 252, ret=np.nan), "jump in units"),
-        (changed(at(".SPX", "2012-03-06"), rv=ROWS.rv / 1e4), "variance on 2012-03-06"),
-        (changed(at(".SPX", "2012-01-09"), rv=ROWS.rv * 1e4), "variance on 2012-01-09"),
         (changed(SINCE, rv=ROWS.rv**0.5), "jump in units"),
         (changed(SINCE, rv=ROWS.rv / 252), "jump in units"),
         (changed(SPX, rv=ROWS.rv * 1e4), "1e+04 times what the model was trained on"),
@@ -140,6 +138,13 @@ def test_every_other_input_is_checked_too(rows, reason, rich, run):
 def test_a_lagged_column_is_missed_on_the_row_that_is_read(rich, run):
     rows = changed(at(".SPX", "2012-03-06") | at(".FTSE"), RICH, mood=np.nan)
     assert run(rows, model=rich)[None].table.missing_inputs.tolist() == [[], [], ["mood"], []]
+
+
+@pytest.mark.parametrize("factor", [1e4, 1e-4])
+def test_after_an_impossible_variance_a_signal_is_that_of_data_with_none_there(factor, run):
+    line = run(changed(at(".SPX", "2012-03-05"), rv=ROWS.rv * factor))[".SPX"]
+    assert line["score"] == run(changed(at(".SPX", "2012-03-05"), rv=np.nan), store="other")[".SPX"]["score"]
+    assert line["notes"] == ["Its row of 2012-03-05 looked like a jump in units. It is set aside."]
 
 
 def test_a_doubtful_row_that_did_not_last_is_used_with_a_note(run):

@@ -49,7 +49,7 @@ def test_before_keeps_only_the_outcomes_that_were_known():
 def sees(viewer, other, date, **data):
     """Whether a shock to `other` on `date` reaches the viewer's features for that date."""
     frame = panel((viewer, other), days=15, start=pd.Timestamp(date) - pd.offsets.BDay(10))
-    shocked = frame.assign(rv=frame.rv.mask((frame.symbol == other) & (frame.date == date), 1.0))
+    shocked = frame.assign(rv=frame.rv.mask((frame.symbol == other) & (frame.date == date), 0.01))
     one, two = samples_of(frame, **data), samples_of(shocked, **data)
     row = (one.symbol == viewer) & (one.date == np.datetime64(date))
     assert row.sum() == 1

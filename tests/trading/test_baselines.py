@@ -70,5 +70,6 @@ def test_hars_selection_stands_beside_a_strategy_whether_or_not_the_run_holds_ha
     every = both.pnl.query("method == 'mean-reversion' and strategy == 'direction-all-days'")
     daily = both.equity.query("method == 'mean-reversion' and strategy == 'direction-har-days'")
     position = every.position * days
-    cost = 2e-4 * (position - position.groupby(every.symbol).shift(fill_value=0)).abs()
+    grown = position * (1 + every.ret) / (1 + (position * every.ret).groupby(every.date).transform("mean"))
+    cost = 2e-4 * (position - grown.groupby(every.symbol).shift(fill_value=0)).abs()
     assert daily.excess.sum() == pytest.approx((position * every.ret - cost).sum() / 2)

@@ -9,12 +9,13 @@ from volsel.errors import DataError
 from volsel.ingest.columns import MEASURE, OTHER
 from volsel.ingest.daily import Part
 from volsel.ingest.ingested import CALENDAR, FOLLOWS, SOURCE
+from volsel.ingest.prices import BELOW_ZERO
 from volsel.ingest.symbols import case_clash
 
 _EVERY_COLUMN = pl.DataFrame(
     schema={
         **dict.fromkeys(("rv", "ret", "open", "close", "adjusted_close", "volume", "split"), pl.Float64),
-        SINCE_OPEN: pl.Float64,
+        **dict.fromkeys(("high", "low", BELOW_ZERO, SINCE_OPEN), pl.Float64),
         **dict.fromkeys(("why", CALENDAR, SOURCE), pl.String),
         **dict.fromkeys(("may_split", "strict_calendar", FOLLOWS), pl.Boolean),
     }
@@ -108,7 +109,7 @@ def _with_returns(days: pl.DataFrame, returns: pl.DataFrame, origin: str, named:
             f"{origin}: holds returns or closes, but of no symbol that has a variance, such as "
             f"{days['symbol'][0]!r}."
         )
-    taken = ["ret", "close", "adjusted_close", "volume", "split", "may_split", SINCE_OPEN]
+    taken = ["ret", "close", "adjusted_close", "volume", "split", "may_split", BELOW_ZERO, SINCE_OPEN]
     returns = returns.filter(pl.col("symbol").is_in(list(names))).select(
         pl.col("symbol").replace(names), "date", *taken
     )

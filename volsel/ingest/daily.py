@@ -23,15 +23,14 @@ from volsel.ingest.columns import (
 from volsel.ingest.ingested import IMPLIED_COLUMNS, SOURCE, own_places, own_values
 from volsel.ingest.layouts import HEADER_ROWS, LONG, PRICES, RETURNS, Layout
 from volsel.ingest.numbers import holds_numbers, own_column, parse_numbers, parse_volumes, positive
-from volsel.ingest.prices import range_variances, session_places, since_open, why_unusable
+from volsel.ingest.prices import BELOW_ZERO, range_variances, session_places, since_open, why_unusable
 from volsel.ingest.scope import Scope
 from volsel.ingest.symbols import LONE_SERIES, lone_symbol, symbols_of
 from volsel.ingest.tables import RawTable, Sheet
 from volsel.ingest.trading_days import trading_dates, whole_days
-from volsel.ingest.units import USUAL_IMPLIED_DAYS, implied_volatility, log_returns
+from volsel.ingest.units import USUAL_IMPLIED_DAYS, implied_volatility, is_crsp, log_returns, parse_returns
 from volsel.sections import DataConfig
 
-_SMALL_SPLIT = 0.3  # as a log
 _PRICES = ("open", "high", "low", "close", "adjusted_close")
 
 
@@ -139,13 +138,13 @@ def _roles(layout: Layout) -> dict[str, int]:
     if layout.kind == PRICES:
         uses_open = config.variance is not None and not is_among(config.variance, ESTIMATORS[:1])
         needed = ["date", "high", "low", *["open", "close"] * uses_open]
-        optional += ["open", "close"]
+        optional += ["open", "close", "volume"]
     else:
         needed = ["date", "variance"] if layout.kind == LONG else ["date"]
     # Closes settle what a column that is merely called `return` leaves open.
     is_plain = (
         "returns" in found
-        and layout.kind != PRICES
+        and (layout.kind != PRICES or is_crsp(header))  # whose prices are raw, and whose returns are total
         and _is_plainly_returns(header[found["returns"][0]], config)
     )
     has_closes = found.keys() & {"close", "adjusted_close"} or config.close or config.adjusted_close
@@ -182,16 +181,19 @@ def _values(table: RawTable, layout: Layout) -> dict[str, pl.Series]:
     # Beside a variance, a column that is merely called `close` may hold times or flags.
     is_sure = layout.kind != LONG or bool(layout.config.close or layout.config.adjusted_close)
     roles = [role for role in _PRICES if role in table.names]
-    values = {
-        role: positive(parse_numbers(table, role, is_sure or holds_numbers(table, role))) for role in roles
-    }
+    prices = {role: parse_numbers(table, role, is_sure or holds_numbers(table, role)) for role in roles}
+    if is_crsp(layout.sheet.header):  # a minus marks a quote, on a day with no trade
+        prices = {role: price.abs() for role, price in prices.items()}
+    values = {role: positive(price) for role, price in prices.items()}
+    if "close" in prices and (prices["close"] < 0).any():
+        values[BELOW_ZERO] = -positive(-prices["close"])
     if "adjusted_close" in values and "close" not in values:
         values["close"] = values["adjusted_close"]
     if "variance" in table.names:
         rv = parse_numbers(table, "variance")
         values["rv"] = rv.replace(0, None) if layout.shape else rv
     if "returns" in table.names:
-        values["ret"] = parse_numbers(table, "returns")
+        values["ret"] = parse_returns(table, layout.sheet.header)
     return values
 
 
@@ -207,11 +209,17 @@ def _implied(table: RawTable, config: DataConfig) -> list[pl.Series]:
 
 def _with_returns(days: pl.DataFrame, table: RawTable, layout: Layout) -> tuple[pl.DataFrame, list[str]]:
     """Log returns, or else what it takes to work them out from the closes, once all files are together."""
+    if "volume" in table.names:
+        days = days.with_columns(volume=parse_volumes(table))
     if "returns" in table.names:
         if SOURCE in table.names and table.names["returns"] == "ret":
             return days, []  # the settings that it was ingested with must not convert it again
-        unit = layout.config.return_unit
-        note = f"The returns are {unit or 'log'} ones, {'as stated' if unit else 'by their name'}."
+        unit, why = layout.config.return_unit, "as stated"
+        if unit is None:
+            unit, why = (
+                ("simple", "as CRSP's are") if is_crsp(layout.sheet.header) else (None, "by their name")
+            )
+        note = f"The returns are {unit or 'log'} ones, {why}."
         return days.with_columns(ret=log_returns(table, days, unit)), [note]
     if "adjusted_close" in table.names:
         problem = "is negative, so it was adjusted by subtraction, and gives no returns. Remove that column"
@@ -221,12 +229,8 @@ def _with_returns(days: pl.DataFrame, table: RawTable, layout: Layout) -> tuple[
     # Yahoo leaves no split in its prices. It shows by its column of them, or by yfinance's row of tickers.
     is_yahoo = is_among(table.names.get("split", ""), ["stock_splits"]) or layout.shape == HEADER_ROWS
     days = days.with_columns(may_split=not (is_yahoo or "adjusted_close" in table.names))
-    if "volume" in table.names:
-        days = days.with_columns(volume=parse_volumes(table))
-    if "split" in table.names and "adjusted_close" not in table.names:
-        split = parse_numbers(table, "split", strict=False)
-        # A small one cannot be told from a day's move, so there Yahoo is believed.
-        days = days.with_columns(split=pl.when(split.log().abs() > _SMALL_SPLIT * is_yahoo).then(split))
+    if "split" in table.names:
+        days = days.with_columns(split=parse_numbers(table, "split", strict=False))
     if "adjusted_close" in table.names:
         return days, [f"Returns are from {table.names['adjusted_close']!r}."]
     return days, [
@@ -249,7 +253,7 @@ def _with_range_variance(days: pl.DataFrame, config: DataConfig) -> tuple[pl.Dat
         rv=variances[chosen],
     )
     return (
-        days.with_columns(why=pl.coalesce(pl.col("^why$"), why_unusable(pl.col("rv")))).drop("high", "low"),
+        days.with_columns(why=pl.coalesce(pl.col("^why$"), why_unusable(pl.col("rv")))),
         names,
         chosen,
     )

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from volsel.conventions import FOR_TRADING
+from volsel.conventions import CASH_RATE, PRICE_PATH, SINCE_OPEN
 from volsel.ingest.numbers import as_text, parse_numbers
 from volsel.ingest.tables import RawTable
 
 SOURCE, FOLLOWS, CALENDAR = "rv_source", "follows_previous", "exchange_calendar"
 REALIZED = "realized"  # the source of any variance but a range estimator's
 IMPLIED_COLUMNS = ("implied", "implied_close", "implied_days")
-_NUMBERS = (*IMPLIED_COLUMNS, *FOR_TRADING)
+_NUMBERS = (*IMPLIED_COLUMNS, SINCE_OPEN, CASH_RATE)
 
 
 def own_places(header: Sequence[str]) -> dict[str, int]:
     """Empty for any other table, in which these names may mean something else."""
-    names = (SOURCE, FOLLOWS, CALENDAR, *_NUMBERS) if SOURCE in header else ()
+    names = (SOURCE, FOLLOWS, CALENDAR, PRICE_PATH, *_NUMBERS) if SOURCE in header else ()
     return {name: header.index(name) for name in names if name in header}
 
 

@@ -1,5 +1,6 @@
 """The prices of what a user trades in place of the underlying, once they have passed for tradable."""
 
+import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,22 +8,26 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from volsel.conventions import MAX_GAP_DAYS, SINCE_OPEN, USUAL_EXCHANGE
+from volsel.conventions import SINCE_OPEN, USUAL_EXCHANGE
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.as_of import who_takes_which
+from volsel.ingest.doubts import SPLIT, settle
 from volsel.ingest.markets import close_of_each, closes_on, exchange_code
+from volsel.ingest.prices import usual
 from volsel.ingest.series import read_series
+from volsel.ingest.splits import looks_like_split
 from volsel.ingest.trading_days import is_daily
 from volsel.ingest.untradable import NOT_FOR_SALE, is_untradable
-from volsel.sections import INSTRUMENT, SeriesConfig, kind_of
+from volsel.sections import INSTRUMENT, DataConfig, SeriesConfig, kind_of
 
 _LARGEST_RISE = 2.8  # times the price, in a day. No volatility fund has come near it
+_STORM, _STORM_REACH = 5.0, dt.timedelta(4)  # times the usual, and for how long
 _NO_CLOSE = np.timedelta64(1439, "m")
 
 
 @dataclass(frozen=True)
 class Instruments:
-    """`prices` has a panel's `date`, `ret`, `after_hole` and `SINCE_OPEN`, each instrument's name as its
+    """`prices` has a panel's `date`, `ret` and `SINCE_OPEN`, each instrument's name as its
     `symbol`, and the time that each close was struck `at`.
 
     `takers` has, for each row of the panel, its `instrument` or null, its `sign`, and when it decided: `at`.
@@ -30,6 +35,7 @@ class Instruments:
 
     prices: pl.DataFrame
     takers: pl.DataFrame
+    doubts: pl.DataFrame  # steps of a price path, each with the name of its series as its symbol
 
 
 def instrument_series(configs: Mapping[str, SeriesConfig]) -> dict[str, SeriesConfig]:
@@ -37,9 +43,12 @@ def instrument_series(configs: Mapping[str, SeriesConfig]) -> dict[str, SeriesCo
 
 
 def read_instruments(
-    rows: pl.DataFrame, exchanges: Mapping[str, str | None], configs: Mapping[str, SeriesConfig]
+    rows: pl.DataFrame,
+    exchanges: Mapping[str, str | None],
+    configs: Mapping[str, SeriesConfig],
+    data: DataConfig,
 ) -> Instruments:
-    prices, names, signs = [], dict[str, str](), dict[str, float]()
+    prices, doubts, names, signs = [], [], dict[str, str](), dict[str, float]()
     for name, config in instrument_series(configs).items():
         series = read_series(Path(str(config.file)), name, config)
         takes = who_takes_which(series, config, exchanges)[0]
@@ -47,7 +56,10 @@ def read_instruments(
             title = f"{own}, {series.title}" if own else series.title
             values = series.values.filter(symbol=own).with_columns(symbol=pl.lit(f"{name}: {title}"))
             _refuse_untradable(values, title, f"series.{name}", config)
-            prices.append(_prices(values, exchange_code(config.exchange)))
+            underlying = rows.filter(pl.col("symbol").is_in([x for x in takes if takes[x] == own]))
+            steps = settle(_steps(values, own or name, underlying), data)
+            prices.append(_prices(values, steps["ret"], exchange_code(config.exchange)))
+            doubts.append(steps.drop_nulls("doubt"))
             names |= {symbol: values["symbol"][0] for symbol in takes if takes[symbol] == own}
         signs |= dict.fromkeys(takes, -1.0 if config.inverse else 1.0)
     if not prices:
@@ -61,7 +73,7 @@ def read_instruments(
         sign=symbol.replace_strict(signs, default=1.0),
         at=_decided_by(rows, exchanges),
     )
-    return Instruments(pl.concat(prices), takers)
+    return Instruments(pl.concat(prices), takers, pl.concat(doubts))
 
 
 def _refuse_untradable(values: pl.DataFrame, title: str, key: str, config: SeriesConfig) -> None:
@@ -86,17 +98,34 @@ def _refuse_untradable(values: pl.DataFrame, title: str, key: str, config: Serie
         )
 
 
-def _prices(values: pl.DataFrame, exchange: str) -> pl.DataFrame:
+def _steps(values: pl.DataFrame, name: str, underlying: pl.DataFrame) -> pl.DataFrame:
+    """Closes alone cannot tell a split from a crash. A crash comes in a storm."""
+    rv = pl.col("rv")
+    storms = underlying.filter(rv > _STORM * usual(rv))["date"].unique().sort()
+    move, date = pl.col("value").log().diff(), values["date"]
+    is_calm = storms.search_sorted(date - _STORM_REACH) == storms.search_sorted(date, "right")
+    has_warning = (move.shift().abs() > _STORM * move.abs().rolling_mean(22).shift(2)).fill_null(False)
+    ratio = pl.when(is_calm & ~has_warning).then(looks_like_split(move))
+    return values.select(
+        symbol=pl.lit(name),
+        date="date",
+        ret=move,
+        priced=True,
+        doubt=pl.when(ratio.is_not_null()).then(pl.lit(SPLIT)),
+        move=move,
+        ratio=ratio,
+    )
+
+
+def _prices(values: pl.DataFrame, ret: pl.Series, exchange: str) -> pl.DataFrame:
     """A close whose time is not known is taken at its earliest, so that no fill comes before its decision."""
     days = values["date"].to_numpy()
     closes = closes_on(exchange, days).earliest
-    after_hole = (pl.col("date").diff().dt.total_days() > MAX_GAP_DAYS).fill_null(True)
     return values.select(
         "symbol",
         "date",
         values.get_column(SINCE_OPEN, default=values["value"].clear(values.height)).alias(SINCE_OPEN),
-        after_hole=after_hole,
-        ret=pl.when(~after_hole).then(pl.col("value").log().diff()),
+        ret=ret,
         at=np.where(np.isnat(closes), days, closes).astype("datetime64[us]"),
     )
 

@@ -8,9 +8,17 @@ from typing import Any
 
 import polars as pl
 
-from volsel.conventions import FOR_TRADING
+from volsel.conventions import CASH_RATE, PRICE_PATH, SINCE_OPEN
 from volsel.errors import DataError
 from volsel.ingest.as_of import join_series
+from volsel.ingest.checks import (
+    NO_JUMPS,
+    about_jumps,
+    check_columns,
+    check_days,
+    check_prices,
+    implied_columns,
+)
 from volsel.ingest.columns import ESTIMATORS, MEASURE, OTHER, VOLATILITY_NAMES, describe, is_among
 from volsel.ingest.combine import combine
 from volsel.ingest.daily import Part, read_days
@@ -20,9 +28,7 @@ from volsel.ingest.intraday import read_intraday
 from volsel.ingest.layouts import INTRADAY, RETURNS, layout_of
 from volsel.ingest.markets import check_symbols
 from volsel.ingest.needs import Needs
-from volsel.ingest.prices import returns_from_closes
 from volsel.ingest.quirks import (
-    clean,
     describe_symbols,
     returns_are_demeaned,
 )
@@ -52,6 +58,7 @@ class Panel:
     - with an implied volatility: `implied` as known at the decision, the date's own `implied_close`,
       which may come after it, and `implied_days`;
     - with opens, `SINCE_OPEN`: the part of `ret` that came after the open, as the source has that;
+    - `PRICE_PATH`, where `ret` does not tell every price;
     - with a rate, `CASH_RATE`, as known at the decision;
     - the other columns and series that were asked for, whose names start with `OTHER`.
     """
@@ -61,6 +68,7 @@ class Panel:
     exchanges: dict[str, str | None]
     measures: Mapping[str, str] = field(default_factory=dict)  # each column to the source's name for it
     dropped: pl.DataFrame = field(default_factory=_NONE_DROPPED.clone)  # `why` names a quirk, or is null
+    jumps: pl.DataFrame = field(default_factory=NO_JUMPS.clone)
 
 
 def read_panel(
@@ -82,11 +90,12 @@ def read_panel(
     if not (days["rv"] > 0).any():
         name = main[0].columns["variance"]
         raise DataError(f"{origin}: no row has a positive {'range' if name in ESTIMATORS else name}.")
-    days, jumps = returns_from_closes(days, config.splits)
+    days = check_prices(days, config)
     days, unit_notes, is_variance = _in_daily_variance(days, parts, config, needs.exact_unit)
 
     check_named_symbols(config, needs, days["symbol"].unique().to_list())
-    rows, quirks = clean(days)
+    checked = check_days(days, config, needs.scope.is_whole)
+    rows, quirks = checked.rows, checked.counts
     if quirks["non_positive"] > _MOST_NON_POSITIVE * days.height:
         raise DataError(
             f"{origin}: {main[0].columns['variance']} is not positive on {quirks['non_positive']:,} of "
@@ -95,8 +104,8 @@ def read_panel(
     exchanges, exchange_notes = settle_exchanges(rows, config, needs)
     rows, quirks["absent_sessions"] = across_absent_sessions(rows, exchanges)
     measures = {role: name for part in main for role, name in part.measures.items()}
-    kept = [name for name in rows.columns if name in IMPLIED_COLUMNS or name.startswith(OTHER)]
-    kept += [name for name in FOR_TRADING if name in rows.columns and rows[name].count()]
+    kept = [name for name in rows.columns if name in (*IMPLIED_COLUMNS, PRICE_PATH) or name.startswith(OTHER)]
+    kept += [name for name in (SINCE_OPEN, CASH_RATE) if name in rows.columns and rows[name].count()]
     rows = rows.select(
         "date",
         "symbol",
@@ -110,7 +119,13 @@ def read_panel(
     )
     rows, series_notes = join_series(rows, exchanges, needs.series, config, needs.series_sources)
 
-    notes = list(dict.fromkeys([*unit_notes, *notes, *exchange_notes, *series_notes, *jumps]))
+    # Columns that are only carried along stay as they were.
+    own = [name for name in rows.columns if name.startswith(OTHER) and needs.others is not None]
+    rows, jumps = check_columns(rows, [*implied_columns(rows), *own], config)
+    jump_counts, jump_notes = about_jumps(jumps := pl.concat([checked.jumps, jumps]))
+
+    notes += [*exchange_notes, *series_notes, *checked.notes, *jump_notes]
+    notes = list(dict.fromkeys([*unit_notes, *notes]))
     estimated = is_among(main[0].columns["variance"], ESTIMATORS) or (rows[SOURCE] != REALIZED).any()
     facts = {
         **facts_of(sources, origin, rows, exchanges),
@@ -122,6 +137,7 @@ def read_panel(
         "quirks": _added(
             quirks,
             counts,
+            jump_counts,
             *(part.counts for part in main),
             {"unknown_exchange": list(exchanges.values()).count(None)},
         ),
@@ -130,14 +146,14 @@ def read_panel(
         "is_variance": is_variance,
         "notes": notes,
     }
-    dropped = days.select("symbol", "date", "rv", "why").join(rows, on=["symbol", "date"], how="anti")
-    return Panel(rows, facts, exchanges, measures, dropped)
+    return Panel(rows, facts, exchanges, measures, checked.dropped, jumps)
 
 
 def check_named_symbols(config: DataConfig, needs: Needs, symbols: Collection[str]) -> None:
     """In a part of the data, any symbol may be absent."""
     if needs.scope.is_whole:
         check_symbols(config.exchanges, symbols, "data.exchanges")
+        check_symbols(config.vouch, symbols, "data.vouch")
         for name, series in needs.series.items():
             check_symbols(series.symbols or (), symbols, f"series.{name}.symbols")
 

@@ -19,6 +19,8 @@ DROPPED = {
     "flat_days": ("Days whose high equals their low", _NO_FORECAST),
     "bad_ranges": ("Days whose high or low is missing, zero or reversed", _NO_FORECAST),
     "bad_opens": ("Days whose open or close is missing, zero or out of range", _NO_FORECAST),
+    "wild_ranges": ("Days with an impossible high or low", _NO_FORECAST),
+    "unit_jumps": ("Variances that seem to be in another unit", _NO_FORECAST),
     "sunday_bars": ("Short Sunday bars", "joined to Monday’s"),
     "unfinished": ("Last rows stamped before their session’s end", _NO_FORECAST),
     "partial_sessions": ("Sessions with prices for only a part", _NO_FORECAST),
@@ -32,7 +34,7 @@ DROPPED_BARS = {
     "bars_repeated": ("Repeated bars", "one is kept"),
 }
 KEPT = {
-    "holes": ("Holes of more than 14 days", "no label, feature or return reaches across"),
+    "holes": ("Holes of more than 14 days", "no label or feature reaches across, and a position is held"),
     "absent_sessions": ("Rows after a session that the data lacks", "no label the row before"),
     "late_starts": (
         "Symbols that start late",
@@ -45,32 +47,48 @@ KEPT = {
         "Opens that repeat the previous close",
         "Parkinson’s variance and the returns use no open",
     ),
-    "missing_returns": ("Missing returns", "zero as a feature, and a position earns nothing"),
+    "missing_returns": ("Missing returns", "zero as a feature, and a position is held to the next price"),
+    "wild_closes": ("Impossible closes", "taken as missing"),
+    "values_set_aside": ("Other values that seem to be in another unit", "taken as missing"),
+    "sudden_jumps": ("Jumps that may be real", "used, though a signal on that day waits for a vouch"),
     "missing_measures": ("Unusable values of a further realized measure", "zero as a feature"),
     "unlabelled": ("Rows whose label, or its date, is not known", "forecast, and not scored"),
     "unknown_exchange": ("Symbols with no known exchange", "no same-day value passes to or from them"),
 }
 QUIRKS = DROPPED_BARS | DROPPED | KEPT
 
+_COARSE = 0.01  # of a year's values, that an earlier day had too
 _GAP = pl.col("date").diff().over("symbol").dt.total_days()
 
 
+def is_filler(days: pl.DataFrame) -> pl.Series:
+    """A closed day that was filled in. Left there, it would make "not higher" certain on every Friday."""
+    rv, ret, volume, weekend = pl.col("rv"), pl.col("ret"), pl.col("volume"), pl.col("date").dt.weekday() > 5
+    days = days.with_columns(repeats=(rv == rv.shift().over("symbol")).fill_null(False))
+    repeats = pl.col("repeats")
+    stood_still = (ret == 0) | (ret == ret.shift().over("symbol"))
+    filler = (repeats & (rv > 0) & (weekend | stood_still)) | ((rv.fill_null(0) == 0) & (ret == 0))
+    filler |= (rv == 0) & weekend & ret.is_null()
+    if days.select((repeats & ret.is_null()).any()).item():
+        # With no return to show a day to be real, it takes values coarse enough to tie by chance.
+        recurs = (
+            ~repeats & ~rv.is_first_distinct().over("symbol", pl.col("date").dt.year()) & rv.is_not_null()
+        )
+        days = days.with_columns(recurs=recurs.cast(pl.Float64))
+        is_fine = pl.col("recurs").rolling_mean(250, min_samples=22) <= _COARSE
+        is_copy = (is_fine | (repeats.shift() & is_fine.is_not_null())).over("symbol")
+        filler |= repeats & (rv > 0) & ret.is_null() & is_copy & pl.col("is_judged")
+    # Coarse ticks can repeat a real day's range and close, though not its volume.
+    is_real = (volume > 0) & (volume != volume.shift().over("symbol")) & (rv > 0)
+    is_real |= pl.col(FOLLOWS).is_not_null()  # a row of an ingested panel has been judged already
+    return days.select(filler.fill_null(False) & ~is_real.fill_null(False)).to_series()
+
+
 def clean(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
-    """Apply the rules to distinct rows in order of symbol and date. Gives the panel's rows, and counts."""
+    """From distinct rows in order of symbol and date, with `is_filler`, to the panel's rows, and counts."""
     rv, ret, weekend = pl.col("rv"), pl.col("ret"), pl.col("date").dt.weekday() > 5
     repeats = rv == rv.shift().over("symbol")
-    stood_still = (ret == 0) | (ret == ret.shift().over("symbol"))
-    # A closed day that was filled in. Left there, it would make "not higher" certain on every Friday.
-    filler = (repeats & (weekend | stood_still)) | ((rv.fill_null(0) == 0) & (ret == 0))
-    filler |= (rv == 0) & weekend & ret.is_null()
-    # Coarse ticks can repeat a real day's range and close, though not its volume.
-    # A row of an ingested panel has been judged already.
-    volume = pl.col("volume")
-    is_real = ((volume > 0) & (volume != volume.shift().over("symbol")) & (rv > 0)) | pl.col(
-        FOLLOWS
-    ).is_not_null()
-    traded = rows.filter(~filler.fill_null(False) | is_real.fill_null(False))
-
+    traded = rows.filter(~pl.col("is_filler"))
     usable = (rv > 0).fill_null(False)
     # A day with no usable variance still moved the price, so its return joins the next usable day's.
     joins = usable.shift(fill_value=True).cum_sum().over("symbol")

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 from volsel.conventions import DAYS_A_YEAR
 from volsel.errors import DataError
 from volsel.ingest.columns import VARIANCE_NAMES, VOLATILITY_NAMES, is_among, names_log_returns
-from volsel.ingest.numbers import as_text
+from volsel.ingest.numbers import as_text, parse_numbers
 from volsel.ingest.tables import RawTable
 from volsel.sections import VarianceUnit
 
@@ -25,6 +26,22 @@ _MEDIAN_CHI_SQUARED = 0.455
 _USUAL_RATIO, _PLAUSIBLE_RATIO, _POSSIBLE_RATIO = (0.4, 5), (0.3, 15), (0.05, 40)
 _USUAL_VOLATILITY, _LARGEST_VOLATILITY = (0.02, 1.5), 5.0  # a year
 _FEWEST_RETURNS = 10
+_CRSP = ("permno", "permco", "prc", "retx", "dlret", "shrout")
+_MOST_COUNTED = 1e4  # a median of whole numbers above this is a count, even beside basis points squared
+
+
+def is_crsp(header: Sequence[str]) -> bool:
+    """By a column that only CRSP's tables have. Its `RET` is a simple return."""
+    return any(is_among(name, _CRSP) for name in header)
+
+
+def parse_returns(table: RawTable, header: Sequence[str]) -> pl.Series:
+    """As written. CRSP marks a missing one with a letter, or with a code from -44 to -99."""
+    if not is_crsp(header):
+        return parse_numbers(table, "returns")
+    is_marked = as_text(table, "returns").str.contains(r"^(\.?[A-Z]|-(44|55|66|77|88|99)(\.0*)?)$")
+    unmarked = table.cells.with_columns(returns=pl.when(~is_marked).then("returns"))
+    return parse_numbers(replace(table, cells=unmarked), "returns")
 
 
 def log_returns(table: RawTable, rows: pl.DataFrame, unit: str | None) -> pl.Series:
@@ -111,6 +128,8 @@ def variance_unit(
     days = days.filter(pl.col("rv") > 0).select("symbol", "date", "rv", "ret").sort("date", "symbol")
     paired = days.filter(pl.col("ret") != 0)
     has_returns = paired.height >= _FEWEST_RETURNS
+    if not stated:
+        _refuse_volumes(days, name, origin)
     if stated:
         fitting, proof = [Unit(stated)], "as stated"
     elif has_returns:
@@ -122,7 +141,9 @@ def variance_unit(
             _check_each_symbol(paired, fitting[0], name, origin)
         _check_sizes(days, fitting[0], name, origin)
         return fitting[0], proof
-    if not exact:
+    # Any multiple of a variance will do for a backtest, where the name says that it is one.
+    may_be_anything = not is_among(name, VARIANCE_NAMES) and not (fitting or _by_size(days, name))
+    if not (exact or may_be_anything):
         return None, proof * (bool(fitting) and not any(unit.is_volatility for unit in fitting))
     usual = days.select(pl.median("rv")).item()
     choices = "; ".join(f"{unit.name} gives {_a_year(days, unit):.1%} a year" for unit in fitting or _UNITS)
@@ -131,6 +152,21 @@ def variance_unit(
         f"{origin}: {name!r}, with a median of {usual:.3g}, {problem}{' beside its returns' * has_returns}. "
         f"Add --set data.variance_unit=UNIT. As a volatility, {choices}."
     )
+
+
+def _refuse_volumes(days: pl.DataFrame, name: str, origin: str) -> None:
+    first = days["rv"].head(FIRST_YEAR)
+    usual = pl.select(pl.lit(first).median()).item()
+    if (
+        len(first) >= 20
+        and (first == first.round()).all()
+        and usual > (100 if is_among(name, ["vol"]) else _MOST_COUNTED)
+    ):
+        raise DataError(
+            f"{origin}: {name!r} holds whole numbers with a median of {usual:,.0f}, as a trading volume "
+            "does, so there is no variance here. Name a variance with --set data.variance=COLUMN, or give "
+            "highs and lows."
+        )
 
 
 def _a_year(days: pl.DataFrame, unit: Unit) -> float:

@@ -1,7 +1,6 @@
-"""Rows that can be read, and that the model must not be run on: too few, in another unit, or copied."""
+"""Rows that the model must not be run on: too few, or in another unit than it was trained on."""
 
 import datetime as dt
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -12,28 +11,24 @@ import polars as pl
 from volsel.choices import NEXT_DAY_RULES
 from volsel.config import Config
 from volsel.ingest.columns import OTHER
-from volsel.live.columns import not_given, title_of
-from volsel.live.jumps import MONTH, YEAR, Jump, jumps_in
+from volsel.ingest.jumps import YEAR, describe_column, describe_jump
+from volsel.ingest.panel import Panel
+from volsel.live.columns import not_given
 from volsel.live.model import Record
 from volsel.sections import count_of
 from volsel.tasks.volatility import LOOK_BACK
 
 FEWEST_ROWS = 22  # of a symbol that the model has not seen
 
-REPEATS = "its row only repeats the day before."
-
-_NAMES = {"rv": "variance", "ret": "return", "implied": "implied volatility"}
 _IMPLIED_ROWS = 270
 _SPARE_ROWS = 42  # since one feature may average another that has a window of its own
 _RESCALED, _OWN_RESCALED = 2.0, 5.0  # times the size that training saw on the same dates
-_DISTINCT = 0.99  # of a year's values: with digits enough for that, two days never tie by chance
 
 
 @dataclass(frozen=True)
 class Fault:
     reason: str = field(compare=False)
     since: dt.date = dt.date.min  # the symbol's earlier rows are still of use to the others
-    is_stale: bool = False
 
 
 def cut_at(rows: pl.DataFrame, faults: Mapping[str, Fault]) -> pl.DataFrame:
@@ -67,17 +62,23 @@ def _size(values: pl.Series) -> float | None:
     return cast(float, values.abs().median()) if values.dtype.is_numeric() else None
 
 
-class Checks:
-    """Each judges a date by the rows up to it."""
+def _by_symbol(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    return {str(key[0]): its for key, its in rows.partition_by("symbol", as_dict=True).items()}
 
-    def __init__(self, model: Record, rows: pl.DataFrame, vouched: Collection[str]) -> None:
-        self._model, self._vouched = model, {symbol.casefold() for symbol in vouched}
-        self._rows = {str(key[0]): x for key, x in rows.partition_by("symbol", as_dict=True).items()}
+
+class Checks:
+    """What the shared checks found, and what only the model can tell. No date is judged by later rows."""
+
+    def __init__(self, model: Record, panel: Panel | None) -> None:
+        self._model, self._rows, self._jumps = model, dict[str, pl.DataFrame](), dict[str, pl.DataFrame]()
+        if panel:
+            jumps = panel.jumps.filter(pl.col("column").is_in(model.facts["inputs"]))
+            self._rows, self._jumps = (
+                _by_symbol(panel.rows),
+                _by_symbol(jumps.sort("date", "since", maintain_order=True)),
+            )
         self._dates = {symbol: its["date"].to_numpy() for symbol, its in self._rows.items()}
         self._unlike = {x: self._unlike_training(x) for x in self._rows if x in model.symbols}
-        self._jumps = defaultdict[str, list[Jump]](list)
-        for symbol, jump in sorted(jumps_in(rows, model.facts["inputs"]), key=lambda x: x[1].start):
-            self._jumps[symbol].append(jump)
 
     def rows_up_to(self, symbol: str, day: dt.date) -> pl.DataFrame:
         if symbol not in self._rows:
@@ -87,26 +88,31 @@ class Checks:
     def fault(self, symbol: str, day: dt.date) -> Fault | None:
         if not (rows := self.rows_up_to(symbol, day)).height:
             return None
-        return self._too_short(symbol, rows) or self.other_unit(symbol, day) or self._repeated(symbol, rows)
+        return self._too_short(symbol, rows) or self.other_unit(symbol, day)
 
     def other_unit(self, symbol: str, day: dt.date) -> Fault | None:
+        """On the symbol's latest row up to that day, whether that was kept or set aside."""
         if reason := self._unlike.get(symbol):
             return Fault(reason)
-        rows = self.rows_up_to(symbol, day)
-        for jump in self.jumps(symbol, rows.height, LOOK_BACK):
-            if jump.stands(rows):
-                since, name = rows["date"][jump.start], _NAMES.get(jump.column, repr(title_of(jump.column)))
-                return Fault(
-                    f"a jump in units: its {name} on {since} is {jump.ratios(rows)[0]:,.3g} times the usual "
-                    f"one. Correct the data. If it is right, add --vouch {symbol}.",
-                    since,
-                )
+        latest = self.rows_up_to(symbol, day)["date"].max() or dt.date.min
+        if jumps := self.jumps(symbol, cast(dt.date, latest), day):
+            return Fault(describe_jump(jumps[0]), jumps[0]["date"])
         return None
 
-    def jumps(self, symbol: str, rows: int, latest: int) -> list[Jump]:
-        """Those that show within its first `rows`, and start among the `latest` of them."""
-        jumps = () if symbol.casefold() in self._vouched else self._jumps.get(symbol, ())
-        return [jump for jump in jumps if jump.seen < rows <= jump.start + latest]
+    def recently_set_aside(self, symbol: str, day: dt.date) -> str | None:
+        """Why a value of the last year was, or of the last month if it was too small, as on a holiday."""
+        dates = self.rows_up_to(symbol, day)["date"]
+        for jump in self.jumps(symbol, dt.date.min, day):
+            if jump["set_aside"] and (dates > jump["date"]).sum() < (
+                YEAR if jump["times"] > 1 else FEWEST_ROWS
+            ):
+                return describe_jump(jump)
+        return None
+
+    def jumps(self, symbol: str, first: dt.date, last: dt.date) -> list[dict[str, Any]]:
+        if symbol not in self._jumps:
+            return []
+        return self._jumps[symbol].filter(pl.col("date").is_between(first, last)).to_dicts()
 
     def _too_short(self, symbol: str, rows: pl.DataFrame) -> Fault | None:
         if not (seen := self._model.symbols.get(symbol)):
@@ -126,17 +132,6 @@ class Checks:
                 )
         return None
 
-    def _repeated(self, symbol: str, rows: pl.DataFrame) -> Fault | None:
-        """The day before's variance, carried forward. Only a return of its own shows the day to be real."""
-        if "rv" not in rows.columns or rows.height < MONTH or symbol.casefold() in self._vouched:
-            return None
-        if (rv := rows["rv"].tail(YEAR))[-1] != rv[-2] or rows["ret"][-1] is not None:
-            return None
-        changes = rv.filter(rv.ne_missing(rv.shift()))
-        if rv[-1] == rv[-3] or changes.n_unique() >= _DISTINCT * len(changes):
-            return Fault(REPEATS, rows["date"][-1], is_stale=True)
-        return None
-
     def _unlike_training(self, symbol: str) -> str | None:
         seen = self._model.symbols[symbol]
         then = seen["recent"]
@@ -149,7 +144,7 @@ class Checks:
             most = _OWN_RESCALED if name.startswith(OTHER) else _RESCALED
             if now and not size / most < now < size * most:
                 return (
-                    f"a jump in units: up to {last} its {_NAMES.get(name, repr(title_of(name)))} is "
+                    f"a jump in units: up to {last} its {describe_column(name)} is "
                     f"{now / size:,.3g} times what the model was trained on. Give it in that unit, or "
                     "fit again."
                 )

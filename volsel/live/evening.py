@@ -14,7 +14,7 @@ from volsel.choices import NEXT_DAY_RULES
 from volsel.conventions import MAX_GAP
 from volsel.errors import DataError
 from volsel.ingest.quirks import QUIRKS
-from volsel.live.checks import FEWEST_ROWS, REPEATS, Checks, Fault, cut_at
+from volsel.live.checks import FEWEST_ROWS, Checks, Fault, cut_at
 from volsel.live.missing import Key, empty_columns, missing_inputs
 from volsel.live.model import SeriesModel
 from volsel.live.positions import Held, carries_over, with_positions
@@ -33,11 +33,9 @@ def _without_forecast(status: str, reason: str) -> Line:
 
 
 class Evening:
-    def __init__(
-        self, model: SeriesModel, reading: Reading, vouched: Collection[str], now: dt.datetime
-    ) -> None:
+    def __init__(self, model: SeriesModel, reading: Reading, now: dt.datetime) -> None:
         self.model, self.reading, self._now = model, reading, now
-        self.checks = Checks(model, reading.rows, vouched)
+        self.checks = Checks(model, reading.panel)
         self._texts: dict[str, pl.DataFrame] = {}
 
     def texts(self, symbol: str) -> pl.DataFrame:
@@ -53,11 +51,7 @@ class Evening:
         lines = {key: line for key in keys if (line := self._obstacle(*key))}
         groups, symbols = defaultdict[Any, list[Key]](list), list(self.reading.calendars)
         cuts = {
-            day: tuple(
-                (x, fault)
-                for x in symbols
-                if (fault := self.checks.fault(x, day)) and (not fault.is_stale or fault.since == day)
-            )
+            day: tuple((x, fault) for x in symbols if (fault := self.checks.fault(x, day)))
             for day in {day for _, day in keys}
         }
         for key in (key for key in keys if key not in lines):
@@ -75,8 +69,7 @@ class Evening:
         calendar = reading.calendars[symbol]
         if rows.height and rows["date"][-1] == day:
             if fault := self.checks.fault(symbol, day):
-                late = STALE if calendar.trades_on(day) else CLOSED
-                return _without_forecast(late if fault.is_stale else ERROR, fault.reason)
+                return _without_forecast(ERROR, fault.reason)
             if "rv" in rows.columns and symbol not in self.model.symbols and rows.height < FEWEST_ROWS:
                 reason = (
                     f"too short a history: a new symbol needs {FEWEST_ROWS} rows, and it has {rows.height}."
@@ -92,6 +85,8 @@ class Evening:
         if (close := calendar.close(day)) > self._now:
             return _without_forecast(STALE, f"its session is not over until {close:%Y-%m-%d %H:%M} UTC.")
         dropped = reading.panel.dropped.filter(symbol=symbol, date=day).to_dicts() if reading.panel else []
+        if dropped and dropped[0]["why"] == "unit_jumps" and (fault := self.checks.other_unit(symbol, day)):
+            return _without_forecast(ERROR, fault.reason)
         if dropped:
             return _why_dropped(dropped[0])
         latest = f"its latest row is of {rows['date'][-1]}." if rows.height else "the data has no row of it."
@@ -179,8 +174,9 @@ class Evening:
         config = self.model.config
         if misses_meetings(config, dates[-1]) and config.methods[0] not in NEXT_DAY_RULES:
             yield UNLISTED
-        for jump in self.checks.jumps(symbol, rows.height, FEWEST_ROWS)[-1:]:
-            yield f"Its row of {dates[jump.start]} looked like a jump in units. It did not last, and is used."
+        for jump in self.checks.jumps(symbol, dates.tail(FEWEST_ROWS)[0], dates[-1])[-1:]:
+            fate = "It is set aside" if jump["set_aside"] else "It did not last, and is used"
+            yield f"Its row of {jump['date']} looked like a jump in units. {fate}."
 
 
 def _why_dropped(row: Mapping[str, Any]) -> Line:
@@ -195,4 +191,4 @@ def _why_dropped(row: Mapping[str, Any]) -> Line:
         return _without_forecast(STALE, "its row has no variance.")
     if row["rv"] <= 0:
         return _without_forecast(ERROR, f"its variance is {row['rv']:g}, and must be positive.")
-    return _without_forecast(STALE, REPEATS)
+    return _without_forecast(STALE, "its row only repeats the day before.")

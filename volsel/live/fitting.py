@@ -165,12 +165,13 @@ def _cautions(model: Record, panel: Panel, unattended: bool) -> Iterator[str]:
             f"{daily[0]} has rows on Sundays and no calendar, so signal will take it to trade on weekdays. "
             "Name one, as in --set data.exchange=24/7."
         )
-    checks = Checks(model, panel.rows, ())
+    checks, eve = Checks(model, panel), model.until - DAY
     for symbol in active:
-        if fault := checks.other_unit(symbol, model.until - DAY):
+        fault = checks.other_unit(symbol, eve)
+        if reason := fault.reason if fault else checks.recently_set_aside(symbol, eve):
             if unattended:
-                problem = fault.reason.partition(". ")[0]
+                problem = reason.partition(". ")[0]
                 raise DataError(
                     f"{symbol} has {problem}. No model was written. If it is real, drop --if-due."
                 )
-            yield f"It was trained on {symbol}, which has {fault.reason}"
+            yield f"{symbol} has {reason}"

@@ -16,7 +16,7 @@ from volsel.ingest.result import DataLike
 from volsel.live import calendar
 from volsel.live.evening import ERROR, ISSUED, Evening, Line
 from volsel.live.missing import Key
-from volsel.live.model import SeriesModel, open_model
+from volsel.live.model import SeriesModel, open_model, vouching
 from volsel.live.positions import carries_over
 from volsel.live.reading import Reading, read
 from volsel.live.revisions import note_inputs, revised_dates
@@ -51,13 +51,13 @@ def signal(
     asked.check(fitted := open_model(model))
     check_can_write(folder, "signals")
     with fitted.almanac.at_hand():
-        reading = read(fitted, data, settings or {}, asked.last, asked.now)
+        reading = read(fitted, data, vouching(settings, vouch, fitted), asked.last, asked.now)
         with opened(folder) as kept:
             _check_one_question(kept, fitted, folder)
             keys = keys_of(asked, fitted, reading, kept)
             symbols = {symbol for symbol, _ in keys if carries_over(fitted.config)}
             held = {x: row for x in symbols if (row := kept.signal_before(x, fitted.until))}
-        evening = Evening(fitted, reading, listed(vouch), asked.now)
+        evening = Evening(fitted, reading, asked.now)
         lines = evening.judge([key for key in keys if key[1] >= fitted.until], held)
         with opened(folder, to_write=True) as kept:
             _check_one_question(kept, fitted, folder)

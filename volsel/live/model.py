@@ -4,7 +4,7 @@ import datetime as dt
 import math
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
@@ -17,13 +17,14 @@ from threadpoolctl import threadpool_limits
 
 from volsel.backtest.forecasts import forecast_rows
 from volsel.backtest.model_folder import Packed, read_model, write_model
-from volsel.config import Config, build_config
+from volsel.config import Config, build_config, flatten
 from volsel.conventions import PathLike, as_path
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.columns import OTHER
 from volsel.ingest.markets import NO_ALMANAC, Almanac, Rules, Sessions
 from volsel.live.columns import not_given
 from volsel.methods.protocol import Model
+from volsel.sections import listed
 from volsel.tasks.samples import Samples
 
 _CALENDARS = "exchange-calendars"
@@ -122,6 +123,14 @@ def open_model(model: PathLike | SeriesModel) -> SeriesModel:
         if is_of_series(content):
             return SeriesModel(packed, content)
     raise ConfigError("signal takes a model of a series, or its folder. For one of loans, use volsel score.")
+
+
+def vouching(
+    settings: Mapping[str, Any] | None, symbols: str | Sequence[str], model: Record
+) -> dict[str, Any]:
+    """The settings, with these symbols among those that are vouched for."""
+    flat = flatten(settings or {})
+    return flat | {"data.vouch": [*listed(flat.get("data.vouch", model.config.data.vouch)), *listed(symbols)]}
 
 
 def is_of_series(content: Mapping[str, Any]) -> bool:

@@ -17,6 +17,7 @@ from volsel.ingest.result import DataLike
 from volsel.live import calendar
 from volsel.live.concerns import stale_of, warnings_of
 from volsel.live.earnings import earnings_of
+from volsel.live.model import vouching
 from volsel.live.outcomes import Outcomes, in_order_of_use, join_outcomes
 from volsel.live.reading import read
 from volsel.live.review import figures_of, promised_scores, watched
@@ -67,8 +68,8 @@ def monitor(
         gaps, revisions = (kept.tuples(query, last) for query in (_GAPS, _REVISIONS))
     if not issued:
         raise TryLaterError(f"{folder} holds no issued signal{f' up to {last}' * bool(as_of)} to monitor.")
-    reading = read(models[-1], data, settings or {}, last, now)
-    outcomes = join_outcomes(issued, models, reading, listed(vouch))
+    reading = read(models[-1], data, vouching(settings, vouch, models[-1]), last, now)
+    outcomes = join_outcomes(issued, models, reading)
     skipped = {symbol.casefold() for symbol in listed(skip)}
     result = Monitoring(outcomes, *earnings_of(outcomes, reading), gaps, revisions, skipped)
     if out is not None:

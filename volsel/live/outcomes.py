@@ -1,7 +1,7 @@
 """Issued signals, joined to what then happened."""
 
 import datetime as dt
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -48,9 +48,7 @@ def _spells(signals: pl.DataFrame) -> pl.DataFrame:
     return dates.filter(pl.col("model").ne_missing(pl.col("model").shift()))
 
 
-def join_outcomes(
-    issued: Sequence[Row], models: Sequence[Record], reading: Reading, vouched: Collection[str]
-) -> Outcomes:
+def join_outcomes(issued: Sequence[Row], models: Sequence[Record], reading: Reading) -> Outcomes:
     """`issued` is in order of symbol and date."""
     signals = pl.DataFrame([{key: row[key] for key in _SCHEMA} for row in issued], _SCHEMA).with_columns(
         pl.col("date").str.to_date(),
@@ -63,8 +61,9 @@ def join_outcomes(
     faults = {symbol: reason for symbol, reason in reading.faults.items() if symbol in symbols}
     if panel is None:
         raise DataError(reading.problem or next(iter(reading.faults.values()), "the data has no rows."))
-    checks = Checks(models[-1], panel.rows, vouched)
+    checks = Checks(models[-1], panel)
     jumps = {x: fault for x in sorted(symbols) if (fault := checks.other_unit(x, dt.date.max))}
+    faults |= {x: why for x in sorted(symbols) if (why := checks.recently_set_aside(x, dt.date.max))}
     faults |= {symbol: fault.reason for symbol, fault in jumps.items()}
     starts = dict(panel.rows.group_by("symbol").agg(pl.min("date")).rows())
     for symbol, day in (

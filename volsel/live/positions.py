@@ -53,7 +53,7 @@ def with_positions(data: Data, forecasts: pl.DataFrame, config: Config, before: 
     if INSTRUMENT in kinds and not series:  # its only symbols are absent
         offered[INSTRUMENT], rows = pl.repeat(False, pl.len()), rows.with_columns(sign=1.0)
     elif INSTRUMENT in kinds:
-        instruments = read_instruments(rows, data.exchanges, series)
+        instruments = read_instruments(rows, data.exchanges, series, config.data)
         offered[INSTRUMENT] = pl.lit(instrument_fills(rows, instruments, config.trading.fill)["offered"])
         rows = rows.with_columns(instruments.takers["sign"])
     place = forecasts.join(

@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from volsel.conventions import DAYS_A_YEAR
+from volsel.conventions import DAYS_A_YEAR, KEY
 from volsel.errors import DataError
+from volsel.ingest.price_path import follows_hole, price_path, term_ends
 from volsel.sections import TaskConfig
 
 _MOST_ZERO_RETURNS = 0.5  # of a window's. Beyond that, zero marks a missing return
@@ -47,32 +48,32 @@ def _against_implied(rows: pl.DataFrame) -> pl.DataFrame:
         raise DataError(
             "the target above-implied needs returns or closes: only they hold the overnight variance."
         )
-    series, term = rows["series"].to_numpy().astype(np.int64), rows["implied_days"].fill_null(1).to_numpy()
-    ret, date = pl.col("ret"), rows["date"].to_numpy()
-    key = (series << 20) + date.astype(np.int64)  # rises throughout
-    end = key + term.astype(np.int64)
-    last = np.searchsorted(key, end, "right") - 1
-    # Only a row on or after the last day shows that no session is still to come.
-    closing = np.searchsorted(key, end).clip(max=len(key) - 1)
+    starts = rows.select(*KEY, "implied_days", row=pl.int_range(pl.len()))
+    path = price_path(rows).join(starts, KEY, "left", maintain_order="left")
+    ret, date, term = pl.col("ret"), path["date"].to_numpy(), path["implied_days"].fill_null(1).to_numpy()
+    last, closing, is_over = term_ends(path, date.astype(np.int64), term.astype(np.int64))
 
     def within(values: pl.Expr) -> np.ndarray:
-        sums = rows.select(values.fill_null(0).cum_sum().over("series")).to_series().to_numpy()
+        each = path.select("symbol", values=values.cast(pl.Float64).fill_null(0))
+        sums = each.select(pl.col("values").cum_sum().over("symbol")).to_series().to_numpy()
         return np.asarray(sums[last] - sums)
 
-    days, years = last - np.arange(len(key)), term / 365
-    whole = (
-        (series[closing] == series)
-        & (key[closing] >= end)
-        & (days > 0)
-        & (within(ret.is_null().cast(pl.Int64)) == 0)
-    )
-    whole &= within((ret == 0).cast(pl.Int64)) <= _MOST_ZERO_RETURNS * days
-    labelled = pl.lit(pl.Series(whole)) & pl.col("implied_close").is_not_null()
+    days = last - np.arange(path.height)
+    has_gaps = within((ret.is_null() & pl.col("priced")) | follows_hole()) > 0
+    terms = path.with_columns(
+        is_over=pl.Series(is_over & (days > 0)) & pl.col("priced"),
+        is_whole=~has_gaps & (within(ret == 0) <= _MOST_ZERO_RETURNS * days),
+        realized=within(ret**2) / (term / 365) / DAYS_A_YEAR,
+        known_at=date[closing],
+    ).drop_nulls("row")
+    hurdle = pl.col("implied_close") ** 2 / DAYS_A_YEAR
+    # Days that the data lacks could only add to the sum, so they hide no crash that has settled the label.
+    labelled = terms["is_over"] & (terms["is_whole"] | (terms["realized"] > hurdle)) & hurdle.is_not_null()
     return rows.select(
         reference=pl.when(pl.col("implied_days").is_not_null()).then(pl.col("implied") ** 2 / DAYS_A_YEAR),
-        hurdle=pl.when(labelled).then(pl.col("implied_close") ** 2 / DAYS_A_YEAR),
-        realized=pl.when(labelled).then(pl.Series(within(ret**2) / years / DAYS_A_YEAR)),
-        known_at=pl.when(labelled).then(pl.Series(date[closing])),
+        hurdle=pl.when(labelled).then(hurdle),
+        realized=pl.when(labelled).then(terms["realized"]),
+        known_at=pl.when(labelled).then(terms["known_at"]),
     )
 
 

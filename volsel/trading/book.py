@@ -6,13 +6,14 @@ A position is a multiple of its symbol's share of the capital, as that stood on 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dtbtrs
 from scipy.sparse import csr_array
+from scipy.sparse.linalg import spsolve_triangular
 
 from volsel.blocks import Floats
 from volsel.trading.market import SWAP, Market
 
 _DAYS_IN_YEAR = 365.25
+_ROUNDING = 1e-9  # of a position
 
 
 class Book:
@@ -50,6 +51,8 @@ class Book:
         self._settled = np.maximum(day_of(settled_on), self._sized + 1)
         self._marked = np.maximum(day_of(marked_on), self._sized[self._mark_row] + 1)
         self._slots = len(grid) + 1
+        ends, sized = np.r_[self._marked, self._settled], np.r_[self._sized[self._mark_row], self._sized]
+        self._cells, self._cell = np.unique(ends * self._slots + sized, return_inverse=True)
         self.reach = int((self._marked - self._sized[self._mark_row]).max(initial=1))
         # A day's return is linear in the positions, the trades and the shorts.
         every = np.arange(rows.height), self._settled
@@ -57,6 +60,11 @@ class Book:
         self._earns -= self._by_day(self._financing, *every)
         self._costs = self._by_day(self.unit_cost * terms.cost, *every)
         self._fees = self._by_day(self._borrow, *every) if terms.borrow_rate else None
+        places, shape = (self._settled, every[0]), (self._slots, rows.height)
+        self._grows = csr_array(((self.ret - self._financing) * self.weight, places), shape)
+        self._idle = np.bincount(self._settled, self._cash * self.weight, self._slots)
+        grown = np.roll(self.weight * (1 + self.ret), 1)
+        self._drift = np.divide(grown, self.weight, out=np.ones_like(grown), where=self.weight > 0)
 
     def _by_day(self, values: Floats, row: NDArray[np.intp], day: NDArray[np.intp]) -> csr_array:
         places = day.clip(max=len(self.dates)) - 1, row
@@ -71,9 +79,15 @@ class Book:
     def traded(self, position: Floats) -> Floats:
         if times := self.market.terms.trades_a_row:
             return times * np.abs(position)
-        change = np.diff(position, prepend=0.0)
-        change[self._first] = position[self._first]
-        return np.asarray(np.abs(change, out=change))
+        before = np.roll(position, 1)
+        if self.market.terms.rebalances:
+            # What it had grown to, in its symbol's share of the capital as that now stands, before costs.
+            capital = np.cumprod(1 + self._idle + self._grows @ position)[self._sized]
+            growth = np.roll(capital, 1) * self._drift
+            before *= np.divide(growth, capital, out=np.ones_like(growth), where=capital > 0)
+        before[self._first] = 0.0
+        change = np.abs(position - before)
+        return np.where(change > _ROUNDING, change, 0.0)
 
     def charges(self, position: Floats) -> tuple[Floats, Floats]:
         """The cost of each row's trade, and its fee for borrowing."""
@@ -101,17 +115,19 @@ class Book:
         """What 1 has grown to on each date, with interest. An account that loses everything stays at zero.
 
         Each day's equity is the day before's, plus each return times the equity that its position was sized
-        on: a banded system of equations.
+        on: a triangular system of equations.
         """
         row = np.r_[self._mark_row, np.arange(len(position))]
         settled = self.interest(position) - (sum(self.charges(position)) if costs else 0.0)
         returns = np.r_[self._mark * position[self._mark_row], settled] * self.weight[row]
-        lag, slots = np.r_[self._marked, self._settled] - self._sized[row], self._slots
-        bands = -np.bincount(lag * slots + self._sized[row], returns, (lag.max() + 1) * slots).reshape(
-            -1, slots
+        gains = np.bincount(self._cell, returns, len(self._cells))
+        days = np.arange(self._slots)
+        places = (
+            np.r_[self._cells // self._slots, days[1:], days],
+            np.r_[self._cells % self._slots, days[:-1], days],
         )
-        bands[0], bands[1] = 1.0, bands[1] - 1
-        path = dtbtrs(bands, np.eye(slots, 1), uplo="L")[0][1:, 0]
+        system = csr_array((np.r_[-gains, -np.ones(len(days) - 1), np.ones(len(days))], places))
+        path = spsolve_triangular(system, np.eye(self._slots, 1)[:, 0], unit_diagonal=True)[1:]
         path = np.r_[path[: len(self.dates) - 1], path[-1]]
         return np.where(np.minimum.accumulate(path) > 0, path, 0.0)
 

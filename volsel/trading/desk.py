@@ -61,7 +61,7 @@ class Desk:
                 cash=0.0,
             ),
             rows.select("row", "ret", date="earned_on").drop_nulls(),
-            Terms(UNDERLYING, config.trading.cost_bps),
+            Terms(UNDERLYING, config.trading.cost_bps, rebalances=False),
         )
         strategies = {STRATEGIES[0]: built_in(config.trading)[STRATEGIES[0]]}
         book = Book(market)

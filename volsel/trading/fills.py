@@ -8,8 +8,9 @@ import datetime as dt
 
 import polars as pl
 
-from volsel.conventions import MAX_GAP, SINCE_OPEN
+from volsel.conventions import KEY, MAX_GAP, SINCE_OPEN
 from volsel.ingest.instrument import Instruments
+from volsel.ingest.price_path import price_path
 
 CLOSE, NEXT_OPEN, NEXT_CLOSE = "close", "next open", "next close"
 
@@ -46,50 +47,117 @@ def has_true_opens() -> pl.Expr:
     ).over("symbol") & ~pl.col("symbol").str.contains(r"^[.^]")
 
 
+def _on_the_path(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows with their log `price`, null where they have none, and the path's other days with theirs.
+
+    `unknown` counts the returns that the data has lacked so far. `last_` starts what is of the last price.
+    """
+    ret, priced = pl.col("ret"), pl.col("priced")
+    path = price_path(rows).select(
+        *KEY,
+        price=pl.when(priced).then(ret.fill_null(0).cum_sum().over("symbol")),
+        unknown=(ret.is_null() & priced).cum_sum().over("symbol"),
+        has_price=ret.is_not_null() | ~priced,
+    )
+    lasts = (
+        path.drop_nulls("price")
+        .group_by("symbol")
+        .agg(pl.last("date", "price", "unknown").name.prefix("last_"))
+    )
+    others = path.join(rows.select(KEY), KEY, "anti", maintain_order="left").filter("has_price")
+    rows = rows.join(path, KEY, "left", maintain_order="left").join(
+        lasts, "symbol", "left", maintain_order="left"
+    )
+    return rows, others.drop_nulls("price").select(*KEY, "price")
+
+
 def _with_fills(rows: pl.DataFrame, way: str) -> pl.DataFrame:
-    """Adds `delay`, the log return from each row's close to its fill. A missing open waits for the close."""
-    if SINCE_OPEN not in rows.columns or way == "close":
-        return rows.with_columns(fill=pl.lit(CLOSE), filled_on="date", delay=0.0)
-    ret, night = pl.col("ret"), pl.col("ret") - pl.col(SINCE_OPEN)
-    is_stuck = (pl.max_horizontal(night.abs(), night.abs().shift().over("symbol")) <= _UNMOVED) & (
-        way == "auto"
-    )
-    so_far = pl.col(SINCE_OPEN).is_not_null().cum_max().over("symbol")
-    rows = rows.with_columns(
-        waits=has_true_opens() if way == "auto" else so_far, night=pl.when(~is_stuck).then(night)
-    )
-    waits = pl.col("waits") & _next(ret).is_not_null()
+    """Adds `fill_price` too, to the rows of `_on_the_path`.
+
+    An order waits for a row with a price, and where its open is missing for its close. One that finds no
+    such row is never filled, so the position before it runs on to the last price.
+    """
+    price, unknown = pl.col("price"), pl.col("unknown")
+    waits, at_open = pl.lit(False), pl.lit(None, pl.Float64)
+    if SINCE_OPEN in rows.columns and way != "close":
+        night = (pl.col("ret") - pl.col(SINCE_OPEN)).abs()
+        is_stuck = (pl.max_horizontal(night, night.shift().over("symbol")) <= _UNMOVED) & (way == "auto")
+        waits = (
+            has_true_opens() if way == "auto" else pl.col(SINCE_OPEN).is_not_null().cum_max().over("symbol")
+        )
+        at_open = pl.when(~is_stuck.fill_null(False) & pl.col("has_price")).then(price - pl.col(SINCE_OPEN))
+    rows = rows.with_columns(waits=waits, at_open=at_open)
+    waits, at_open = pl.col("waits"), pl.col("at_open")
+
+    def coming(values: pl.Expr) -> pl.Expr:
+        return pl.when(price.is_not_null()).then(values).backward_fill().shift(-1).over("symbol")
+
+    def at_the_fill(name: str, opening: pl.Expr) -> pl.Expr:
+        own = pl.col(name)
+        return (
+            pl.when(~waits & price.is_not_null())
+            .then(own)
+            .otherwise(pl.coalesce(pl.when(waits).then(coming(opening)), coming(own), f"last_{name}"))
+        )
+
     return rows.with_columns(
-        fill=pl.when(~pl.col("waits"))
+        fill=pl.when(~waits & price.is_not_null())
         .then(pl.lit(CLOSE))
-        .when(waits & _next("night").is_null())
+        .when(~waits | coming(at_open.is_null() & pl.col("has_price")))
         .then(pl.lit(NEXT_CLOSE))
         .otherwise(pl.lit(NEXT_OPEN)),
-        filled_on=pl.when(waits).then(_next("date")).otherwise("date"),
-        delay=pl.when(waits).then(_next(pl.coalesce("night", ret))).otherwise(0.0),
+        filled_on=pl.max_horizontal("date", at_the_fill("date", pl.col("date"))),
+        fill_price=at_the_fill("price", pl.coalesce(at_open, price)),
+        unknown=at_the_fill("unknown", unknown),
     )
 
 
-def underlying_fills(rows: pl.DataFrame, way: str) -> pl.DataFrame:
-    """`way` is `trading.fill`. Before a hole, and at the end, a position is closed at the last close."""
-    log_return = _next(pl.col("ret") + pl.col("delay")) - pl.col("delay")
-    return _with_fills(rows, way).with_columns(
-        has_price=pl.col("ret").is_not_null() | pl.col("after_hole"),
-        ret=log_return.exp() - 1,
-        earned_on=pl.when(log_return.is_not_null()).then(_next("filled_on")),
+def underlying_fills(rows: pl.DataFrame, way: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`way` is `trading.fill`. Also gives the marks, by the place of each row.
+
+    Each position ends at the next one's fill, and the last at the last price, so no move is lost.
+    """
+    rows, others = _on_the_path(rows)
+
+    def at_the_end(name: str, last: str) -> pl.Expr:
+        return pl.coalesce(_next(name), last)
+
+    log_return = at_the_end("fill_price", "last_price") - pl.col("fill_price")
+    is_known = (log_return != 0) | (
+        (at_the_end("unknown", "last_unknown") == pl.col("unknown")) & _next("date").is_not_null()
     )
+    rows = _with_fills(rows, way).with_columns(
+        has_price=pl.col("has_price") | pl.col("after_hole"),
+        ret=pl.when(is_known).then(log_return.exp() - 1),
+        earned_on=pl.when(is_known).then(at_the_end("filled_on", "last_date")),
+    )
+    return rows, _marks(rows, others)
+
+
+def _marks(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    """Each row's return, split by the days on which it came."""
+    fills = rows.select("symbol", "filled_on", "fill_price", "earned_on", "ret").with_row_index("row")
+    between = others.join_asof(
+        fills,
+        left_on="date",
+        right_on="filled_on",
+        by="symbol",
+        allow_exact_matches=False,
+        check_sortedness=False,
+    ).filter(pl.col("date") < pl.col("earned_on"))
+    so_far = between.select("row", "date", ret=(pl.col("price") - pl.col("fill_price")).exp() - 1)
+    marks = fills.select("row", date="earned_on", ret="ret").drop_nulls()
+    if not so_far.height:
+        return marks
+    ret = pl.col("ret")
+    earlier = pl.when(pl.col("row") == pl.col("row").shift()).then(ret.shift()).otherwise(0.0)
+    return pl.concat([so_far, marks]).sort("row", "date").with_columns(ret=ret - earlier)
 
 
 def instrument_fills(rows: pl.DataFrame, instruments: Instruments, way: str) -> pl.DataFrame:
     """At the instrument's first true open on a later date, else at its first close from the decision on."""
-    prices = _with_fills(instruments.prices, way).select(
-        "fill",
-        "filled_on",
-        "at",
-        instrument="symbol",
-        closed_on="date",
-        log_price=pl.col("ret").fill_null(0).cum_sum() + pl.col("delay"),
-        stretch=pl.col("after_hole").cum_sum(),
+    prices = _with_fills(_on_the_path(instruments.prices)[0], way).select(
+        "fill", "filled_on", "at", "fill_price", instrument="symbol", closed_on="date"
     )
     decisions = rows.select("date").hstack(instruments.takers).with_row_index()
 
@@ -102,7 +170,6 @@ def instrument_fills(rows: pl.DataFrame, instruments: Instruments, way: str) -> 
                 right_on="key",
                 by="instrument",
                 strategy="forward" if later else "backward",
-                tolerance=MAX_GAP,
                 allow_exact_matches=same,
                 check_sortedness=False,
             )
@@ -110,22 +177,30 @@ def instrument_fills(rows: pl.DataFrame, instruments: Instruments, way: str) -> 
         )
 
     latest, coming = nearest("date", "closed_on", later=False), nearest("at", "at", later=True)
-    waits = pl.lit((latest["fill"] != CLOSE).fill_null(False))
+    waits = pl.lit((latest["fill"] != CLOSE).fill_null(False) | coming["fill"].is_null())
     coming = coming.with_columns(
         fill=pl.when((pl.col("fill") == CLOSE) & (pl.col("struck") - pl.col("at") >= _SAME_CLOSE))
         .then(pl.lit(NEXT_CLOSE))
-        .otherwise(pl.col("fill").fill_null(NEXT_CLOSE))
+        .otherwise("fill")
     )
     chosen = (
         pl.when(waits).then(latest[name]).otherwise(coming[name]).alias(name)
-        for name in ("fill", "filled_on", "log_price", "stretch")
+        for name in ("fill", "filled_on", "fill_price")
     )
-    # By the dates before: whether it trades today may not be known yet.
-    offered = nearest("date", "closed_on", later=False, same=False)["fill"].is_not_null()
+    # By the dates before, or by a close that is struck already: whether it trades today may not be known yet.
+    earlier, struck = nearest("date", "closed_on", later=False, same=False), nearest("at", "at", later=False)
+    latest_known = pl.max_horizontal(earlier["closed_on"], struck["closed_on"])
+    offered = (earlier["closed_on"].is_not_null() & (pl.col("date") - latest_known <= MAX_GAP)).fill_null(
+        False
+    )
     rows = rows.with_columns(*chosen, offered=offered, has_price=offered)
-    is_known = (_next("stretch") == pl.col("stretch")) & ~_next("after_hole")
-    return rows.with_columns(
+    rows = rows.with_columns(
+        pl.col("fill").fill_null(NEXT_CLOSE),
         filled_on=pl.max_horizontal("filled_on", "date"),
-        ret=pl.when(is_known).then((_next("log_price") - pl.col("log_price")).exp() - 1),
-        earned_on=pl.when(is_known).then(_next(pl.max_horizontal("filled_on", "date"))),
+        is_known=pl.lit(coming["fill"].is_not_null()) & _next("fill_price").is_not_null(),
+    )
+    is_known = pl.col("is_known") & (pl.col("offered") | (pl.col("filled_on") - pl.col("date") <= MAX_GAP))
+    return rows.with_columns(
+        ret=pl.when(is_known).then((_next("fill_price") - pl.col("fill_price")).exp() - 1),
+        earned_on=pl.when(is_known).then(_next("filled_on")),
     )

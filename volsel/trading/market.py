@@ -20,6 +20,7 @@ class Terms:
     cost: float  # for each unit traded, in `cost_unit`
     borrow_rate: float = 0.0  # a year, on a short position
     trades_a_row: int = 0  # where each row's position is a holding of its own, and none is carried over
+    rebalances: bool = True  # whether bringing a position back to its weight is a trade
 
     @property
     def cost_unit(self) -> tuple[str, float]:
@@ -57,6 +58,7 @@ class Market:
         years = (pl.col("settled_on") - pl.col("filled_on")).dt.total_days().fill_null(0) / CALENDAR_DAYS
         if marks is None:
             marks = rows.select("row", "ret", date="earned_on").drop_nulls()
+        marks = marks.filter(pl.col("row").is_in(rows["row"].implode()))
         marks = marks.with_columns(row=rows["row"].search_sorted(marks["row"]))
         rows = rows.select(
             *("symbol", "date", "after_hole", "offered", "weight", "size", "fill"),
@@ -68,7 +70,7 @@ class Market:
         return cls(rows, marks, terms)
 
     def describe(self) -> dict[str, Any]:
-        """For metrics.json. A single fill at the decision's close makes the P&L an upper bound."""
+        """For metrics.json. A single fill at the decision's close sets `upper_bound`."""
         rows = self.rows.filter(pl.col("weight") > 0, pl.col("earned_on").is_not_null())
         fills = dict(rows["fill"].value_counts(normalize=True).sort("fill").rows())
         years = rows["years"].sum()

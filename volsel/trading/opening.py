@@ -8,21 +8,26 @@ from typing import Any
 import polars as pl
 
 from volsel.config import Config
-from volsel.conventions import CASH_RATE, SINCE_OPEN
+from volsel.conventions import CASH_RATE, KEY, PRICE_PATH, SINCE_OPEN
 from volsel.errors import DataError
 from volsel.ingest.columns import misses_nights
+from volsel.ingest.doubts import ask_about
 from volsel.ingest.instrument import Instruments
+from volsel.ingest.price_path import price_path
 from volsel.trading.book import Book
 from volsel.trading.fills import CLOSE, NEXT_OPEN, instrument_fills, underlying_fills
 from volsel.trading.market import INSTRUMENT, SWAP, UNDERLYING, Market, Terms
 from volsel.trading.swap import IS_OFFERED, about_swaps, swaps
 
 _LEAST_INSTRUMENT_COST = 5.0  # basis points, unless the user gives one
-_LARGE_MOVE = 0.45
 
 
 class NoPricesError(DataError):
     """A market is sound, and has no price on the rows that were asked for."""
+
+
+class UnsettledError(NoPricesError):
+    """The P&L would rest on a guess."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,28 @@ class Opening:
         has_opens = any(SINCE_OPEN in x.columns and x[SINCE_OPEN].count() for x in sources)
         if self.config.trading.fill == "open" and not has_opens:
             raise DataError("trading.fill is open, and the data has no opens. It needs an open and a close.")
-        return {kind: self._books(kind) for kind in sorted({*kinds, UNDERLYING})}
+        books = {kind: self._books(kind) for kind in sorted({*kinds, UNDERLYING})}
+        if (doubts := self._doubts(books)).height:
+            raise UnsettledError(f"There is no P&L, since it would rest on a guess: {ask_about(doubts)}")
+        return books
+
+    def _doubts(self, books: Mapping[str, Books]) -> pl.DataFrame:
+        """Those that any position, or buy and hold, could have been held over."""
+        rows = pl.concat(x.traded.market.rows.select(*KEY, "earned_on") for x in books.values())
+        spans = rows.group_by("symbol").agg(
+            first=pl.min("date"), last=pl.max_horizontal(pl.max("date"), pl.max("earned_on"))
+        )
+        is_within = pl.col("date").is_between("first", "last", closed="right")
+        doubts = (
+            price_path(self.rows).drop_nulls("doubt").filter(~pl.col("symbol").is_in(self.data["untradable"]))
+        )
+        found = [doubts.join(spans, "symbol").filter(is_within).select(doubts.columns)]
+        if self.instruments:
+            whole = spans.select(pl.min("first"), pl.max("last"))
+            found.append(
+                self.instruments.doubts.join(whole, how="cross").filter(is_within).select(doubts.columns)
+            )
+        return pl.concat(found)
 
     def facts(self, books: Mapping[str, Books]) -> dict[str, Any]:
         """What the cautions rest on."""
@@ -55,10 +81,7 @@ class Opening:
         if self._has_rates:
             facts["rows_without_rate"] = self.rows.filter(self.tested)[CASH_RATE].null_count()
         if self.instruments:
-            large = books[INSTRUMENT].traded.market.rows.filter(pl.col("ret").abs() > _LARGE_MOVE)
-            moves = large.group_by("earned_on").agg(pl.first("ret")).sort("earned_on")
             facts["instruments"] = self.instruments.prices["symbol"].unique(maintain_order=True).to_list()
-            facts["large_moves"] = {str(date): ret for date, ret in moves.rows()}
         return facts | (about_swaps(self.rows, self.tested) if SWAP in books else {})
 
     @property
@@ -92,12 +115,11 @@ class Opening:
         """Returns from open to close take an entry and an exit on every day."""
         is_held = ~pl.col("symbol").is_in(self.data["untradable"])
         by_day = misses_nights(self.data["columns"])
-        filled = underlying_fills(
-            self._panel.with_columns(ret=pl.when(is_held).then("ret")), CLOSE if by_day else way
-        )
+        prices = pl.when(is_held).then(pl.col(f"^(ret|{PRICE_PATH})$")).name.keep()
+        filled, marks = underlying_fills(self._panel.with_columns(prices), CLOSE if by_day else way)
         filled = filled.with_columns(pl.col("has_price") & is_held & where, offered=is_held)
         terms = Terms(UNDERLYING, self.config.trading.cost_bps, trades_a_row=2 * by_day)
-        return Book(Market.of(filled, self.tested, terms))
+        return Book(Market.of(filled, self.tested, terms, marks))
 
     def _instrument(self, way: str) -> Book:
         assert self.instruments

@@ -9,11 +9,11 @@ on each day. Booking it only at the end would smooth the losses, and multiply th
 
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from volsel.conventions import DAYS_A_YEAR
+from volsel.conventions import DAYS_A_YEAR, KEY
 from volsel.errors import ConfigError, DataError
+from volsel.ingest.price_path import follows_hole, price_path, term_ends
 from volsel.sections import TaskConfig
 from volsel.trading.fills import CLOSE
 from volsel.trading.market import CALENDAR_DAYS
@@ -49,11 +49,12 @@ def swaps(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A panel's rows with the columns of a fill, and the daily marks of the `tested` ones.
 
-    Each swap's `size` is its share of `vega`, so that those which overlap add up to that. One that meets a
-    hole or the end of the data is closed at its last mark. A day with no return moves as the index implied.
+    Each swap's `size` is its share of `vega`, so that those which overlap add up to that. It takes in every
+    day of the price path, and at the end of that is closed at its last mark. A day whose return the data
+    lacks moves as the index implied.
     """
     _check(rows, task)
-    by_calendar, mark = task.target == "above-implied", pl.col("implied_close").forward_fill().over("symbol")
+    by_calendar = task.target == "above-implied"
     term = pl.col("implied_days").fill_null(1) if by_calendar else pl.lit(float(task.days))
     a_year = CALENDAR_DAYS if by_calendar else DAYS_A_YEAR
     rows = rows.with_columns(
@@ -61,34 +62,41 @@ def swaps(
         has_price=IS_OFFERED,
         size=vega / (term * DAYS_A_YEAR / a_year).clip(1),
         term=term.cast(pl.Int64),
-        clock=pl.col("date").cast(pl.Int64) if by_calendar else pl.int_range(pl.len()),
-        stretch=pl.col("after_hole").cum_sum().cast(pl.Int64),
-        mark=mark,
-        square=pl.when(_IS_UNKNOWN).then(mark**2 / DAYS_A_YEAR).otherwise(_RET**2),
     ).with_row_index("row")
-    key = rows.select(pl.col("stretch") * 2**32 + pl.col("clock")).to_series().to_numpy()
-    last = np.searchsorted(key, key + rows["term"].to_numpy(), "right") - 1
-    # Over a weekend or a holiday, a swap ends with the session before. The row after shows that it has.
-    after = np.searchsorted(key, key + rows["term"].to_numpy()).clip(max=len(key) - 1)
-    ends = key[after] >> 32 == key >> 32
-    ends &= key[after] >= key + rows["term"].to_numpy()
-    opened = rows.with_columns(last=last, ends=ends).filter(tested, "offered", pl.col("last") > pl.col("row"))
-    if (count := (opened["last"] - opened["row"]).sum()) > _MOST_MARKS:
+    starts = rows.select(*KEY, "row", "size", "term", "implied_close", is_opened=tested & pl.col("offered"))
+    date, mark = pl.col("date").cast(pl.Int64), pl.col("implied_close").forward_fill().over("symbol")
+    sessions = pl.when(follows_hole()).then(date.diff() * DAYS_A_YEAR // CALENDAR_DAYS).otherwise(1)
+    path = (
+        price_path(rows)
+        .join(starts, KEY, "left", maintain_order="left")
+        .with_columns(
+            clock=date if by_calendar else sessions.cum_sum(),
+            mark=mark,
+            square=pl.when(~pl.col("priced"))
+            .then(0.0)
+            .when(_IS_UNKNOWN)
+            .then(mark**2 / DAYS_A_YEAR)
+            .otherwise(_RET**2),
+        )
+        .with_row_index("step")
+    )
+    last, _, ends = term_ends(path, path["clock"].to_numpy(), path["term"].fill_null(0).to_numpy())
+    opened = path.with_columns(last=last, ends=ends).filter("is_opened", pl.col("last") > pl.col("step"))
+    if (count := (opened["last"] - opened["step"]).sum()) > _MOST_MARKS:
         raise DataError(
             f"these swaps need {count:,} daily marks, and the limit is {_MOST_MARKS:,}. Test fewer symbols "
             "or a shorter period."
         )
-    marks = _marks(opened, rows, a_year)
+    marks = _marks(opened, path, a_year)
     whole = marks.group_by("row").agg(pl.sum("ret"), earned_on=pl.max("date"))
     rows = rows.drop("ret").join(whole, on="row", how="left", maintain_order="left")
     return rows.with_columns(fill=pl.lit(CLOSE), filled_on="date"), marks
 
 
 def about_swaps(rows: pl.DataFrame, tested: pl.Expr) -> dict[str, Any]:
-    """The days whose own return is not known, and each symbol's realized over its implied variance."""
-    rows = (
-        rows.with_columns(gap=_IS_UNKNOWN | ~pl.col("consecutive")).filter(tested).drop_nulls("implied_close")
-    )
+    """The days whose move the data lacks for good, and each symbol's realized over its implied variance."""
+    path = price_path(rows).with_columns(gap=_IS_UNKNOWN & pl.col("priced"))
+    rows = rows.filter(tested).select(*KEY, "implied_close").drop_nulls().join(path, KEY)
     ratio = DAYS_A_YEAR * (_RET**2).mean() / (pl.col("implied_close") ** 2).mean()
     return {
         "swap_gaps": rows.filter("gap")["date"].unique().sort().cast(pl.String).to_list(),
@@ -96,7 +104,7 @@ def about_swaps(rows: pl.DataFrame, tested: pl.Expr) -> dict[str, Any]:
     }
 
 
-def _marks(opened: pl.DataFrame, rows: pl.DataFrame, a_year: float) -> pl.DataFrame:
+def _marks(opened: pl.DataFrame, path: pl.DataFrame, a_year: float) -> pl.DataFrame:
     """For each swap's `row` and each later `date`, the change in its worth."""
     day, strike, term = pl.col("day"), pl.col("implied_close"), pl.col("term")
     days = opened.select(
@@ -107,13 +115,13 @@ def _marks(opened: pl.DataFrame, rows: pl.DataFrame, a_year: float) -> pl.DataFr
         "size",
         "clock",
         strike,
-        day=pl.int_ranges(pl.col("row") + 1, pl.col("last") + 1),
+        day=pl.int_ranges(pl.col("step") + 1, pl.col("last") + 1),
     ).explode("day")
-    today = rows.select("date", "square", "mark", now="clock")[days["day"]]
+    today = path.select("date", "square", "mark", now="clock")[days["day"]]
     left = (
         pl.when((day == pl.col("last")) & pl.col("ends"))
         .then(0.0)
-        .otherwise(1 - (pl.col("now") - pl.col("clock")) / term)
+        .otherwise((1 - (pl.col("now") - pl.col("clock")) / term).clip(0))
     )
     realized = pl.col("square").cum_sum().over("row") * a_year / term
     worth = pl.col("size") * (realized + left * pl.col("mark") ** 2 - strike**2) / (2 * strike)

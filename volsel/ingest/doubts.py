@@ -1,0 +1,101 @@
+"""Moves of a price that only the user can settle. Until then no P&L rests on them."""
+
+import math
+from collections.abc import Sequence
+
+import polars as pl
+
+from volsel.conventions import KEY
+from volsel.errors import ConfigError, DataError, as_argument
+from volsel.sections import EVERY_MOVE, DataConfig
+
+SPLIT, UNIT, MISDATED, NEGATIVE = "split", "unit", "misdated", "negative"
+
+_MOST_NAMED = 10
+_CAUSES = {
+    SPLIT: "moves {move:+.0%} on {date}, which may be a split",
+    UNIT: "moves {move:+,.0%} on {date}, which may be a wrong price or another unit",
+    MISDATED: "moves {move:+.0%} on {date}, by the ratio of a split that is listed for a later day",
+    NEGATIVE: "closes below zero on {date}",
+}
+
+
+def settle(steps: pl.DataFrame, config: DataConfig) -> pl.DataFrame:
+    """The steps as `data.split_dates`, `data.real_moves` and `data.splits` have them, with `is_settled`."""
+    is_split, is_real = _is_among(config.split_dates), _is_among(config.real_moves)
+    is_open, ratio, move = pl.col("doubt").is_not_null(), pl.col("ratio"), pl.col("move")
+    if (both := steps.filter(is_open & is_split & is_real)).height:
+        raise ConfigError(
+            f"data.split_dates and data.real_moves both name {_name(*both.select(KEY).row(0))}."
+        )
+    all_real = EVERY_MOVE in config.real_moves or not config.splits
+    as_split = is_open & ratio.is_not_null() & (is_split | (~is_real & (EVERY_MOVE in config.split_dates)))
+    as_real = is_open & ~as_split & (is_real | all_real)
+    steps = steps.with_columns(
+        ret=pl.when(as_split).then(move - ratio).when(as_real).then(move).otherwise("ret"),
+        ratio=pl.when(~as_real).then(ratio),
+        doubt=pl.when(~(as_split | as_real)).then("doubt"),
+        is_settled=as_split | as_real,
+    )
+    if (misdated := steps.filter(doubt=MISDATED)).height:
+        each = misdated.group_by("symbol", maintain_order=True)
+        raise DataError.about({str(symbol): ask_about(its) for (symbol,), its in each})
+    return steps
+
+
+def _is_among(moves: Sequence[str]) -> pl.Expr:
+    """A date alone stands for every symbol's move on it."""
+    date, named = pl.col("date").cast(pl.String), [move.upper() for move in moves if move != EVERY_MOVE]
+    if not named:
+        return pl.lit(False)
+    return date.is_in(named) | (pl.col("symbol").str.to_uppercase() + ":" + date).is_in(named)
+
+
+def _name(symbol: str, date: object) -> str:
+    return f"{symbol}:{date}"
+
+
+def ask_about(doubts: pl.DataFrame) -> str:
+    """The moves, and the settings that settle them."""
+    first = doubts.sort("date", "symbol").head(_MOST_NAMED)
+    causes = "; ".join(
+        f"{symbol} " + _CAUSES[doubt].format(move=math.expm1(move or 0), date=date)
+        for symbol, date, doubt, move in first.select(*KEY, "doubt", "move").rows()
+    )
+    if doubts.height > first.height:
+        causes += f"; and {doubts.height - first.height:,} more"
+    names = ",".join(_name(*key) for key in first.select(KEY).rows())
+    splits, real = (as_argument(f"data.{key}={names}") for key in ("split_dates", "real_moves"))
+    advice = f"If it is real, add --set {real}."
+    if doubts["ratio"].count():
+        advice = f"If no holder gained or lost by it, add --set {splits}. {advice}"
+    if doubts.height > 1:
+        advice += f" List each move under one of them, or give one the value {EVERY_MOVE} for the rest."
+    return f"{causes}. {advice}"
+
+
+def notes_on(steps: pl.DataFrame) -> list[str]:
+    """What the returns take for splits, and what for real."""
+    large = steps.drop_nulls("move").with_columns(is_split=(pl.col("ret") != pl.col("move")).fill_null(False))
+    splits = large.filter("is_split")
+    notes = [
+        f"{symbol} moves {math.expm1(move):+.0%} on {date}: taken as a split or a change of unit, of "
+        f"{math.exp(-ratio):.3g} for one{', which is a guess' if doubt else ''}."
+        for symbol, date, move, ratio, doubt in splits.select(*KEY, "move", "ratio", "doubt")
+        .head(_MOST_NAMED)
+        .rows()
+    ]
+    if splits.height > _MOST_NAMED:
+        notes.append(f"So are {splits.height - _MOST_NAMED:,} more moves.")
+    if (
+        real := large.filter(~pl.col("is_split"), pl.col("doubt").is_null()).sort(pl.col("move").abs())
+    ).height:
+        notes.append(
+            f"Moves as large as a split, and taken as real: {real.height:,}. The largest is "
+            f"{math.expm1(real['move'][-1]):+.0%}, of {real['symbol'][-1]} on {real['date'][-1]}."
+        )
+    if doubts := steps["doubt"].count():
+        notes.append(
+            f"Moves in doubt: {doubts:,}. A test period that holds one has no P&L until it is settled."
+        )
+    return notes
