@@ -8,6 +8,7 @@ import polars as pl
 
 from volsel.ingest.lending_club.values import STATUSES
 from volsel.report.run import Run
+from volsel.tasks.loans import CAPPED_MONTHS
 from volsel.trading.loan_flows import Payments
 from volsel.trading.loan_study import BY_RETURN, SAFEST, LoanStudy
 
@@ -35,6 +36,7 @@ def with_returns(run: Run, ledger: pl.DataFrame) -> Run:
             for (year,), rows in tested.sort("date").group_by(pl.col("date").dt.year(), maintain_order=True)
         ],
         "baselines": None,
+        "capped_months": CAPPED_MONTHS,
     }
     metrics = run.metrics | {"loans": facts}
     # Were many left out, the rest could be the good ones.

@@ -47,9 +47,8 @@ def ledger(rows):
         for month in range(1, months + 1):
             its[month] = left if month == months else monthly
             left -= its[month]
-        its[months + 18] = loan.recoveries
-        its *= 0.99
-        its[0], its[months + 18] = -loan.funded_amnt, its[months + 18] - loan.collection_recovery_fee
+            its[month] -= 0.01 * (min(its[month], loan.installment) if month <= 12 else its[month])
+        its[0], its[months + 18] = -loan.funded_amnt, loan.recoveries - loan.collection_recovery_fee
         flows += its / loan.funded_amnt
     monthly = brentq(lambda rate: flows @ (1 + rate) ** -np.arange(100.0), -0.2, 0.2, xtol=1e-14)
     return len(rows), flows.sum() / len(rows), (1 + monthly) ** 12 - 1
@@ -155,3 +154,23 @@ def test_the_expected_return_is_the_rate_less_fees_and_losses():
     assert 0.05 < charged[1] < free[1] < 0.08
     assert free[2] < -0.4
     assert np.isnan(free[3])
+
+
+def test_the_service_fee_spares_recoveries_and_a_prepayment_in_the_first_year():
+    """Paid off in month 12, paid off in month 13, and charged off after 5 installments."""
+    paid, recovered, last = np.array([1.1, 1.1, 0.15]), np.array([0, 0, 0.2]), np.array([12, 13, 5])
+    payments = Payments(paid, recovered, 0.3 * recovered, np.full(3, 0.03), last, service_fee=0.01)
+    assert payments.fees == pytest.approx([0.0036, 0.011, 0.0015 + 0.06])
+    assert net_return(payments.flows(np.ones(3), np.arange(3), 3)) == pytest.approx([0.0964, 0.089, -0.7115])
+
+
+def test_the_expected_return_of_a_good_loan_is_that_of_its_ledgers():
+    payment, balance, running, profit, years = installment(0.12, 36), 1.0, 1.0, -1.0, 0.0
+    for month in range(1, 37):
+        years += running * balance / 12
+        balance = balance * 1.01 - payment
+        profit += running * (0.99 * payment + 0.03 * balance * (1 if month <= 12 else 0.99))
+        running *= 0.97
+    seasoning = Seasoning(np.full(121, 0.008), payoff=0.03)
+    found = expected_returns(np.zeros(1), np.array([0.12]), np.array([36]), seasoning, 0.01)
+    assert found == pytest.approx([profit / years])

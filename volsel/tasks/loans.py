@@ -17,6 +17,7 @@ from volsel.tasks.loan_features import grade_steps, installment, loan_features
 from volsel.tasks.samples import UNKNOWN, Samples
 
 DELAY = 6  # months from a last payment to the charge-off
+CAPPED_MONTHS = 12  # in which the service fee is charged on no more than the installment
 CLASS_NAMES = {"status": ("paid", "charged off", "late"), "good-bad": ("good", "bad")}
 NOT_YET = -1
 FOR_EVER = 10_000  # months

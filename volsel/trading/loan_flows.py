@@ -2,11 +2,14 @@
 the installment every month, the rest with the last payment, and recoveries 18 months after that."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from volsel.blocks import Floats
+from volsel.tasks.loans import CAPPED_MONTHS
 
 RECOVERY_MONTHS = 18
 _HALVINGS = 50
@@ -29,23 +32,32 @@ class Payments:
 
     @property
     def fees(self) -> Floats:
-        return self.service_fee * (self.paid + self.recovered) + self.collection_fee
+        """Recoveries pay the collection fee, and no service fee."""
+        return self.service_fee * (self.paid - self._schedule[2]) + self.collection_fee
+
+    @cached_property
+    def _schedule(self) -> tuple[NDArray[np.int32], Floats, Floats]:
+        """The month of the last payment, each earlier payment, and the prepayment that is free of the fee."""
+        last = np.maximum(self.last_month, 1)
+        # A loan that fell behind paid less than its installments, and is taken to have paid evenly.
+        monthly = np.minimum(self.installment, self.paid / last)
+        return last, monthly, np.where(last <= CAPPED_MONTHS, self.paid - monthly * last, 0.0)
 
     def flows(self, dollars: Floats, group: NDArray[np.intp], groups: int) -> Floats:
         """(groups, months since issue): what those dollars brought, net of fees. Month 0 is the outlay."""
         width, kept = int(self.last_month.max(initial=1)) + RECOVERY_MONTHS + 2, 1 - self.service_fee
         rows = dollars > 0
-        last, paid, first = np.maximum(self.last_month[rows], 1), self.paid[rows], group[rows] * width
-        # A loan that fell behind paid less than its installments, and is taken to have paid evenly.
-        monthly = np.minimum(self.installment[rows], paid / last)
+        last, monthly, free = (x[rows] for x in self._schedule)
+        first = group[rows] * width
 
-        def at(month: NDArray[np.int32] | int, amounts: Floats) -> Floats:
+        def at(month: NDArray[Any] | int, amounts: NDArray[Any]) -> Floats:
             sums = np.bincount(first + month, amounts * dollars[rows], groups * width)
             return sums.reshape(groups, width).astype(float)
 
-        regular = (at(1, monthly) - at(last, monthly)).cumsum(axis=1) + at(last, paid - monthly * (last - 1))
-        recovered = kept * self.recovered[rows] - self.collection_fee[rows]
-        return np.asarray(kept * regular + at(last + RECOVERY_MONTHS, recovered) - at(0, np.ones(len(last))))
+        regular = kept * (at(1, monthly) - at(last, monthly)).cumsum(axis=1)
+        final = kept * (self.paid[rows] - monthly * (last - 1)) + self.service_fee * free
+        recovered = at(last + RECOVERY_MONTHS, self.recovered[rows] - self.collection_fee[rows])
+        return np.asarray(regular + at(last, final) + recovered - at(0, np.ones(len(last))))
 
 
 def net_return(flows: Floats) -> Floats:

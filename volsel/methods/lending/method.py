@@ -13,7 +13,7 @@ from volsel.methods.lending.expected_return import expected_returns
 from volsel.methods.lending.hazard import Encoded, Hazard, fit_hazard
 from volsel.methods.protocol import Batched, Case, Fitted, Forecast, HeldOut, Method, Model
 from volsel.sections import LoansConfig
-from volsel.tasks.loans import DELAY, LoanSamples
+from volsel.tasks.loans import CAPPED_MONTHS, DELAY, LoanSamples
 from volsel.tasks.samples import Samples, Start
 
 _START = "log odds of stopping"
@@ -27,6 +27,7 @@ class LoanModel:
     start: Start
     inner: Model
     service_fee: float
+    capped_months: int = CAPPED_MONTHS  # kept with the model, whose threshold for returns rests on it
 
     def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
         loans = cast(LoanSamples, samples)
@@ -35,7 +36,12 @@ class LoanModel:
         probabilities = np.pad(seen, [(0, 0), (0, loans.classes - seen.shape[1])])
         paid = np.where(seen.argmax(axis=1) == 0, score, seen[:, 0])
         returns = expected_returns(
-            1 - paid, loans.rate[rows], loans.term[rows], self.hazard.seasoning, self.service_fee
+            1 - paid,
+            loans.rate[rows],
+            loans.term[rows],
+            self.hazard.seasoning,
+            self.service_fee,
+            self.capped_months,
         )
         return Forecast(probabilities, score, expected_return=returns)
 
