@@ -1,11 +1,10 @@
 """`volsel fit`, and opening what it wrote: a model of a series, or one of loans."""
 
 import datetime as dt
-import os
 from functools import partial
 
 from volsel.backtest.folds import fold_starts
-from volsel.backtest.model_folder import MODEL, check_model_writable, read_model
+from volsel.backtest.model_folder import check_model_writable, read_model, whole_model
 from volsel.backtest.prepare import make_methods
 from volsel.config import MACHINE_KEYS, OWN_NETWORKS, Config
 from volsel.conventions import PathLike, as_path
@@ -46,7 +45,7 @@ def run_fit(
     if if_due and out is None:
         raise UsageError("if_due needs out: the folder of the model that may be due.")
     in_use, first = None, until if if_due else None
-    if if_due and out is not None and os.path.lexists(as_path(out) / MODEL):
+    if if_due and out is not None and whole_model(as_path(out)):
         _check_same_settings(in_use := load_model(out), config)
         fitted = in_use.facts["until"]
         first = dt.date.fromisoformat(in_use.facts.get("schedule_from", fitted))

@@ -27,7 +27,8 @@ def load_run(path: str | os.PathLike[str]) -> BacktestResult:
     try:
         metrics = json.loads(files[folder.METRICS])
         config = build_config(
-            {} if "loans" in metrics else _UNLESS_STORED, tomllib.loads(files[folder.CONFIG].decode())
+            {} if "loans" in metrics else _UNLESS_STORED,
+            tomllib.loads(files[folder.CONFIG].decode("utf-8-sig")),
         )
         held = [folder.FORECASTS, *[folder.PNL] * ("always_long" in metrics)]
         if config.on_loans:

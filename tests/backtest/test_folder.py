@@ -8,16 +8,17 @@ import sys
 import pytest
 from filelock import FileLock
 
+import volsel
+from tests.simulate import panel
 from volsel import ConfigError, TryLaterError, UsageError
 from volsel.backtest import folder
-from volsel.backtest.folder import FILES, FORMAT_VERSION, METRICS, PNL, read_run, write_run
+from volsel.backtest.folder import CONFIG, FILES, FORMAT_VERSION, METRICS, PNL, read_run, write_run
 
 
 def files(tag, without=None, version=FORMAT_VERSION):
-    return {
-        name: json.dumps({"format_version": version, "tag": tag}).encode()
-        for name in FILES
-        if name != without
+    metrics = {"format_version": version, "methods": tag, "data": 0, "device": 0, "versions": {"volsel": "1"}}
+    return {name: json.dumps(metrics).encode() for name in FILES if name != without} | {
+        CONFIG: f'tag = "{tag}"\n'.encode()
     }
 
 
@@ -77,11 +78,33 @@ def test_a_kill_at_any_step_leaves_one_whole_run(tmp_path, step):
 
 
 @pytest.mark.parametrize("name", ["config.toml", "metrics.json"])
-def test_a_users_own_file_is_never_overwritten(tmp_path, name):
-    (tmp_path / name).write_text("{}")
+@pytest.mark.parametrize(
+    "text", [b"{}", b"[1]", b'{"format_version": 1}', b'{"format_version": 2, "versions": {"volsel": "1"}}']
+)
+def test_a_users_own_file_is_never_overwritten(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text)
     with pytest.raises(UsageError, match=f"{name} that is no part of a run"):
         write_run(tmp_path, files("new"))
-    assert visible(tmp_path) == {name: b"{}"}
+    assert visible(tmp_path) == {name: text}
+
+
+def test_comments_outlast_a_run_into_its_own_folder_and_the_file_still_repeats_it(tmp_path):
+    panel().to_csv(source := tmp_path / "rv #1.csv", index=False)
+    volsel.backtest(source, methods="har,mean-reversion", out=(out := tmp_path / "run"))
+    text = "# Don't lose me\n" + (out / CONFIG).read_text() + "# the end\n"
+    text = text.replace("coverage = 0.2", "# why\ncoverage = 0.2  # a fifth")
+    text = text.replace('"mean-reversion",', '"mean-reversion", # the "bar"')
+    (out / CONFIG).write_text(text, encoding="utf-8-sig")
+    volsel.backtest(out / CONFIG, out=out)
+    assert (out / CONFIG).read_text() == text
+
+    other = volsel.backtest(out / CONFIG, coverage=0.3, methods="har", out=out)
+    text = (out / CONFIG).read_text()
+    assert text.startswith("# Don't lose me\nsource")
+    assert "# why\ncoverage = 0.3  # a fifth\n" in text
+    assert text.endswith('# the "bar"\n# the end\n')
+    assert volsel.load_run(out).config == other.config
+    assert volsel.backtest(out / CONFIG).forecasts.equals(other.forecasts)
 
 
 def test_a_file_is_no_run_folder(tmp_path):

@@ -50,6 +50,17 @@ def test_a_damaged_or_newer_model_exits_78(pattern, change, message, har, tmp_pa
     assert (done.exit_code, done.stdout, message in done.stderr) == (78, "", True)
 
 
+@pytest.mark.parametrize("flags", [[], ["--if-due"]])
+@pytest.mark.parametrize("cut", [lambda x: b"", lambda x: x[:5], lambda x: x[:200], lambda x: bytes(len(x))])
+def test_fit_replaces_a_model_that_was_cut_short(cut, flags, har, tmp_path):
+    ROWS.to_parquet(source := tmp_path / "rv.parquet")
+    har.save(folder := tmp_path / "model")
+    (folder / "model.json").write_bytes(cut((folder / "model.json").read_bytes()))
+    done = command("fit", source, "--until", UNTIL, "--methods", "har", "--out", folder, *flags)
+    assert (done.exit_code, "was damaged" in done.stderr) == (0, bool(flags))
+    assert volsel.load_model(folder).facts["threshold"] == har.facts["threshold"]
+
+
 def test_a_refit_keeps_the_old_model_and_is_whole_at_every_step(har, run, tmp_path, monkeypatch):
     later, replacing, seen = volsel.fit(ROWS, until="2012-04-01", methods="har"), model_folder.replacing, []
     har.save(folder := tmp_path / "model")

@@ -118,6 +118,18 @@ def test_a_store_that_cannot_be_used_is_refused_and_left_alone(change, message, 
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize("size", [0, 1])
+def test_a_store_that_was_cut_to_nothing_is_refused_until_it_is_deleted(size, run, tmp_path):
+    run()
+    os.truncate(path := tmp_path / "store" / store.STORE, size)
+    with pytest.raises(ConfigError, match="is empty"):
+        run(as_of="2012-03-08")
+    with pytest.raises(ConfigError, match="is empty"):
+        volsel.monitor(ROWS, store=path.parent)
+    path.unlink()
+    assert run(as_of="2012-03-08")[None].exit_code == 0
+
+
 def test_no_insert_replaces_a_signal(run, tmp_path):
     run()
     before = stored(tmp_path / "store")

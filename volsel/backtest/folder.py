@@ -15,6 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from volsel.backtest.comments import with_comments
 from volsel.errors import ConfigError, TryLaterError, UsageError
 
 FORMAT_VERSION = 2
@@ -57,14 +58,17 @@ def write_run(folder: Path, files: Mapping[str, bytes], benchmark: bool = False)
         folder.mkdir(parents=True, exist_ok=True)
         with locked(folder, "run"):
             _recover(folder)
+            if (folder / CONFIG).exists():
+                old = (folder / CONFIG).read_text(encoding="utf-8-sig", errors="replace")
+                files = {**files, CONFIG: with_comments(files[CONFIG].decode(), old).encode()}
             try:
                 staging.mkdir()
                 for name, content in files.items():
-                    _write_durably(staging / name, content)
+                    write_durably(staging / name, content)
                 (staging / _PREVIOUS).mkdir()
                 # Until this list is in place, nothing has moved. With it, any later step can be undone.
                 earlier = [name for name in FILES if (folder / name).exists()]
-                _write_durably(staging / _PREVIOUS / "earlier.json", json.dumps(earlier).encode())
+                write_durably(staging / _PREVIOUS / "earlier.json", json.dumps(earlier).encode())
                 (staging / _PREVIOUS).replace(previous)
                 for name in reversed(earlier):
                     (folder / name).replace(previous / name)
@@ -101,8 +105,11 @@ def read_run(folder: Path) -> dict[str, bytes]:
 
 
 def _format_of(folder: Path) -> int | None:
+    """None unless volsel wrote the metrics. Other programs have a `format_version` too."""
     try:
-        return int(json.loads((folder / METRICS).read_bytes())["format_version"])
+        metrics = json.loads((folder / METRICS).read_bytes())
+        is_ours = "volsel" in metrics["versions"] and {"methods", "data", "device"} <= {*metrics}
+        return int(metrics["format_version"]) if is_ours else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
@@ -130,7 +137,7 @@ def _check_readable(folder: Path, version: int | None) -> None:
         raise ConfigError(f"{folder} holds a run of format {version}, from a newer volsel. Upgrade volsel.")
 
 
-def _write_durably(path: Path, content: bytes) -> None:
+def write_durably(path: Path, content: bytes) -> None:
     with path.open("wb") as file:
         file.write(content)
         file.flush()

@@ -10,7 +10,6 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,7 +31,8 @@ _ARRAYS_FILE = re.compile(r"arrays-[0-9a-f]{64}\.safetensors")
 def check_model_writable(folder: Path) -> None:
     check_can_write(folder, "a model")
     if os.path.lexists(path := folder / MODEL):
-        if not (path.is_file() and _bytes_of(path).startswith(_MARK)):
+        # It may be cut short at any byte, or hold the zeros that a power cut leaves.
+        if not (path.is_file() and _MARK.startswith(_bytes_of(path).rstrip(b"\0\n")[: len(_MARK)])):
             raise UsageError(f"{path} is no model that volsel wrote, and it would be overwritten.")
         _check_version(folder, _bytes_of(path))
 
@@ -79,11 +79,11 @@ def write_model(folder: Path, model: Packed) -> None:
 
 def _keep_previous(folder: Path, successor: Packed) -> None:
     """One that is damaged is of no use to anybody."""
-    with suppress(ConfigError):
-        if (earlier := read_model(folder)) != successor:
-            record = json.loads(earlier.text)
-            until = dt.date.fromisoformat(record["facts"]["until"])
-            _write(folder / PREVIOUS / f"{until}-{record['sha256'][:12]}", earlier)
+    earlier = whole_model(folder)
+    if earlier and earlier != successor:
+        record = json.loads(earlier.text)
+        until = dt.date.fromisoformat(record["facts"]["until"])
+        _write(folder / PREVIOUS / f"{until}-{record['sha256'][:12]}", earlier)
 
 
 def _write(folder: Path, model: Packed) -> None:
@@ -113,6 +113,14 @@ def read_model(folder: Path) -> Packed:
     if _name_of(arrays) != record["arrays"]:
         raise ConfigError(f"{folder / record['arrays']} is damaged. Fit the model again.")
     return Packed(text, arrays)
+
+
+def whole_model(folder: Path) -> Packed | None:
+    """None where the folder holds no model that can be read."""
+    try:
+        return read_model(folder)
+    except ConfigError:
+        return None
 
 
 def _name_of(arrays: bytes) -> str:

@@ -78,13 +78,18 @@ def fit(
 
         import_for_good("volsel.api")
         from volsel.api import configured
-        from volsel.backtest.model_folder import MODEL, read_model
+        from volsel.backtest.model_folder import MODEL, whole_model
         from volsel.model import run_fit
 
-        before = read_model(out).text if if_due and (out / MODEL).exists() else None
+        before = whole_model(out)
+        was_damaged = before is None and (out / MODEL).exists()
         model = run_fit(*configured(source, None, *layers), date, out, if_due=if_due)
-        is_unattended = if_due and read_model(out).text != before
-        finish(f"{model!r}\n\nModel: {out}\n", model.facts["cautions"] * is_unattended, 0)
+        messages = []
+        if if_due and whole_model(out) != before:  # nobody reads the output of a scheduled fit
+            messages += model.facts["cautions"]
+            if was_damaged:
+                messages.append(f"The model in {out} was damaged. Refits now count from {date}.")
+        finish(f"{model!r}\n\nModel: {out}\n", messages, 0)
 
 
 def signal(

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from volsel.backtest.folder import locked, write_durably
 from volsel.errors import ConfigError, TryLaterError, UsageError, VolselError
 from volsel.live.model import Record
 
@@ -98,16 +99,16 @@ def opened(folder: Path, to_write: bool = False) -> Iterator[Store]:
     """All that is done with it is one transaction. To read, a store that is not there is an empty one."""
     path = folder / STORE
     try:
-        if to_write:
-            folder.mkdir(parents=True, exist_ok=True)
-        with _connected(path if to_write or os.path.lexists(path) else ":memory:", to_write) as connection:
-            if _is_ready(connection, path):
+        if to_write and not os.path.lexists(path):
+            _create(path)
+        if os.path.lexists(path):
+            with _connected(path, to_write) as connection:
+                _check(connection, path)
                 yield Store(connection)
-            elif to_write:
-                yield _created(connection)
-            else:
-                with _connected(":memory:", to_write) as empty:
-                    yield _created(empty)
+        else:
+            with _connected(":memory:", to_write) as connection:
+                _add_tables(connection)
+                yield Store(connection)
     except sqlite3.DatabaseError as error:
         raise _explained(error, path) from None
     except OSError as error:
@@ -124,20 +125,34 @@ def _connected(path: Path | str, to_write: bool) -> Iterator[sqlite3.Connection]
         connection.execute("COMMIT")
 
 
-def _is_ready(connection: sqlite3.Connection, path: Path) -> bool:
-    """False for a file with nothing in it, as a first run that was killed leaves."""
+def _create(path: Path) -> None:
+    """It appears with its tables or not at all, so a store that has none has lost them."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with locked(path.parent, "store"), closing(sqlite3.connect(":memory:")) as connection:
+        if not os.path.lexists(path):
+            _add_tables(connection)
+            write_durably(draft := path.with_name(".volsel-store"), connection.serialize())
+            Path(f"{path}-journal").unlink(missing_ok=True)  # SQLite would play a deleted store's into it
+            draft.replace(path)
+
+
+def _check(connection: sqlite3.Connection, path: Path) -> None:
     application, version, tables = (
         connection.execute(query).fetchone()[0]
         for query in ("PRAGMA application_id", "PRAGMA user_version", "SELECT count(*) FROM sqlite_master")
     )
-    if tables and application != _APPLICATION:
+    if not tables:
+        raise ConfigError(
+            f"{path} is empty, so any signals that it held are lost. Restore it from a copy, or delete it to "
+            "start a new store."
+        )
+    if application != _APPLICATION:
         raise ConfigError(f"{path} is another program's database. Choose another --store.")
     if version > STORE_FORMAT_VERSION:
         raise ConfigError(f"{path} is a store of format {version}, from a newer volsel. Upgrade.")
-    return bool(tables)
 
 
-def _created(connection: sqlite3.Connection) -> Store:
+def _add_tables(connection: sqlite3.Connection) -> None:
     connection.execute(f"PRAGMA application_id = {_APPLICATION}")
     connection.execute(f"PRAGMA user_version = {STORE_FORMAT_VERSION}")
     for table, columns in _TABLES.items():
@@ -151,7 +166,6 @@ def _created(connection: sqlite3.Connection) -> Store:
         "CREATE TRIGGER no_replace_signals BEFORE INSERT ON signals WHEN EXISTS (SELECT 1 FROM signals "
         "WHERE symbol = NEW.symbol AND date = NEW.date) BEGIN SELECT RAISE(IGNORE); END"
     )
-    return Store(connection)
 
 
 def _explained(error: sqlite3.DatabaseError, path: Path) -> VolselError:
