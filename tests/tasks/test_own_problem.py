@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import cohen_kappa_score
 
 import volsel
 from tests.simulate import TINY, panel, samples_of, trades
 from volsel import ConfigError, DataError
+from volsel.tasks.persistence import label_persistence
 
 OWN = {"task.label": "outcome", "task.known_at": "closed", "task.features": "*"}
 BY_HORIZON = {"task.label": "outcome", "task.features": "x0,x1,gate"}
@@ -156,18 +158,42 @@ def test_each_trade_may_have_an_id_of_its_own_a_category_and_no_label_yet(tmp_pa
     assert volsel.load_run(tmp_path).metrics["data"]["classes"] == ["<i>lost", "won"]
 
 
-def test_a_leak_through_two_features_and_a_horizon_that_is_too_short_each_get_a_caution():
+def test_a_leak_through_two_features_gets_a_caution():
     prices = TRADES.assign(entry=100 + 9 * NOISE, exit=100 + 9 * NOISE + np.where(WON, 1, -1))
-    lasting = TRADES.assign(outcome=pd.Series(NOISE).rolling(30, min_periods=1).sum() > 0)
-    found = [
-        " ".join(volsel.backtest(x, methods="logistic,persistence", settings=OWN).cautions)
-        for x in (prices, lasting, TRADES)
-    ]
-    assert [("for a leak" in text, "last known label" in text) for text in found] == [
-        (True, False),
-        (False, True),
-        (False, False),
-    ]
+    leaky, clean = (volsel.backtest(x, methods="logistic", settings=OWN).cautions for x in (prices, TRADES))
+    assert ("for a leak" in leaky[0], clean) == (True, [])
+
+
+def overlapping(days, share=0.5):
+    """Whether the sum of so many coming days is among the highest."""
+    coming = pd.Series(NOISE).rolling(days, min_periods=1).sum().shift(-days).fillna(0)
+    return TRADES.assign(outcome=coming > coming.quantile(1 - share))
+
+
+@pytest.mark.parametrize("share", [0.5, 0.08])
+def test_a_horizon_that_is_far_too_short_is_refused_whatever_the_method_unless_vouched_for(share):
+    frame, early = overlapping(20, share), BY_HORIZON | {"task.horizon": 1, "methods": "logistic"}
+    with pytest.raises(DataError, match=r"task.horizon may be too early.*add outcome to task.vouch"):
+        volsel.backtest(frame, settings=early)
+    with pytest.raises(DataError, match="may be too early"):
+        volsel.fit(frame, until="2012-01-01", settings=early)
+    assert volsel.backtest(frame, settings=early | {"task.horizon": 20}).cautions == []
+    (caution,) = volsel.backtest(frame, settings=early | {"task.vouch": "Outcome"}).cautions
+    assert caution == "You vouched that each outcome was known as early as task.horizon says."
+
+
+def test_a_horizon_that_is_a_little_too_short_gets_a_caution():
+    frame, early = overlapping(5), BY_HORIZON | {"task.horizon": 1, "methods": "logistic"}
+    last = frame.groupby("id").outcome.shift(2).dropna().astype(bool)
+    kappa = label_persistence(samples_of(frame, early))
+    assert kappa == pytest.approx(cohen_kappa_score(frame.outcome[last.index], last), abs=0.01)
+    assert f"kappa {kappa:.2f}" in volsel.backtest(frame, settings=early).cautions[0]
+    assert f"kappa {kappa:.2f}" in repr(volsel.fit(frame, until="2012-01-01", settings=early))
+
+
+def test_ids_with_different_base_rates_are_no_sign_of_overlap():
+    frame = TRADES.assign(outcome=np.where(TRADES.id == "s0", 1.6, -1.6) < NOISE)
+    assert label_persistence(samples_of(frame, OWN)) == 0
 
 
 def test_trades_that_are_too_young_for_their_slow_losses_to_be_known_are_not_scored():

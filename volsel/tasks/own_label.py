@@ -9,6 +9,7 @@ from volsel.ingest.columns import OTHER
 from volsel.sections import FeaturesConfig, TaskConfig
 from volsel.tasks.giveaway import refuse_giveaways
 from volsel.tasks.own_columns import as_known, own_features
+from volsel.tasks.persistence import refuse_early_labels, vouched_features
 from volsel.tasks.samples import LAST_LABEL, UNKNOWN, History, Samples, feature_table, signs_of
 
 _FEWEST_DATES, _FEWEST_ROWS = 40, 200
@@ -43,7 +44,8 @@ def labelled_samples(
         history=History(_FEWEST_DATES, _FEWEST_ROWS, 2 if task.classes else classes),
     )
     if to_train:
-        refuse_giveaways(known, samples, task.vouch)
+        refuse_giveaways(known, samples, vouched_features(task))
+        refuse_early_labels(samples, task)
     return samples
 
 
