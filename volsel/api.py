@@ -22,7 +22,7 @@ from volsel.backtest.prepare import (
     open_runner,
 )
 from volsel.choices import TUNING_FOLDS, TUNING_TRIALS
-from volsel.config import Config, configure, held_keys, read_date
+from volsel.config import Config, configure, held_keys, read_date, refuse_trading
 from volsel.conventions import PathLike, as_path
 from volsel.evaluate.level import level_figures
 from volsel.evaluate.metrics import evaluate, figures_of
@@ -42,6 +42,7 @@ from volsel.report.progress import progress_bar
 from volsel.report.run import Run
 from volsel.result import BacktestResult
 from volsel.stored import load_run
+from volsel.tasks.persistence import label_persistence
 from volsel.trades import has_level, name_strategies, no_level, open_desk, tested_rows
 from volsel.trading.desk import Desk
 from volsel.trading.strategies import Strategy
@@ -240,6 +241,8 @@ def run_backtest(
     if data.rows is not None:
         tested = tested_rows(data.rows, data.samples, folds)
         desk = open_desk(data, tested, config, own.strategies)
+        if desk is None and not data.facts.get("pnl_withheld"):
+            refuse_trading(config, "the test period has no returns that could be traded, so there is no P&L")
         variance = data.rows.filter(tested).select("symbol", "date", "rv")
     har = _rehearse(desk, data, folds, config, own) if desk else None
 
@@ -256,6 +259,8 @@ def run_backtest(
         "device": device.type,
         "versions": versions(methods),
     }
+    if config.task.target == "label":
+        metrics["label_persistence"] = label_persistence(data.samples)
     _add_thresholds(metrics, thresholds)
     for seed in runner.seeds if config.seeds > 1 else ():
         rows = forecasts if seed == config.seed else _forecasts(outcomes, seed, data, config)[0]

@@ -22,7 +22,7 @@ from volsel.report.files import check_page, write_page
 from volsel.report.page import render, render_page
 from volsel.report.style import new_axes
 from volsel.report.trading_plots import equity_of, scale_equity
-from volsel.report.trading_tables import Traded, leading
+from volsel.report.trading_tables import SHARPE_FILLS, Traded, leading
 from volsel.result import BacktestResult
 from volsel.stored import load_run
 from volsel.tasks.targets import question
@@ -42,8 +42,23 @@ class Comparison:
         self._runs = {name: result.completed for name, result in results.items()}
 
     def summary(self) -> pd.DataFrame:
-        """Each run's own summary, on its own rows."""
-        return pd.concat({name: result.summary() for name, result in self.results.items()}, names=["run"])
+        """Each run's own summary, on its own rows.
+
+        Where their strategies differ, each has its own columns, such as `sharpe_day_late (vol-target)`.
+        """
+        summaries = {name: result.summary() for name, result in self.results.items()}
+        strategies = {name: x["strategy"].iloc[0] for name, x in summaries.items() if "strategy" in x}
+        if len(set(strategies.values())) > 1:
+            for name, strategy in strategies.items():
+                summaries[name] = summaries[name].rename(
+                    columns={x: f"{x} ({strategy})" for x in SHARPE_FILLS}
+                )
+        return pd.concat(summaries, names=["run"])
+
+    def _titled(self) -> pd.DataFrame:
+        return pd.concat(
+            {name: tables.titled(x.summary()) for name, x in self.results.items()}, names=["run"]
+        )
 
     def settings(self) -> pd.DataFrame:
         """Those in which the runs differ."""
@@ -145,17 +160,25 @@ class Comparison:
             "comparison",
             comparison=self,
             runs=self._runs,
-            traded=self.traded(),
+            traded=by_strategy(self.traded()),
             findings=findings,
             question=question,
         )
         write_page(path, page)
 
     def _repr_html_(self) -> str:
-        return as_html(tables.in_brief(self.summary()), self.sentences(), self.cautions)
+        return as_html(tables.in_brief(self._titled()), self.sentences(), self.cautions)
 
     def __repr__(self) -> str:
-        return "\n".join([self.summary().round(3).to_string(), *self.sentences(), *self.cautions])
+        return "\n".join([self._titled().round(3).to_string(), *self.sentences(), *self.cautions])
+
+
+def by_strategy(traded: Sequence[tuple[str, Traded]]) -> dict[str, dict[str, Traded]]:
+    """By strategy and run, since the Sharpe ratios of different strategies do not compare."""
+    found: dict[str, dict[str, Traded]] = {}
+    for run, its in traded:
+        found.setdefault(its.name, {})[run] = its
+    return found
 
 
 def compare_runs(runs: Runs) -> Comparison:

@@ -60,6 +60,19 @@ _TOML_ADVICE = {
     **dict.fromkeys(("Invalid hex", "Unescaped"), "Write a path with /, or between single quotes."),
     "Cannot declare": "Write a table's keys either all with dots, or all under its [heading].",
 }
+# By every version. Nobody types all of these.
+_ALWAYS_STORED = {
+    "refit",
+    "train_window",
+    "embargo_days",
+    "methods",
+    "coverage",
+    "seed",
+    "device",
+    "model.network",
+    "model.hidden",
+    "model.embedding",
+}
 _Table = TypeVar("_Table", bound=BaseModel)
 FILE_KEY = re.compile(r"data\.returns_file|series\.[^.]+\.file")
 
@@ -295,6 +308,11 @@ def configure(
             and getattr(config, key) != Config.model_fields[key].default
         ):
             raise ConfigError(f"{key} applies only to a risk limit. Add one, such as --max-risk 0.15.")
+    config = _with_trading_as_asked(config, *layers)
+    if config.task.target == "label":
+        refuse_trading(config, "your own label has no P&L")
+    if config.on_loans and config.trading.model_fields_set:
+        raise ConfigError(f"{_IDLE['trading']}.")
     if "lightgbm" in config.methods:
         require_extra("lightgbm", "lightgbm")
     if config.scheduler:
@@ -304,6 +322,19 @@ def configure(
     if config.source is None and file is not None:
         raise ConfigError(f'{file}: names no data. Add source = "FILE" at its top, or --set source=FILE.')
     return config.model_copy(update={"source": _locate(config.source, Path.cwd())})
+
+
+def _with_trading_as_asked(config: Config, file: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
+    """Its `trading.model_fields_set` is what the user asked for. A stored file lists every key, unasked."""
+    keys = overrides.keys() if file.keys() >= _ALWAYS_STORED else {*file, *overrides}
+    asked = {name for name in TradingConfig.model_fields if f"trading.{name}" in keys}
+    return config.model_copy(update={"trading": TradingConfig.model_construct(asked, **dict(config.trading))})
+
+
+def refuse_trading(config: Config, because: str) -> None:
+    """For a run that can have no P&L."""
+    if asked := sorted(config.trading.model_fields_set):
+        raise ConfigError(f"trading.{asked[0]} would be ignored: {because}. Leave it out.")
 
 
 def for_new_data(config: Config, source: Path | None, settings: Mapping[str, Any]) -> Config:

@@ -77,8 +77,8 @@ class BacktestResult:
         return findings.cautions(self._figures, self.config)
 
     def summary(self) -> pd.DataFrame:
-        """Risk at each coverage, AURC, the risk and coverage really selected, net Sharpe ratios, AUGRC,
-        the calibration error, and the ends of the 95% intervals of AURC and of the selected risk."""
+        """Risk at each coverage, AURC, the risk and coverage really selected, the first `strategy` and its
+        net Sharpe ratios, AUGRC, the calibration error, and the 95% intervals of AURC and selected risk."""
         return tables.summary(self._figures)
 
     def intervals(self) -> pd.DataFrame:
@@ -118,7 +118,8 @@ class BacktestResult:
     def _traded(self, method: str | None, strategy: str | None) -> Traded:
         if not (every := trading_tables.every_traded(self._figures)):
             raise DataError(
-                "the test period has no returns that could be traded, so there is no P&L to plot."
+                self.metrics["data"].get("pnl_withheld")
+                or "the test period has no returns that could be traded, so there is no P&L to plot."
             )
         its = [x for x in every if not method or x.method == self._method(method)]
         if not (found := [x for x in its if strategy in (None, x.name)]):
@@ -208,7 +209,8 @@ class BacktestResult:
         return {"by_symbol": self.breakdown("symbol")} | {table.__name__: table() for table in traded}
 
     def _repr_html_(self) -> str:
-        return as_html(tables.in_brief(self.summary()), self.findings, self.cautions)
+        cautions = [caution for caution in self.cautions if caution not in self.findings]
+        return as_html(tables.in_brief(tables.titled(self.summary())), self.findings, cautions)
 
     def __repr__(self) -> str:
-        return "\n".join([self.summary().round(3).to_string(), *self.cautions])
+        return "\n".join([tables.titled(self.summary()).round(3).to_string(), *self.cautions])

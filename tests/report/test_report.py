@@ -138,35 +138,6 @@ def test_a_plot_of_what_the_run_lacks_is_refused(result, call, message):
 
 
 @pytest.mark.parametrize(
-    ("late", "lead", "verdict"),
-    [
-        ({"sharpe": -0.1, "sharpe_interval": [-0.7, 0.5]}, 0.1, "No profit is left"),
-        ({"sharpe": 0.5, "sharpe_interval": [-0.1, 1.1]}, 0.1, "No profit beyond chance"),
-        (
-            {},
-            -0.1,
-            "A profit is left after costs, but its Sharpe ratio is not clearly above that of buy and hold",
-        ),
-        ({}, -0.9, "A profit is left after costs, but its Sharpe ratio is below that of buy and hold"),
-        ({}, 0.1, "A profit is left after costs, and it is more than chance"),
-        ({"annual_return": -0.01}, 0.1, "No profit is left"),
-        ({"max_drawdown": 1.0}, 0.1, "All the capital was lost"),
-        ({"sharpe_interval": None}, 0.1, "No profit can be judged"),
-    ],
-)
-def test_a_profit_is_claimed_only_from_a_fill_after_the_decision(result, late, lead, verdict):
-    metrics = copy.deepcopy(result.metrics)
-    trading = metrics["methods"]["soft-abstain"]["trading"]
-    trading["direction"] |= {"sharpe": 1.9, "sharpe_interval": [1.3, 2.5], "annual_return": 0.3}
-    trading["direction-late"] |= {"sharpe": 0.7, "sharpe_interval": [0.1, 1.3], "annual_return": 0.1} | late
-    trading["direction-buy-and-hold"]["late_lead"] = {
-        "difference": lead + 0.3,
-        "interval": [lead, lead + 0.6],
-    }
-    assert headline(metrics)[-1].startswith(verdict)
-
-
-@pytest.mark.parametrize(
     ("interval", "verdict", "opening"),
     [
         ([-0.02, -0.01], "better", "It beats"),

@@ -1,6 +1,7 @@
 """Results on standard output."""
 
 import sys
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,11 +11,11 @@ from rich.console import Console
 from rich.table import Table
 
 from volsel.cli.console import empty_table, new_console
-from volsel.comparison import Comparison
+from volsel.comparison import Comparison, by_strategy
 from volsel.conventions import as_path
 from volsel.errors import UsageError, as_argument
 from volsel.report.files import check_csv, without_formulas, write_csv
-from volsel.report.findings import seed_sentences, selection_rule, verdict
+from volsel.report.findings import data_sentences, seed_sentences, selection_rule, verdict
 from volsel.report.loan_findings import (
     NOT_WALK_FORWARD,
     PAPERS_LOANS,
@@ -23,21 +24,14 @@ from volsel.report.loan_findings import (
     return_sentences,
 )
 from volsel.report.loan_tables import TITLES, portfolios
+from volsel.report.profit import profit_sentence
 from volsel.report.tables import RISK_COLUMNS, chance, comparisons_of, number, span
-from volsel.report.trading_findings import profit_sentence
-from volsel.report.trading_tables import Traded, leading
+from volsel.report.trading_tables import SHARPE_FILLS, Traded, leading
 from volsel.result import BacktestResult
 from volsel.tasks.targets import question
 
 if TYPE_CHECKING:
     from volsel.tuning.search import TuneResult
-
-_SHARPE_TITLES = {
-    "sharpe_upper_bound": "net Sharpe\n(upper\nbound)",
-    "sharpe_next_open": "at the\nnext open",
-    "sharpe_next_close": "net Sharpe at\nthe next close",
-    "sharpe_day_late": "a day\nlate",
-}
 
 
 def print_result(result: BacktestResult, page: Path) -> None:
@@ -59,13 +53,17 @@ def print_result(result: BacktestResult, page: Path) -> None:
         _print_risk(console, result)
     if result.config.on_loans:
         _print_loans(console, result)
+    about_data = data_sentences(metrics)
+    for sentence in about_data:
+        console.print(f"\n{sentence}")
     for traded in leading(metrics):
         if traded.is_valid:
             _print_trading(console, traded)
     for sentence in seed_sentences(metrics):
         console.print(f"\n{sentence}")
     for caution in result.cautions:
-        console.print(f"\n{caution}", style="yellow")
+        if caution not in about_data:
+            console.print(f"\n{caution}", style="yellow")
     console.print(f"\nReport: {page}", soft_wrap=True)
 
 
@@ -81,7 +79,9 @@ def _print_risk(console: Console, result: BacktestResult) -> None:
         "risk_low": ("95% from", ".3f"),
         "risk_high": ("to", ".3f"),
     }
-    selected |= {column: (title, ".2f") for column, title in _SHARPE_TITLES.items() if column in summary}
+    for column in summary.columns.intersection(list(SHARPE_FILLS)):
+        fill = "\n".join(textwrap.wrap(SHARPE_FILLS[column], 12))
+        selected[column] = f"Sharpe of\n{summary['strategy'].iloc[0]}\n{fill}", ".2f"
     console.print(_table(summary, ranked))
     when = "before each fold" if result.config.is_walk_forward else "in training"
     console.print(f"\nReally selected, by thresholds fixed {when} {selection_rule(result.config)}")
@@ -162,14 +162,13 @@ def print_comparison(comparison: Comparison, page: Path) -> None:
     columns = {"aurc": ("AURC", ".4f"), "coverage": ("coverage", ".1%"), "risk": ("risk", ".3f")}
     console.print("The first method of each run")
     console.print(_table(summary, columns, "run"))
-    if traded := comparison.traded():
-        console.print("\nP&L after costs, filled after the decision")
-        table = empty_table("run", "method", "strategy", "Sharpe", "95% interval")
-        for name, its in traded:
+    for strategy, of_runs in by_strategy(comparison.traded()).items():
+        console.print(f"\nP&L of {strategy} after costs, filled after the decision")
+        table = empty_table("run", "method", "filled", "Sharpe", "95% interval")
+        for name, its in of_runs.items():
             row = its.figures(fill=its.claimed)
-            table.add_row(
-                name, its.method, its.name, number(row["sharpe"], ".2f"), span(row["sharpe_interval"], ".2f")
-            )
+            figures = number(row["sharpe"], ".2f"), span(row["sharpe_interval"], ".2f")
+            table.add_row(name, its.method, its.fills[its.claimed], *figures)
         console.print(table)
     for sentence in comparison.sentences():
         console.print(f"\n{sentence}")

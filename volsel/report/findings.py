@@ -10,10 +10,12 @@ from volsel.ingest.columns import ESTIMATORS, is_among
 from volsel.ingest.quirks import QUIRKS
 from volsel.report.figures import Metrics
 from volsel.report.loan_findings import loan_cautions, nothing_judged, return_sentences
+from volsel.report.profit import profit_sentence, survivors_sentence
 from volsel.report.tables import comparisons_of, within
-from volsel.report.trading_findings import profit_sentence, trading_cautions
+from volsel.report.trading_findings import trading_cautions
 from volsel.report.trading_tables import leading
 from volsel.tasks.fomc import UNLISTED, misses_meetings
+from volsel.tasks.persistence import label_cautions, vouched_features
 
 _SIMPLE_RULES = {name for names in RULES_OF.values() for name in names}
 _MANY_ROWS = 0.02
@@ -29,7 +31,7 @@ def headline(metrics: Metrics) -> list[str]:
     if "loans" in metrics and not method["labelled_rows"]:
         return [nothing_judged(metrics)]
     if not method["labelled_rows"]:
-        return ["No test row has a label yet, so there is no risk to report."]
+        return ["No test row has a label yet, so there is no risk to report.", *trading_sentences(metrics)]
     one, many, rows = (
         ("loan", "loans", "loans") if "loans" in metrics else ("labelled row", "labelled rows", "rows")
     )
@@ -46,7 +48,16 @@ def headline(metrics: Metrics) -> list[str]:
         error += f" Always forecasting the commonest class would have been wrong on {base:.1%} of all {rows}."
     if "loans" in metrics:
         return [error, *_loan_rule_sentences(metrics, name), *return_sentences(metrics, name)]
-    return [error, _rule_sentence(metrics, name), *map(profit_sentence, leading(metrics))]
+    return [error, _rule_sentence(metrics, name), *trading_sentences(metrics)]
+
+
+def trading_sentences(metrics: Metrics) -> list[str]:
+    return [*data_sentences(metrics), *map(profit_sentence, leading(metrics))]
+
+
+def data_sentences(metrics: Metrics) -> list[str]:
+    """What bears on every profit. Each is a finding, and a caution too."""
+    return list(filter(None, (survivors_sentence(metrics), metrics["data"].get("pnl_withheld"))))
 
 
 def _aurc_tests(metrics: Metrics, name: str) -> dict[str, Metrics]:
@@ -192,11 +203,13 @@ def cautions(metrics: Metrics, config: Config) -> list[str]:
     notes = _threshold_cautions(metrics, config)
     if config.on_loans:
         return loan_cautions(metrics, config) + notes
-    if config.task.vouch:
-        notes.append(
-            f"You vouched that {', '.join(config.task.vouch)} was known on each date, so it was not checked."
-        )
-    notes += _leak_cautions(metrics, config)
+    if survivors := survivors_sentence(metrics):
+        notes.append(survivors)
+    if vouched := vouched_features(config.task):
+        notes.append(f"You vouched that {', '.join(vouched)} was known on each date, so it was not checked.")
+    notes += _leak_cautions(metrics)
+    if config.task.target == "label":
+        notes += label_cautions(metrics.get("label_persistence", _stored_persistence(metrics)), config.task)
     if until := metrics["data"].get("scored_until"):
         notes.append(
             f"Rows after {until} are not scored: only their quickest labels are known yet, and those "
@@ -205,30 +218,22 @@ def cautions(metrics: Metrics, config: Config) -> list[str]:
     return notes if config.task.target == "label" else notes + _variance_cautions(metrics, config)
 
 
-def _leak_cautions(metrics: Metrics, config: Config) -> list[str]:
+def _leak_cautions(metrics: Metrics) -> list[str]:
     """No test of single features finds every leak, so the results are judged too."""
-    base, methods, notes = metrics.get("base_risk") or 0, metrics["methods"], []
-    if base < 10 * _TOO_GOOD:
+    names = [name for name, its in metrics["methods"].items() if (its["risk_at"]["0.2"] or 0) < _TOO_GOOD]
+    if (metrics.get("base_risk") or 0) < 10 * _TOO_GOOD or not (metrics["data"].get("features") and names):
         return []
-    if metrics["data"].get("features") and (
-        names := [x for x in methods if methods[x]["risk_at"]["0.2"] < _TOO_GOOD]
-    ):
-        notes.append(
-            f"{names[0]} is wrong on under {_TOO_GOOD:.0%} of its best fifth of the rows. In a market, take "
-            "that for a leak until you have checked your features: an entry and an exit price give a label "
-            "away together."
-        )
-    if (
-        config.task.target == "label"
-        and "persistence" in methods
-        and methods["persistence"]["risk_at"]["1.0"] < base / 2
-    ):
-        notes.append(
-            "Each id’s last known label forecasts its next one well. Check that labels were really known as "
-            "early as task.horizon or task.known_at says: if they overlap for longer, these figures see "
-            "the future."
-        )
-    return notes
+    return [
+        f"{names[0]} is wrong on under {_TOO_GOOD:.0%} of its best fifth of the rows. In a market, take "
+        "that for a leak until you have checked your features: an entry and an exit price give a label "
+        "away together."
+    ]
+
+
+def _stored_persistence(metrics: Metrics) -> float:
+    """Up to 0.9, only the method of that name shows it. Between even classes, this is Cohen's kappa."""
+    base, method = metrics.get("base_risk"), metrics["methods"].get("persistence")
+    return float(1 - method["risk_at"]["1.0"] / base) if base and method else 0.0
 
 
 def _variance_cautions(metrics: Metrics, config: Config) -> list[str]:
@@ -266,6 +271,8 @@ def _variance_cautions(metrics: Metrics, config: Config) -> list[str]:
         )
     if 2 * data["quirks"]["unknown_exchange"] > len(data["symbols"]) > 1:
         notes.append(
-            "Most symbols have no known exchange, so they see each other a day late. Set data.exchange."
+            "Most symbols have no known exchange, so they see each other a day late. Name each one’s own in "
+            "data.exchanges, as in --set data.exchanges.N225=XTKS. Never give one exchange to symbols that "
+            "close at different hours: the early ones would see the future."
         )
     return notes + trading_cautions(metrics)

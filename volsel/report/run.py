@@ -40,6 +40,8 @@ class Run:
         if self.pnl is not None and self.portfolio is None and not self.config.on_loans:
             desk = Desk.from_ledger(self.pnl, self.config)
             run = run.with_trades(desk.trade(self.forecasts, {}, self.config.seed))
+        if self.config.trading.cash_rate is not None:  # a stated rate covers every row, also one of 0
+            run = replace(run, metrics=_filled(run.metrics, {"trading": {"rows_without_rate": 0}}))
         return run
 
 

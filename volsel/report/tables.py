@@ -8,7 +8,7 @@ import pandas as pd
 from volsel.evaluate.bootstrap import COVERAGES
 from volsel.evaluate.level import BENCHMARKS
 from volsel.report.figures import Metrics, ends
-from volsel.report.trading_tables import sharpe_columns
+from volsel.report.trading_tables import SHARPE_FILLS, sharpe_columns
 
 RISK_COLUMNS = {f"risk@{coverage:.0%}": str(coverage) for coverage in COVERAGES}
 
@@ -27,7 +27,17 @@ def summary(metrics: Metrics) -> pd.DataFrame:
             **ends(method["intervals"]["aurc"], "aurc_"),
             **ends(method["intervals"]["risk"], "risk_"),
         }
-    return pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("method")
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+    return table.astype({column: float for column in table if column != "strategy"})
+
+
+def titled(summary: pd.DataFrame) -> pd.DataFrame:
+    """A summary to print: each column of Sharpe ratios names its strategy and its fill."""
+    if "strategy" not in summary:
+        return summary
+    strategy = summary["strategy"].iloc[0]
+    titles = {column: f"Sharpe of {strategy}, {fill}" for column, fill in SHARPE_FILLS.items()}
+    return summary.drop(columns="strategy").rename(columns=titles)
 
 
 def in_brief(summary: pd.DataFrame) -> pd.DataFrame:

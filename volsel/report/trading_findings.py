@@ -3,60 +3,14 @@
 from volsel.config import Config
 from volsel.ingest.untradable import NOT_FOR_SALE
 from volsel.report.figures import Metrics
-from volsel.report.tables import within
 from volsel.report.trading_tables import Traded, every_traded, leading, untradable
 from volsel.tasks.targets import class_names
-from volsel.trading import variants as v
 from volsel.trading.market import INSTRUMENT, SWAP
+from volsel.trading.study import ASSUMED_RATE
 
 _SUSPECT_SHARPE = 2.0
 _FAIR = (0.4, 1.15)  # realized over implied variance. The S&P 500’s is about 0.8
 _FEWEST_DAYS = 60
-
-
-def profit_sentence(traded: Traded) -> str:
-    """Whether anything is left after costs, at a fill that came after the decision."""
-    figures, fills = traded.figures(fill=traded.claimed), traded.fills
-    who = f"the {traded.name} strategy"
-    who += f" of {traded.method}" * (traded.method != next(iter(traded.metrics["methods"])))
-    who += ", a model and not a quote," * (traded.terms["market"] == SWAP)
-    if not traded.is_valid:
-        return f"No profit of {who} can be judged, because {traded.invalid_because}."
-    if not traded.figures()["trades"]:
-        return f"There is no profit or loss: {who} made no trades."
-    if figures["max_drawdown"] >= 1:
-        return f"All the capital was lost by {who.removesuffix(',')}, filled {fills[traded.claimed]}."
-    if not figures["sharpe_interval"]:
-        return f"No profit can be judged: {who} traded too seldom for an interval."
-    other = v.LATE if not traded.claimed else ""
-    beside = traded.figures(fill=other)["sharpe"]
-    sentence = (
-        f"{_outcome(traded)}. Filled {fills[traded.claimed]}, {who} has a Sharpe ratio of "
-        f"{figures['sharpe']:.2f}{within(figures['sharpe_interval'], '.2f')}"
-        + (f", and {beside:.2f} {fills[other]}." if beside is not None else ".")
-    )
-    if figures["sharpe_interval"][0] > 0 and not traded.terms["cash_rate"]:
-        sentence += " That is over zero, and not over cash: give series.rate or trading.cash_rate."
-    if random := traded.figures(v.RANDOM, traded.claimed):
-        sentence += f" Random days did as well in {random['better']:.0%} of {len(random['draws'])} draws."
-    if not traded.metrics["methods"][traded.method]["selected_rows"]:
-        sentence += " It selected no day, so none of that comes from a forecast."
-    return sentence
-
-
-def _outcome(traded: Traded) -> str:
-    figures = traded.figures(fill=traded.claimed)
-    if figures["sharpe"] <= 0 or figures["annual_return"] <= traded.terms["cash_rate"]:
-        return "No profit is left after costs"
-    if figures["sharpe_interval"][0] <= 0:
-        return "No profit beyond chance is left after costs"
-    passive = {days: x for days in v.PASSIVE if (x := traded.figures(days, traded.claimed)).get("lead")}
-    for days, its in sorted(passive.items(), key=lambda pair: -pair[1]["sharpe"]):
-        if not its["lead"]["interval"] or its["lead"]["interval"][0] <= 0:
-            stands = "below" if its["lead"]["difference"] < 0 else "not clearly above"
-            rival = f"{v.DAYS[days]} ({its['sharpe']:.2f})"
-            return f"A profit is left after costs, but its Sharpe ratio is {stands} that of {rival}"
-    return "A profit is left after costs, and it is more than chance explains"
 
 
 def rules(traded: Traded, config: Config) -> str:
@@ -98,6 +52,12 @@ def rules(traded: Traded, config: Config) -> str:
         if terms["cash_rate"]
         else "Cash earns nothing."
     )
+    its = traded.figures(fill=traded.claimed).get("at_assumed_rate", {})
+    if traded.metrics["trading"].get("rows_without_rate") != 0 and its.get("sharpe") is not None:
+        cash += (
+            f" With {ASSUMED_RATE:.0%} where no rate is known, the Sharpe ratio of {traded.name} would be "
+            f"{its['sharpe']:.2f}, filled {traded.fills[traded.claimed]}."
+        )
     if len(terms["fills"]) > 1:
         costs += f" Fills: {', '.join(f'{x:.1%} at the {fill}' for fill, x in terms['fills'].items())}."
     return f"{holds} On an abstained day it {idle}. {costs} {cash}"
@@ -107,6 +67,8 @@ def trading_cautions(metrics: Metrics) -> list[str]:
     notes, every = [], every_traded(metrics)
     if names := untradable(metrics):
         notes.append(f"{', '.join(names)} can be forecast, and not traded. {NOT_FOR_SALE}.")
+    if withheld := metrics["data"].get("pnl_withheld"):
+        return [*notes, withheld]
     if not every:
         return notes or ["The test period has no returns, so there is no P&L."]
     if metrics["data"]["returns_demeaned"]:
@@ -115,12 +77,12 @@ def trading_cautions(metrics: Metrics) -> list[str]:
             "Nobody could have earned them, so the P&L of the underlying is not valid."
         )
     notes += _market_cautions(metrics["trading"])
-    for method in metrics["methods"]:
-        its = [x.figures(fill=fill)["sharpe"] or 0 for x in every if x.method == method for fill in x.fills]
-        if max(its, default=0) > _SUSPECT_SHARPE:
+    for traded in every:
+        if max(traded.figures(fill=fill)["sharpe"] or 0 for fill in traded.fills) > _SUSPECT_SHARPE:
             notes.append(
-                f"{method} has a Sharpe ratio above {_SUSPECT_SHARPE:g}. Take that for luck or a fault "
-                "until you have checked that each return ends on its row's date."
+                f"The {traded.name} strategy of {traded.method} has a Sharpe ratio above "
+                f"{_SUSPECT_SHARPE:g}. Take that for luck or a fault until you have checked that each return "
+                "ends on its row's date."
             )
     for traded in leading(metrics):
         held = traded.figures()
@@ -143,6 +105,7 @@ def _market_cautions(facts: Metrics) -> list[str]:
             f"On {count:,} test rows the rate is not known, and counts as zero. That flatters the Sharpe "
             "ratio of a long position: give a series that covers them."
         )
+    # Only runs that were stored up to 0.9 have these two.
     if moves := facts.get("large_moves"):
         listed = ", ".join(f"{move:+.0%} on {date}" for date, move in list(moves.items())[:3])
         notes.append(f"The instrument moves {listed}. Check that no split is taken for a return.")

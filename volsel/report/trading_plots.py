@@ -7,7 +7,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from volsel.report.run import Run
 from volsel.report.style import BLUE, GREY, ORANGE, PALE, RED, SKY, finish, in_percent, say, with_dates
-from volsel.report.trading_tables import UPPER_BOUND, Traded
+from volsel.report.trading_tables import Traded
 from volsel.trading import variants as v
 
 _TOO_SHORT = "There are too few days to draw."
@@ -20,20 +20,16 @@ def equity_of(run: Run, traded: Traded, days: str, fill: str) -> tuple[pl.Series
     return rows["date"], rows["equity"].to_numpy()
 
 
-def _short(traded: Traded, fill: str) -> str:
-    return "upper bound" if traded.fills[fill].endswith(UPPER_BOUND) else traded.fills[fill]
-
-
 def _curves(run: Run, traded: Traded) -> list[tuple[pl.Series, np.ndarray, str, str]]:
-    """The best of what could simply be held, and the strategy. What it claims is drawn last, on top."""
+    """The best rule that needs no forecast, and the strategy. What it claims is drawn last, on top."""
     other, claimed = "" if traded.claimed else v.LATE, traded.claimed
-    held = [days for days in v.PASSIVE if traded.figures(days)]
-    best = max(held, key=lambda days: traded.figures(days)["sharpe"] or 0)
+    rules = [days for days in v.NO_FORECAST if traded.figures(days)]
+    best = max(rules, key=lambda days: traded.figures(days, claimed)["sharpe"] or 0)
     lines = [
-        (best, "", v.DAYS[best], GREY),
-        (v.ALL_DAYS, claimed, f"all days, {_short(traded, claimed)}", ORANGE),
-        (v.SELECTED, other, f"selected, {_short(traded, other)}", SKY),
-        (v.SELECTED, claimed, f"selected, {_short(traded, claimed)}", BLUE),
+        (best, claimed, v.RULES[best], GREY),
+        (v.ALL_DAYS, claimed, f"all days, {traded.fills[claimed]}", ORANGE),
+        (v.SELECTED, other, f"selected, {traded.fills[other]}", SKY),
+        (v.SELECTED, claimed, f"selected, {traded.fills[claimed]}", BLUE),
     ]
     return [(*equity_of(run, traded, days, fill), label, colour) for days, fill, label, colour in lines]
 
@@ -83,12 +79,12 @@ def plot_pnl_coverage(traded: Traded, ax: Axes) -> Axes:
         rows = [(x["coverage"], x["sharpe"], *(x["sharpe_interval"] or [None] * 2)) for x in points]
         coverage, sharpe, low, high = np.array(rows, dtype=float).T
         colour = BLUE if fill == traded.claimed else SKY
-        ax.plot(coverage, sharpe, "o-", color=colour, markersize=4, label=_short(traded, fill))
+        ax.plot(coverage, sharpe, "o-", color=colour, markersize=4, label=traded.fills[fill])
         if fill == traded.claimed:
             ax.fill_between(
                 coverage, low, high, color=BLUE, alpha=0.13, linewidth=0, label="its 95% interval"
             )
-    ax.set(xlabel="Share of days selected", ylabel="Sharpe ratio after costs", xlim=(0, 1.02))
+    ax.set(xlabel="Share of days selected", ylabel=f"Net Sharpe ratio of {traded.name}", xlim=(0, 1.02))
     in_percent(ax, "x")
     return _finish(ax, traded, title, columns=3)
 
@@ -102,7 +98,7 @@ def plot_random_days(traded: Traded, ax: Axes) -> Axes:
         traded.figures(fill=traded.claimed)["sharpe"] or 0, color=BLUE, linewidth=2, label="selected days"
     )
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel=f"Sharpe ratio after costs, {_short(traded, traded.claimed)}", ylabel="Draws")
+    ax.set(xlabel=f"Net Sharpe ratio of {traded.name}, {traded.fills[traded.claimed]}", ylabel="Draws")
     return _finish(ax, traded, title)
 
 

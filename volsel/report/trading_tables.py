@@ -11,7 +11,14 @@ from volsel.trading import variants as v
 from volsel.trading.fills import NEXT_OPEN
 from volsel.trading.market import SWAP, UNDERLYING
 
-UPPER_BOUND, A_DAY_LATE = "at the close (upper bound)", "a day late"
+AT_THE_CLOSE, A_DAY_LATE = "at the close", "a day late"
+SHARPE_FILLS = {
+    "sharpe_upper_bound": AT_THE_CLOSE,
+    "sharpe_next_open": "at the next open",
+    "sharpe_next_close": "at the next close",
+    "sharpe_day_late": A_DAY_LATE,
+}
+"""The summary's columns of Sharpe ratios, and how each is printed."""
 _STATISTICS = (
     *("annual_return", "annual_volatility", "sharpe", "sharpe_low", "sharpe_high", "gross_sharpe"),
     *("max_drawdown", "hit_rate", "turnover", "break_even_cost", "time_in_market", "trades"),
@@ -54,8 +61,8 @@ class Traded:
         shares = self.terms["fills"]
         own = "at the next open" if NEXT_OPEN in shares else "at the next close"
         if self.terms["upper_bound"]:
-            own = "partly " * (len(shares) > 1) + UPPER_BOUND
-        earlier = {v.AT_THE_CLOSE: UPPER_BOUND} if self.figures(fill=v.AT_THE_CLOSE) else {}
+            own = "partly " * (len(shares) > 1) + AT_THE_CLOSE
+        earlier = {v.AT_THE_CLOSE: AT_THE_CLOSE} if self.figures(fill=v.AT_THE_CLOSE) else {}
         return earlier | {"": own, v.LATE: A_DAY_LATE}
 
     def figures(self, days: str = v.SELECTED, fill: str = "") -> Metrics:
@@ -73,6 +80,13 @@ class Traded:
         """The selected days and each baseline, by title."""
         kinds = [v.SELECTED] if fill == v.AT_THE_CLOSE else list(v.DAYS)
         return {v.DAYS[days]: figures for days in kinds if (figures := self.figures(days, fill))}
+
+    @property
+    def rules(self) -> dict[str, Metrics]:
+        """Those that need no forecast, at the claimed fill, from the highest Sharpe ratio."""
+        found = {days: self.figures(days, self.claimed) for days in v.NO_FORECAST}
+        ranked = sorted((x for x in found if found[x].get("lead")), key=lambda x: -found[x]["sharpe"])
+        return {days: found[days] for days in ranked}
 
     def by_coverage(self) -> list[Metrics]:
         return list(self.metrics["methods"][self.method].get("pnl_by_coverage", {}).get(self.name, ()))
@@ -102,7 +116,7 @@ def leading(metrics: Metrics) -> list[Traded]:
     return [one for one in every if one is next(other for other in every if other.name == one.name)]
 
 
-def sharpe_columns(metrics: Metrics, method: str) -> dict[str, float | None]:
+def sharpe_columns(metrics: Metrics, method: str) -> dict[str, str | float | None]:
     """For the summary: of the first strategy, net of costs, and only of returns that are real."""
     if (
         "strategies" not in metrics
@@ -113,7 +127,8 @@ def sharpe_columns(metrics: Metrics, method: str) -> dict[str, float | None]:
     columns = {"sharpe_upper_bound": v.AT_THE_CLOSE} if traded.figures(fill=v.AT_THE_CLOSE) else {}
     columns = ({"sharpe_upper_bound": ""} | columns) if traded.terms["upper_bound"] else columns | {own: ""}
     columns["sharpe_day_late"] = v.LATE
-    return {column: traded.figures(fill=fill).get("sharpe") for column, fill in columns.items()}
+    ratios = {column: traded.figures(fill=fill).get("sharpe") for column, fill in columns.items()}
+    return {"strategy": traded.name, **ratios}
 
 
 def _flat(figures: Metrics) -> dict[str, Any]:
@@ -132,7 +147,7 @@ def _frame(rows: list[Metrics], last: str, columns: list[str]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=[*index, *columns, "valid"]).astype(dict.fromkeys(columns, float))
     orders = {name: list(table[name].unique()) for name in index[:2]}
     orders["fill"] = sorted(
-        table["fill"].unique(), key=lambda fill: (fill != UPPER_BOUND, fill == A_DAY_LATE)
+        table["fill"].unique(), key=lambda fill: (fill != AT_THE_CLOSE, fill == A_DAY_LATE)
     )
     orders |= {last: list(v.DAYS.values())} if last == "days" else {}
     return (

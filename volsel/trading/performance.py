@@ -23,10 +23,15 @@ class Performance:
     book: Book
     position: Floats
     costs: bool = True
+    assumed_rate: float = 0.0  # charged in `excess`, on the rows on which cash earns nothing
 
     @cached_property
     def excess(self) -> Floats:
-        return self.book.excess(self.position, self.costs)
+        excess = self.book.excess(self.position, self.costs)
+        if not self.assumed_rate:
+            return excess
+        is_free = self.book.market.rows["cash"].to_numpy() == 0
+        return excess - self.assumed_rate * self.book.financed(self.position * is_free)
 
     @cached_property
     def equity(self) -> Floats:
@@ -36,6 +41,10 @@ class Performance:
     def sharpe(self) -> float | None:
         """An account that lost everything has none: it could not have earned its later returns."""
         return sharpe_of(self.excess, self.book) if self.equity[-1] else None
+
+    @property
+    def sharpe_interval(self) -> list[float] | None:
+        return t_interval(self.sharpe or 0, *self._draws) if self._draws else None
 
     @cached_property
     def _draws(self) -> tuple[Floats, float] | None:
@@ -61,7 +70,7 @@ class Performance:
         units = (traded * book.unit_cost).sum()
         return {
             "sharpe": self.sharpe,
-            "sharpe_interval": self._draws and t_interval(self.sharpe or 0, *self._draws),
+            "sharpe_interval": self.sharpe_interval,
             "sharpe_error": self._draws and math.sqrt(variance_of(*self._draws)),
             "gross_sharpe": sharpe_of(book.excess(position, costs=False), book) if curve[-1] else None,
             "annual_return": float(curve[-1] ** (1 / book.years) - 1),

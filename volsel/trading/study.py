@@ -1,7 +1,7 @@
 """What selection was worth: one method's strategy beside the same strategy on other days."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +11,13 @@ from volsel.blocks import Floats
 from volsel.conventions import Figures
 from volsel.trading import variants as v
 from volsel.trading.book import Book
-from volsel.trading.market import SWAP, UNDERLYING
+from volsel.trading.market import SWAP
 from volsel.trading.opening import Books
 from volsel.trading.performance import Performance, sharpe_of
 from volsel.trading.random_days import RandomDays
 from volsel.trading.wishes import Mask, Wishes
+
+ASSUMED_RATE = 0.05  # that a profit must survive where no cash rate is known: Treasury bills paid it in 2023
 
 _FILLS = ("", v.LATE)
 # Not the random days: moving a selection in time brings later days' choices to earlier ones.
@@ -84,8 +86,7 @@ class Study:
         runs[v.BUY_AND_HOLD, ""] = held(self.books.held)
         if kind == SWAP:
             runs[v.ALWAYS_LONG, ""] = Performance(book, 1.0 * book.offered)
-        if kind != UNDERLYING:
-            runs[v.ALWAYS_SHORT, ""] = Performance(book, -1.0 * book.offered)
+        runs[v.ALWAYS_SHORT, ""] = Performance(book, -1.0 * book.offered)
         return runs
 
     def figures(self) -> dict[str, Figures]:
@@ -99,7 +100,25 @@ class Study:
                 its["lead"] = self._runs[v.SELECTED, fill].lead_over(run)
             if days in v.PASSIVE:
                 its |= {"late_lead": self._runs[v.SELECTED, v.LATE].lead_over(run), "break_even_cost": None}
+        if self.book.market.rows["years"].sum():  # a ledger of format 1 has no holding periods
+            for fill in _FILLS:
+                figures[v.variant(self.name, fill=fill)]["at_assumed_rate"] = self._at_assumed_rate(fill)
         return figures
+
+    def _at_assumed_rate(self, fill: str) -> Figures:
+        """The selected days, and their lead over each rule that needs no forecast, had cash earned that."""
+        own = replace(self._runs[v.SELECTED, fill], assumed_rate=ASSUMED_RATE)
+        rules = {days: self._runs.get((days, "" if days in v.PASSIVE else fill)) for days in v.NO_FORECAST}
+        return {
+            "sharpe": own.sharpe,
+            "sharpe_interval": own.sharpe_interval,
+            "beats_cash": bool(np.prod((1 + own.excess).clip(0)) > 1),
+            "leads": {
+                days: own.lead_over(replace(run, assumed_rate=ASSUMED_RATE))
+                for days, run in rules.items()
+                if run
+            },
+        }
 
     def by_coverage(self, selections: Mapping[float, Mask]) -> list[Figures]:
         """`selections` holds, for each target, the rows that passed thresholds fixed for it in advance."""

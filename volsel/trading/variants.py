@@ -4,6 +4,7 @@ LATE, AT_THE_CLOSE = "late", "close"
 SELECTED, ALONE, ALL_DAYS, ABSTAINED = "", "selected-only", "all-days", "abstained-days"
 NO_DAY, RANDOM, HAR_DAYS = "no-day", "random-days", "har-days"
 BUY_AND_HOLD, ALWAYS_LONG, ALWAYS_SHORT = PASSIVE = ("buy-and-hold", "always-long", "always-short")
+NO_FORECAST = (NO_DAY, *PASSIVE)
 
 DAYS = {
     SELECTED: "selected days",
@@ -18,6 +19,8 @@ DAYS = {
     ALWAYS_SHORT: "always short",
 }
 """On which days the strategy follows its forecast, or what is held instead."""
+
+RULES = {days: DAYS[days].removeprefix("no day: ") for days in NO_FORECAST}
 
 
 def variant(strategy: str, days: str = SELECTED, fill: str = "") -> str:
