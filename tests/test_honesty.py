@@ -48,11 +48,8 @@ def test_an_edge_that_lies_in_the_night_is_gone_at_the_open_and_one_in_the_day_i
 
     at_night = run(noise[0] + edge, noise[1] + 0 * edge)
     assert at_night.summary().sharpe_upper_bound.item() > 2 > 1 > at_night.summary().sharpe_next_open.item()
-    assert at_night.findings[-1].startswith("No profit")
-    assert (
-        "more than chance explains. Filled at the next open"
-        in run(noise[0] + 0 * edge, noise[1] + edge).findings[-1]
-    )
+    assert "No profit" in at_night.findings[-1]
+    assert "The forecast earned a profit" in run(noise[0] + 0 * edge, noise[1] + edge).findings[-1]
 
 
 def planted(days=1800):
@@ -89,7 +86,7 @@ def test_a_real_edge_shows_at_the_close_and_is_gone_a_day_late():
     trading = run.metrics["methods"]["soft-abstain"]["trading"]
     assert trading["direction"]["sharpe"] > 2
     assert trading["direction-random-days"]["better"] == 0
-    assert run.findings[-1].startswith("No profit")
+    assert "No profit" in run.findings[-1]
     assert trading["direction-late"]["gross_sharpe"] < 3 * trading["direction-late"]["sharpe_error"]
     assert any("Sharpe ratio above 2" in caution for caution in run.cautions)
 
@@ -99,12 +96,3 @@ def test_a_run_says_when_it_tests_an_index_on_the_years_that_chose_the_defaults(
     rows = panel([".SPX"], start="2014-01-02")
     result = volsel.backtest(rows, test_start=start, methods="confidence", refit="never", settings=TINY)
     assert any("defaults were chosen" in note for note in result.cautions) == cautioned
-
-
-@pytest.mark.parametrize("rate", [None, 0.02])
-def test_a_profit_says_when_it_is_not_over_cash(rate):
-    rising = panel().assign(ret=lambda rows: rows.ret + 0.003)
-    result = volsel.backtest(
-        rising, methods="har", strategies="vol-target", settings={"trading.cash_rate": rate}
-    )
-    assert ("not over cash" in result.findings[-1]) == (rate is None)

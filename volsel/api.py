@@ -23,7 +23,7 @@ from volsel.backtest.prepare import (
     open_runner,
 )
 from volsel.choices import TUNING_FOLDS, TUNING_TRIALS
-from volsel.config import Config, configure, held_keys, read_date
+from volsel.config import Config, configure, held_keys, read_date, refuse_trading
 from volsel.conventions import PathLike, as_path
 from volsel.evaluate.level import level_figures
 from volsel.evaluate.metrics import evaluate, figures_of
@@ -43,6 +43,7 @@ from volsel.report.progress import progress_bar
 from volsel.report.run import Run
 from volsel.result import BacktestResult
 from volsel.stored import load_run
+from volsel.tasks.persistence import label_persistence
 from volsel.trades import has_level, name_strategies, no_level, open_desk, tested_rows
 from volsel.trading.desk import Desk
 from volsel.trading.opening import UnsettledError
@@ -246,6 +247,8 @@ def run_backtest(
             desk = open_desk(data, tested, config, own.strategies)
         except UnsettledError as error:
             data = replace(data, facts=data.facts | {"pnl_withheld": str(error)})
+        if desk is None and "pnl_withheld" not in data.facts:
+            refuse_trading(config, "the test period has no returns that could be traded, so there is no P&L")
     har = _rehearse(desk, data, folds, config, own) if desk else None
 
     with open_runner(data.samples, folds, config, device, cache) as runner, progress_bar(progress) as advance:
@@ -261,6 +264,8 @@ def run_backtest(
         "device": device.type,
         "versions": versions(methods),
     }
+    if config.task.target == "label":
+        metrics["label_persistence"] = label_persistence(data.samples)
     _add_thresholds(metrics, thresholds)
     for seed in runner.seeds if config.seeds > 1 else ():
         rows = forecasts if seed == config.seed else _forecasts(outcomes, seed, data, config)[0]

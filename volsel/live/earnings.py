@@ -1,7 +1,6 @@
 """What the issued positions earned, on a backtest's terms. A day with no signal is flat."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,21 +17,26 @@ from volsel.live.reading import Reading
 from volsel.trades import open_desk
 from volsel.trading.fills import CLOSE, NEXT_OPEN
 from volsel.trading.market import INSTRUMENT
-from volsel.trading.opening import Books, NoPricesError
+from volsel.trading.opening import Books, NoPricesError, UnsettledError
 from volsel.trading.performance import Performance
 from volsel.trading.study import held
 
 ON_TIME, WITH_LATE, A_DAY_LATER, BUY_AND_HOLD = "on_time", "with_late", "a_day_later", "buy_and_hold"
 
 
-def earnings_of(outcomes: Outcomes, reading: Reading) -> tuple[dict[str, Any], pl.DataFrame]:
-    """Of the strategies of the model in use: their figures, and each variant's `equity` by `date`."""
-    signals, config, desk = outcomes.signals, reading.config, None
+def earnings_of(outcomes: Outcomes, reading: Reading) -> tuple[dict[str, Any], pl.DataFrame, list[str]]:
+    """Of the strategies of the model in use: their figures, each variant's `equity` by `date`, and why
+    there are none, where they would rest on a guess."""
+    signals, config, desk, warnings = outcomes.signals, reading.config, None, []
     if outcomes.data.rows is not None:
         span = signals.select(first=pl.min("date"), last=pl.max("date")).row(0)
         if outcomes.data.rows.filter(tested := pl.col("date").is_between(*span)).height:
-            with suppress(NoPricesError):
+            try:
                 desk = open_desk(outcomes.data, tested, config, {})
+            except UnsettledError as error:
+                warnings.append(str(error))
+            except NoPricesError:
+                pass
     figures, curves = {}, [pl.DataFrame()]
     for name, strategy in desk.strategies.items() if desk else ():
         assert desk is not None
@@ -40,7 +44,7 @@ def earnings_of(outcomes: Outcomes, reading: Reading) -> tuple[dict[str, Any], p
         for variant, run in runs.items():
             curve = pl.DataFrame({"date": run.book.dates, "equity": run.equity})
             curves.append(curve.with_columns(strategy=pl.lit(name), variant=pl.lit(variant)))
-    return figures, pl.concat(curves, how="diagonal")
+    return figures, pl.concat(curves, how="diagonal"), warnings
 
 
 def _of_strategy(
@@ -85,7 +89,7 @@ def _of_strategy(
 
 
 def _after_the_fill(rows: pl.DataFrame, market: str, reading: Reading) -> NDArray[np.bool_]:
-    """A fill at the signal's own close comes before any signal, and is marked as an upper bound instead."""
+    """A fill at the signal's own close comes before any signal, and the report says so instead."""
     series = instrument_series(reading.config.series).values()
     own = {symbol: reading.calendars[symbol].exchange or USUAL_EXCHANGE for symbol in rows["symbol"].unique()}
     places = (

@@ -30,6 +30,7 @@ from volsel.methods.held_out import block_dates, held_out_of, held_out_rows
 from volsel.methods.protocol import Method
 from volsel.methods.saving import parts_of
 from volsel.methods.thresholds import choose_threshold
+from volsel.tasks.persistence import label_cautions, label_persistence
 from volsel.tasks.schedule import REFERENCE_MARKETS
 from volsel.trades import open_desk, rows_among
 from volsel.trading.desk import Desk
@@ -80,6 +81,8 @@ def fit_series(
     first_year = panel.rows.select(pl.min("date")).item().year - 2
     with (almanac := Almanac.of(codes, first_year, until.year + _CALENDAR_YEARS)).at_hand():
         cautions = list(_cautions(Record("", config.to_toml(), facts), panel, bool(schedule_from)))
+    if config.task.target == "label":
+        cautions += label_cautions(label_persistence(samples), config.task)
     content = {
         "facts": facts | {"cautions": cautions},
         "config": config.to_toml(),

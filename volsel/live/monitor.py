@@ -85,6 +85,7 @@ class Monitoring:
         outcomes: Outcomes,
         pnl: Mapping[str, Any],
         equity: pl.DataFrame,
+        warnings: Sequence[str],
         gaps: Sequence[Sequence[str]],
         revisions: Sequence[Sequence[str]],
         skipped: Collection[str],
@@ -117,7 +118,7 @@ class Monitoring:
             "stale": stale_of(outcomes, gaps, skipped),
             "unjudged": int((~signals["found"]).sum()),
             "returns_demeaned": outcomes.data.facts["returns_demeaned"],
-            "warnings": list(warnings_of(signals, outcomes)),
+            "warnings": [*warnings_of(signals, outcomes), *warnings],
         }
 
     @property

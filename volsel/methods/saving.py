@@ -44,6 +44,7 @@ def parts_of(model: Model) -> Parts:
                 "weights": hazard.weights,
                 "start": vars(model.start),
                 "service_fee": model.service_fee,
+                "capped_months": model.capped_months,
                 "inner": parts_of(model.inner),
             }
         case NeuralModel(classifier=classifier):
@@ -81,6 +82,7 @@ def model_from(parts: Parts, method: str, settings: Settings) -> Model:
                 Start(start["feature"], tuple(start["slopes"]), tuple(start["levels"])),
                 _RULES.get(method) or model_from(parts["inner"], method, settings),
                 parts["service_fee"],
+                parts.get("capped_months", 0),
             )
         case {"members": _}:
             return _neural_from(parts, method, settings)

@@ -25,6 +25,7 @@ class Wishes:
 
     selected: Floats
     abstained: Floats | None  # None for the last selected position
+    trailing: Floats | None = None  # what trailing variance alone would hold, where that is a baseline
 
     def on(self, days: Mask, offers: Offers) -> Floats:
         if self.abstained is not None:
@@ -38,6 +39,8 @@ def wishes_of(strategy: Strategy, name: str, forecasts: pl.DataFrame, known: pl.
     rows = forecasts.select(FROM_FORECASTS).hstack(known)
     if (selected := positions_of(strategy, name, rows, check=name not in STRATEGIES)) is None:
         return None
-    if strategy.abstained == "trailing":
-        return Wishes(selected, positions_of(strategy, name, rows.with_columns(level="trailing"), False))
-    return Wishes(selected, np.zeros_like(selected) if strategy.abstained == "flat" else None)
+    trailing = None
+    if strategy.abstained == "trailing" or name == "vol-target":
+        trailing = positions_of(strategy, name, rows.with_columns(level="trailing"), False)
+    abstained = {"trailing": trailing, "flat": np.zeros_like(selected), "last": None}[strategy.abstained]
+    return Wishes(selected, abstained, trailing)
