@@ -75,6 +75,7 @@ def test_each_whole_year_lists_eight_fomc_days_on_weekdays():
     assert np.is_busday(FOMC_DAYS).all()
     assert set(days.year.value_counts().drop(days.year[-1])) == {8}
     assert 0 <= (LISTED_UNTIL - FOMC_DAYS[-1]).astype(int) < 35
+    assert list(days[-3:].astype(str)) == ["2027-10-27", "2027-12-08", "2028-01-26"]
 
 
 def test_the_habit_for_the_next_session_is_that_weekdays():

@@ -46,6 +46,7 @@ _INDICES = {
     "XTKS": ".N225",
     "XTSE": ".GSPTSE",
 }
+MAIN_EXCHANGES = tuple(_INDICES)
 _EXCHANGE_OF = {symbol: exchange for exchange, symbols in _INDICES.items() for symbol in symbols.split()}
 # The same indices as Yahoo and Stooq write them.
 _EXCHANGE_OF |= {f"^{symbol[1:]}": exchange for symbol, exchange in _EXCHANGE_OF.items()}
@@ -60,6 +61,10 @@ _OVERRUNS = {
     "BVMF": (60, "2019-11-04"),
     "XKAR": (60, "2200-01-01"),
 }
+
+# With no summer time of their own any more, these follow New York's, which exchange-calendars does not know.
+# From that date on, these ends of their sessions come an hour earlier in New York's summer.
+_FOLLOW_NEW_YORK = {"BVMF": ("2019-11-04", ["close"]), "XMEX": ("2023-01-01", ["open", "close"])}
 
 _PANDAS_DEFAULTS = threading.Lock()
 
@@ -213,10 +218,20 @@ def _sessions(exchange: str, first_year: int, last_year: int) -> Sessions:
     span = calendar.bound_min() or "0001-01-01", calendar.bound_max() or "9999-12-31"
     return Sessions(
         calendar.sessions.to_numpy("datetime64[D]"),
-        calendar.closes.dt.tz_convert(None).to_numpy("datetime64[m]"),
+        schedule_of(calendar)["close"].dt.tz_convert(None).to_numpy("datetime64[m]"),
         np.array([str(day)[:10] for day in span], "datetime64[D]"),
         _region(calendar),
     )
+
+
+def schedule_of(calendar: exchange_calendars.ExchangeCalendar) -> pd.DataFrame:
+    """Its `schedule`, corrected."""
+    schedule: pd.DataFrame = calendar.schedule.copy()
+    if calendar.name in _FOLLOW_NEW_YORK:
+        since, ends = _FOLLOW_NEW_YORK[calendar.name]
+        is_late = schedule["close"].dt.tz_convert("America/New_York").dt.hour == 17
+        schedule.loc[is_late & (schedule.index >= since), ends] -= pd.Timedelta(hours=1)
+    return schedule
 
 
 def standing_rules(exchange: str, first_year: int, last_year: int) -> Rules:

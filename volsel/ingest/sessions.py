@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from volsel.errors import DataError
-from volsel.ingest.markets import calendar_of
+from volsel.ingest.markets import calendar_of, schedule_of
 from volsel.ingest.stamps import HOUR, MINUTE, SECOND, WHOLE_DAY
 
 LONGEST_BAR = HOUR
@@ -36,7 +36,7 @@ class Bars:
 @lru_cache(maxsize=64)
 def _sessions(exchange: str, first_year: int, last_year: int) -> tuple[pl.DataFrame, str]:
     calendar = calendar_of(exchange, first_year, last_year)
-    schedule = pl.from_pandas(calendar.schedule.rename_axis("date").reset_index())
+    schedule = pl.from_pandas(schedule_of(calendar).rename_axis("date").reset_index())
     opens, closes = pl.col("open").dt.epoch("us"), pl.col("close").dt.epoch("us")
     rests, resumes = (pl.col(name).dt.epoch("us").fill_null(closes) for name in ("break_start", "break_end"))
     table = schedule.select(

@@ -44,13 +44,14 @@ _MONTH_AND_DAY = {
     2024: "01-31 03-20 05-01 06-12 07-31 09-18 11-07 12-18",
     2025: "01-29 03-19 05-07 06-18 07-30 09-17 10-29 12-10",
     2026: "01-28 03-18 04-29 06-17 07-29 09-16 10-28 12-09",
-    2027: "01-27 03-17 04-28 06-09 07-28 09-15",
+    2027: "01-27 03-17 04-28 06-09 07-28 09-15 10-27 12-08",
+    2028: "01-26",
 }
 
 FOMC_DAYS = np.array(
     [f"{year}-{day}" for year, days in _MONTH_AND_DAY.items() for day in days.split()], "datetime64[D]"
 )
-LISTED_UNTIL = np.datetime64("2027-09-30")
+LISTED_UNTIL = np.datetime64("2028-02-29")
 UNLISTED = f"The Federal Reserve’s meetings are listed up to {LISTED_UNTIL}. Later ones pass for usual days."
 
 
