@@ -214,3 +214,42 @@ def test_only_the_measures_that_were_named_are_kept():
         read(BARS, measures="rk")
     with pytest.raises(DataError, match=r"as series\.implied"):
         read(BARS, implied="Volume")
+
+
+SESSION = minutes("XNYS", "2021-03-01")
+
+
+@pytest.mark.parametrize(
+    ("first", "count", "factor"),
+    [(100, 1, 0.01), (100, 1, 1.2), (100, 4, 10), (0, 1, 0.01), (0, 3, 100), (389, 1, 0.1), (387, 3, 100)],
+)
+def test_wild_bars_are_set_aside(first, count, factor):
+    bars, wild = SESSION.copy(), list(range(first, first + count))
+    bars.loc[wild, ["open", "close"]] *= factor
+    found = read(bars, minutes=1)
+    rest = SESSION.drop(wild)
+    assert found.panel.rv[0] == pytest.approx(by_hand([rest.open.iloc[0], *rest.close])[0])
+    assert found.facts["quirks"]["bars_wild"] == count
+
+
+def test_a_wild_open_gives_way_to_its_bars_close():
+    bars = SESSION.copy()
+    bars.loc[0, "open"] /= 100
+    found = read(bars, minutes=1)
+    assert found.panel.rv[0] == pytest.approx(by_hand(SESSION.close)[0])
+    assert found.facts["quirks"]["bars_wild"] == 1
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        [1] * 200 + [0.15] * 190,
+        [1] * 389 + [0.5],
+        [1] * 200 + [0.95, 0.8, 0.63, 0.85, 0.96] + [1] * 185,
+        [0.7, 0.8, 0.9] + [1] * 387,
+    ],
+    ids=["a fall that lasts", "a fall at the close", "a flash crash", "a crash at the open"],
+)
+def test_real_crashes_stay(path):
+    bars = SESSION.assign(close=SESSION.close * path)
+    assert read(bars, minutes=1).panel.rv[0] == pytest.approx(by_hand([bars.open[0], *bars.close])[0])

@@ -27,6 +27,7 @@ from volsel.ingest.sessions import Bars, bars_of, evidence_of, locate, misfits, 
 from volsel.ingest.stamps import parse_stamps, settle_dates
 from volsel.ingest.symbols import lone_symbol, named_after, symbols_of
 from volsel.ingest.tables import RawTable
+from volsel.ingest.wild_bars import without_wild_prices
 from volsel.sections import DataConfig
 
 MOST_BARS = 2_000_000_000
@@ -212,7 +213,7 @@ class _Store:
             )
 
     def buckets(self) -> Iterator[pl.DataFrame]:
-        """Each with one price for each moment."""
+        """Each with one sound price for each moment."""
         moment, lengths = ["symbol", "date", "elapsed"], pl.Series([bars.length for bars in self.bars])
         for path in sorted(self.folder.iterdir()):
             prices = pl.from_numpy(np.fromfile(path, _RECORD)).fill_nan(None).sort(*moment, "file", "row")
@@ -232,4 +233,6 @@ class _Store:
                 self.counts["bars_repeated"] += prices.filter(repeats, pl.col("bar") > 0).height
                 # The order of trades with one stamp is unknown, and their median does not depend on it.
                 prices = prices.with_columns(pl.col("close").median().over(moment)).filter(~repeats)
+            prices, wild = without_wild_prices(prices)
+            self.counts["bars_wild"] += wild
             yield prices
