@@ -1,9 +1,12 @@
 """Each sample series rises by one step a session, so a value tells its own date."""
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import volsel
+from tests.ingest.days import rows_of
 from tests.simulate import SAMPLES
 from volsel import ConfigError, DataError
 
@@ -125,3 +128,54 @@ DATED = pd.DataFrame({"date": LONG.date})
 def test_what_cannot_be_told_is_asked(name, source, keys, error, message):
     with pytest.raises(error, match=message):
         joined(name, source, **keys)
+
+
+def market_and_index(exchange="XNYS"):
+    """The index falls as the market rises."""
+    rows = rows_of(exchange, "X")
+    noise = np.random.default_rng(1).normal(scale=0.02, size=len(rows))
+    level = lfilter([1], [1, -0.97], noise - 4 * rows.ret)
+    return rows, rows[["date"]].assign(vix=20 * np.exp(level))
+
+
+@pytest.mark.parametrize(("shift", "words"), [(1, "a day late"), (-1, "a day early")])
+def test_an_implied_volatility_that_moves_with_another_days_returns_is_refused(shift, words):
+    rows, index = market_and_index()
+    assert joined("implied", index, rows).implied_close.count() == len(rows)
+    index["vix"] = index.vix.shift(shift)
+    with pytest.raises(DataError, match=rf"series\.implied is dated {words}: in 2016"):
+        joined("implied", index, rows)
+    with pytest.raises(DataError, match=rf"{words}.*data\.implied"):
+        volsel.ingest(rows.assign(vix=index.vix), settings={"data.implied": "vix"})
+
+
+def test_tokyo_may_answer_the_index_of_the_day_before():
+    rows, index = market_and_index()
+    tokyo = rows.assign(symbol=".N225", ret=rows.ret.shift())
+    assert joined("implied", index, tokyo).implied.count() == len(rows) - 1
+
+
+def test_a_series_that_ends_long_before_the_data_is_pointed_out():
+    rows, index = market_and_index()
+    for last, count in (("2018-06-29", 1), ("2018-12-20", 0)):
+        notes = volsel.ingest(rows, series={"implied": index[index.date <= last]}).facts["notes"]
+        assert sum(f"series.implied ends on {last}, long before" in note for note in notes) == count
+
+
+@pytest.mark.parametrize(
+    ("column", "keys", "days"),
+    [
+        ("DTB3", {}, 91),
+        ("^IRX", {}, 91),
+        ("DTB4WK", {}, 28),
+        ("DTB6", {}, 182),
+        ("DTB1YR", {}, 364),
+        ("bill", {"basis": "discount"}, 91),
+        ("DTB3", {"basis": "yield"}, None),
+        ("DGS3MO", {}, None),
+    ],
+)
+def test_cash_earns_a_bills_yield_and_the_feature_stays_as_quoted(column, keys, days):
+    last = joined("rate", DATED.assign(**{column: 5.0}), **keys).iloc[-1]
+    earned = (100 / (100 - 5 * days / 360) - 1) * 365 / days if days else 0.05
+    assert [last.rate, last.cash_rate] == pytest.approx([0.05, earned])

@@ -9,15 +9,19 @@ import polars as pl
 from numpy.typing import NDArray
 from pandas.tseries.holiday import USFederalHolidayCalendar
 
-from volsel.conventions import CASH_RATE
+from volsel.conventions import CASH_RATE, KEY
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.columns import OTHER
 from volsel.ingest.ingested import IMPLIED_COLUMNS
 from volsel.ingest.markets import close_of_each, closes_on, exchange_code
 from volsel.ingest.series import SideSeries, read_series
 from volsel.ingest.sources import Source
+from volsel.ingest.timing import refuse_misdated
 from volsel.sections import IMPLIED, RATE, DataConfig, Days, SeriesConfig, count_of, kind_of
 
+ENDS_EARLY = "long before the data does"  # by which a note is known for a caution
+
+_A_MONTH = 21  # rows
 _EARLIEST_CLOSE = np.timedelta64(180, "m")  # in UTC, before any exchange's close on a date
 
 
@@ -29,9 +33,14 @@ def join_series(
     frames: Mapping[str, Source],
 ) -> tuple[pl.DataFrame, list[str]]:
     """The rows with a column for each kind of series, and for each series of no kind. And a note on each."""
-    if not configs:
-        return rows, []
     notes, filled = [], dict[tuple[str, str], str]()
+    if data.implied and {"ret", "implied_close"} <= set(rows.columns):
+        pairs = rows.select(*KEY, "ret", series="symbol", value="implied_close")
+        remedy = "Each row of data.implied must hold the value at that row's close."
+        refuse_misdated(pairs, exchanges, None, f"the implied volatility {data.implied!r}", remedy)
+        notes += _early_end(pairs.with_columns(dated="date"), "data.implied")
+    if not configs:
+        return rows, notes
     decisions, wanted = decisions_of(rows, exchanges), series_for(configs, exchanges)
     for name, config in configs.items():
         kind, key = kind_of(name, config), f"series.{name}"
@@ -54,9 +63,18 @@ def join_series(
         if not joined["value"].count():
             first, last = series.values.select(first=pl.min("date"), last=pl.max("date")).row(0)
             raise DataError(f"{key} runs from {first} to {last}, and has no value for any row of the data.")
+        if kind == IMPLIED and "ret" in rows.columns:
+            pairs = rows.select(*KEY, "ret", series=pl.col("symbol").replace_strict(takes, default=None))
+            values = series.values.select("date", "value", series="symbol")
+            pairs = pairs.join(values, ["series", "date"], maintain_order="left")
+            remedy = f"Correct its dates, or name the markets in {key}.exchange and data.exchanges."
+            refuse_misdated(pairs, exchanges, exchange_code(config.exchange), key, remedy)
+        ends = _early_end(joined, key)
         columns, title = {column: pl.col("value")}, series.title
         if kind == RATE:  # under a name that no column of the user's can have, in a stored panel too
-            columns[CASH_RATE] = pl.col("value")
+            columns[CASH_RATE] = _as_yield(pl.col("value"), series.bill_days)
+            if series.bill_days:
+                title += f", a {series.bill_days}-day bill's discount rate, whose yield cash earns"
         if kind == IMPLIED and is_own:
             days = data.implied_days or series.term
             joined = joined.join(series.values, on=["symbol", "date"], how="left", suffix="_today")
@@ -72,7 +90,27 @@ def join_series(
             f"{kind or name}: {title}. {joined['value'].count():,} of {joined.height:,} rows have a value, "
             f"as known at their close: usually {age:g} day{'s' * (age != 1)} old."
         )
+        notes += ends
     return rows, notes
+
+
+def _as_yield(rate: pl.Expr, bill_days: int) -> pl.Expr:
+    """A bill costs 1 − rate × days / 360 and pays 1. The yield is that return over a year of 365 days."""
+    return 365 * rate / (360 - rate * bill_days) if bill_days else rate
+
+
+def _early_end(joined: pl.DataFrame, key: str) -> list[str]:
+    """A note, where a symbol's rows go on for long after the last that has a `value`."""
+    has_value = pl.col("value").is_not_null()
+    ends = joined.group_by("symbol").agg(
+        end=pl.col("dated").filter(has_value).max(),
+        last=pl.max("date"),
+        without=(pl.col("date") > pl.col("date").filter(has_value).max()).sum(),
+    )
+    if not (ends := ends.filter(pl.col("without") > _A_MONTH)).height:
+        return []
+    end, last, without = ends.select(pl.min("end"), pl.max("last"), pl.sum("without")).row(0)
+    return [f"{key} ends on {end}, {ENDS_EARLY} on {last}, so {without:,} rows at the end have no value."]
 
 
 def series_for(configs: Mapping[str, SeriesConfig], symbols: Iterable[str]) -> dict[str, SeriesConfig]:

@@ -32,6 +32,8 @@ _EVENING = 195  # minutes after the close
 _TERMS = {"VIX1D": 1, "VIX9D|VXST": 9, "VIX3M|VXV": 93, "VIX6M|VXMT": 184, "VIX1Y": 366}
 _SETTLEMENTS = ("settle", "settlement", "settle_price", "settlement_price", "px_settle")
 _FRED_RATE = re.compile(r"(DTB|DGS|DFF|DCP|TB|SOFR|EFFR|FEDFUNDS)\w*", re.IGNORECASE)
+# The days to maturity of the Treasury bills that FRED and Yahoo quote at a discount.
+_BILLS = {"DTB4WK|TB4WK": 28, "DTB3|W?TB3MS|IRX": 91, "DTB6|W?TB6MS": 182, "[DW]?TB1YR": 364}
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class SideSeries:
     minutes: int  # after its exchange's close
     stands_for: dt.timedelta
     term: int  # in calendar days, if it is an implied volatility
+    bill_days: int  # to maturity, if it is a discount rate, and else 0
 
 
 def read_series(source: Source, name: str, config: SeriesConfig) -> SideSeries:
@@ -79,7 +82,16 @@ def read_series(source: Source, name: str, config: SeriesConfig) -> SideSeries:
             (x for term, x in _TERMS.items() if re.search(f"({term})(CLS|(?![A-Z]))", names)),
             USUAL_IMPLIED_DAYS,
         ),
+        bill_days=_bill_days(column if _FRED_RATE.fullmatch(column) else names, config.basis),
     )
+
+
+def _bill_days(names: str, basis: str | None) -> int:
+    words = re.split(r"[\W_]+", names.upper())
+    named = [days for bill, days in _BILLS.items() if any(re.fullmatch(bill, word) for word in words)]
+    if basis == "yield":
+        return 0
+    return named[0] if named else 91 if basis == "discount" else 0
 
 
 def _table(source: Source, config: SeriesConfig, key: str) -> RawTable:
