@@ -86,3 +86,17 @@ def test_the_wide_files_volatilities_are_asked_about_and_then_match_the_long_fil
 def test_each_side_series_joins_as_it_was_known(market, kind, name, date, value):
     rows = pd.DataFrame({"date": [date], "symbol": ".SPX", "rv": 1e-4})
     assert volsel.ingest(rows, series={kind: market / f"{name}.csv"}).panel[kind][0] == pytest.approx(value)
+
+
+def test_world_indices_under_other_names_are_refused_as_new_yorks(oxford_man):
+    rows = pd.read_csv(oxford_man / "rv5_6_indices.csv").assign(symbol=lambda x: x.symbol.str[1:])
+    with pytest.raises(volsel.DataError, match="contradict its exchange"):
+        volsel.ingest(rows, settings={"data.exchange": "XNYS"})
+
+
+@pytest.mark.parametrize("name", ["nasdaq_com_AAPL", "yfinance_multiheader_SPY"])
+def test_the_vix_passes_with_its_own_dates_and_no_others(market, name):
+    prices, vix = market / f"ohlc/{name}.csv", pd.read_csv(market / "implied/VIX_daily_iso_dates.csv")
+    assert list(volsel.ingest(prices, series={"implied": vix}).summary().exchange) == ["XNYS"]
+    with pytest.raises(volsel.DataError, match="a day early"):
+        volsel.ingest(prices, series={"implied": vix.assign(CLOSE=vix.CLOSE.shift(-1))})

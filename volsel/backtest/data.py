@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from volsel.backtest.folds import _default_test_start
 from volsel.config import EMBEDDED, Config
 from volsel.errors import DataError, UsageError
 from volsel.ingest.columns import OTHER, misses_nights
@@ -46,10 +47,22 @@ def load_data(config: Config, frame: Frame | None) -> Data:
     return _load_loans(Path(str(config.source)) if frame is None else frame, config)
 
 
-def load_panel(config: Config, frame: Frame | None, scope: Scope = WHOLE) -> Panel:
+def load_panel(
+    config: Config,
+    frame: Frame | None,
+    scope: Scope = WHOLE,
+    until: dt.date | None = None,
+    fitted: Mapping[str, str | None] | None = None,
+) -> Panel:
+    """A fit gives the date that it trains `until`, and the daily job the exchanges that were `fitted`."""
+
+    def first_forecast(first: dt.date, last: dt.date) -> dt.date:
+        usual = _default_test_start(first, min(config.test_end or last, last))
+        return until or config.test_start or config.tuned_until or usual
+
     task, source = config.task, Path(str(config.source)) if frame is None else frame
     columns = [name for name in config.features.extra if name not in config.series]
-    needs = Needs(columns, config.series, scope=scope)
+    needs = Needs(columns, config.series, scope=scope, first_forecast=first_forecast, fitted=fitted)
     is_embedded = frame is None and config.source == EMBEDDED
     if task.target == "label":
         if is_embedded:

@@ -1,4 +1,4 @@
-"""Dates as people write them. A date is taken as written: no time zone ever moves it."""
+"""Dates as people write them. A date is taken as written, whatever time or zone follows it."""
 
 import datetime as dt
 import re
@@ -14,6 +14,8 @@ from volsel.sections import YEARS, Days
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s*")
 _TIME = re.compile(r"(t|,?\s+)\d\d?:\d\d.*$")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_COMPACT = r"^(18|19|20|21)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?(\.0)?$"  # as 20100131, or with a time
+_MOST_SECONDS, _SECONDS_A_YEAR = 7.25e9, 3.2e7  # the first, from 1970 to 2200
 SPREADSHEET_DAY_ZERO = dt.date(1899, 12, 30)
 
 
@@ -36,16 +38,13 @@ def parse_dates(
     written = text.str.to_date("%Y-%m-%d", strict=False)
     if written.dt.year().is_between(YEARS[0], YEARS[-1]).fill_null(False).all():
         return written  # there is no order to weigh
-    is_unix = text.str.contains(r"^(\d{9,10}|\d{13})$")
-    if timezone and len(text) and is_unix.all():
-        milliseconds = text.cast(pl.Int64) * (1 if len(text[0]) == 13 else 1000)
-        return milliseconds.cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(timezone).dt.date()
-    table.refuse(
-        is_unix & strict,
-        role,
-        "is a Unix time, whose date depends on the place. "
-        + ("Set data.timezone, or write dates" if key == "data" else "Write dates"),
-    )
+    if (times := unix_times(text)) is not None:
+        problem = "is a Unix time, whose date depends on the place. "
+        problem += "Set data.timezone, or write dates" if key == "data" else "Write dates"
+        table.refuse(times.is_not_null() & (strict and not timezone), role, problem)
+        table.refuse(times.is_null() & strict, role, "is no Unix time, as the others are")
+        if timezone:
+            return times.dt.convert_time_zone(timezone).dt.date()
     spellings = text.unique(maintain_order=True).to_list()
     parts = [date_parts(spelling) for spelling in spellings]
     orders = {None: ("dmy", "mdy", "ymd"), True: ("dmy",), False: ("mdy", "ymd")}[day_first]
@@ -64,6 +63,23 @@ def parse_dates(
                     f"date settles it. Add --set {key}.day_first=true, or false."
                 )
     return dates
+
+
+def unix_times(text: pl.Series) -> pl.Series | None:
+    """In UTC, or None unless most of the column is such. Each number's size tells its unit, from seconds to
+    nanoseconds, since exchanges have changed theirs in the middle of a history.
+    """
+    numbers = text.cast(pl.Float64, strict=False)
+    is_large = numbers.abs() >= 1e6
+    if 2 * is_large.sum() <= len(text) or 2 * text.str.contains(_COMPACT).sum() > len(text):
+        return None
+    number = pl.col("number")
+    thousands = pl.sum_horizontal(number.abs() >= _MOST_SECONDS * 1e3**power for power in range(3))
+    # Close to 1970 every unit gives small numbers. A file that reaches back so far has just one.
+    least = thousands.filter(number / 1e3**thousands < _SECONDS_A_YEAR).max()
+    seconds_in = 1e3 ** pl.max_horizontal(thousands, least)
+    time = pl.when((number / seconds_in).is_between(-5.3e9, _MOST_SECONDS)).then(number * (1e6 / seconds_in))
+    return numbers.to_frame("number").select(time.cast(pl.Int64).cast(pl.Datetime("us", "UTC"))).to_series()
 
 
 def date_after(days: Days) -> pl.Expr:

@@ -6,9 +6,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from volsel.conventions import MAX_GAP
 from volsel.errors import DataError
+from volsel.ingest.holidays import (
+    EVERY_DAY,
+    YEAR_OF_ROWS,
+    Dates,
+    better_calendar,
+    exchange_by_suffix,
+    infer_exchange,
+)
 from volsel.ingest.ingested import CALENDAR
-from volsel.ingest.markets import exchange_code, exchanges_of, rows_on, sessions_of
+from volsel.ingest.markets import exchange_code, exchanges_of, is_known_index, rows_on, sessions_of
 from volsel.ingest.needs import Needs
 from volsel.sections import DataConfig
 
@@ -18,14 +27,77 @@ _HABITUAL = 0.1  # of the last 250 rows
 def settle_exchanges(
     rows: pl.DataFrame, config: DataConfig, needs: Needs
 ) -> tuple[dict[str, str | None], list[str]]:
-    """For rows in order of symbol and date. Also gives notes."""
+    """For rows in order of symbol and date: as named, ingested or else inferred. Also gives notes."""
     found = dict(rows.select("symbol", CALENDAR).drop_nulls().unique().rows())
     exchanges = {
         symbol: code or (exchange_code(found[symbol]) if symbol in found else None)
         for symbol, code in exchanges_of(rows["symbol"].unique(maintain_order=True), config).items()
     }
+    if needs.fitted is None:
+        inferred = _inferred(rows.filter(rows_on(None, rows, exchanges)), rows["date"], config, needs)
+        refuse_shifted_dates(rows, exchanges | inferred)
+        refuse_contradicted(rows, exchanges, config)
+        return exchanges | inferred, _described(inferred)
+    fitted = {symbol.casefold(): code for symbol, code in needs.fitted.items()}
+    # A model that took no exchange from its own symbols' suffixes takes none from a new symbol's.
+    reads_suffixes = all(code or not exchange_by_suffix(symbol) for symbol, code in fitted.items())
+    for symbol, code in exchanges.items():
+        by_suffix = exchange_by_suffix(symbol) if reads_suffixes else None
+        exchanges[symbol] = fitted.get(symbol.casefold(), code or by_suffix)
     refuse_shifted_dates(rows, exchanges)
     return exchanges, []
+
+
+def dates_by_symbol(rows: pl.DataFrame) -> Iterator[tuple[str, Dates]]:
+    each = rows.group_by("symbol", maintain_order=True).agg("date")
+    return zip(each["symbol"], (dates.to_numpy() for dates in each["date"]), strict=True)
+
+
+def _inferred(rows: pl.DataFrame, every_date: pl.Series, config: DataConfig, needs: Needs) -> dict[str, str]:
+    """A symbol's first year counts only if no forecast precedes its end, as with one that starts the data."""
+    if not rows.height:
+        return {}
+    first, last = every_date.sort()[[0, -1]]
+    first_forecast = needs.first_forecast(first, last) if needs.first_forecast else first
+    found = {}
+    for symbol, dates in dates_by_symbol(rows):
+        year = dates[:YEAR_OF_ROWS]
+        is_past = len(year) == YEAR_OF_ROWS and year[-1] < first_forecast
+        code = infer_exchange(symbol, year if is_past or year[0] <= first + MAX_GAP else year[:0])
+        # That calendar's days are UTC's.
+        if code and (code != EVERY_DAY or config.timezone in (None, "UTC")):
+            found[symbol] = code
+    return found
+
+
+def _described(inferred: Mapping[str, str]) -> list[str]:
+    symbols: dict[str, list[str]] = {}
+    for symbol, code in inferred.items():
+        symbols.setdefault(code, []).append(symbol)
+    if not symbols:
+        return []
+    each = [
+        f"{code} for {its[0]} and {len(its) - 1:,} more" if len(its) > 1 else f"{code} for {its[0]}"
+        for code, its in sorted(symbols.items())
+    ]
+    return [
+        f"Exchanges were inferred from suffixes and first years' dates: {', '.join(each)}. If one closes at "
+        "another time, set data.exchanges.SYMBOL."
+    ]
+
+
+def refuse_contradicted(rows: pl.DataFrame, exchanges: Mapping[str, str | None], config: DataConfig) -> None:
+    """Under New York's name, Tokyo would see what New York did after Tokyo's close."""
+    named = {symbol.upper() for symbol in config.exchanges}
+    doubted = [x for x, code in exchanges.items() if code and (x.upper() in named or not is_known_index(x))]
+    for symbol, dates in dates_by_symbol(rows.filter(pl.col("symbol").is_in(doubted))):
+        if better := better_calendar(dates, str(exchanges[symbol])):
+            code, shut = better
+            raise DataError(
+                f"the dates of {symbol} contradict its exchange, {exchanges[symbol]}: {len(shut):,} rows are "
+                f"on days when that was closed, such as {', '.join(map(str, shut[-3:]))}, and they fit "
+                f"{code} better. Leave data.exchange out, or name each symbol's own in data.exchanges."
+            )
 
 
 def across_absent_sessions(

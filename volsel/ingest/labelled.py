@@ -11,7 +11,8 @@ from volsel.conventions import KEY
 from volsel.errors import DataError
 from volsel.ingest.as_of import join_series
 from volsel.ingest.columns import OTHER, find_columns, find_named, matches, places_of, plain
-from volsel.ingest.dates import date_after, parse_dates
+from volsel.ingest.dates import date_after
+from volsel.ingest.exchanges import refuse_contradicted
 from volsel.ingest.ingested import own_places
 from volsel.ingest.markets import exchanges_of
 from volsel.ingest.needs import Needs
@@ -20,6 +21,7 @@ from volsel.ingest.panel import Panel, check_named_symbols, facts_of
 from volsel.ingest.sources import Source, sheets_of
 from volsel.ingest.symbols import LONE_SERIES, symbols_of
 from volsel.ingest.tables import RawTable, Sheet
+from volsel.ingest.trading_days import trading_dates
 from volsel.sections import DataConfig, TaskConfig, kind_of
 
 MOST_CLASSES = 50
@@ -63,6 +65,8 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
         )
     check_named_symbols(config, needs, panel["symbol"].unique().to_list())
     exchanges = exchanges_of(panel["symbol"].unique(maintain_order=True), config)
+    if needs.fitted is None:
+        refuse_contradicted(panel, exchanges, config)
     for name in (kind_of(name, series) or name for name, series in needs.series.items()):
         if OTHER + name in panel.columns:
             raise first.error(f"{name!r} is both a column and a side series. Rename the column.")
@@ -120,7 +124,7 @@ def _parsed(table: RawTable, config: DataConfig, classes: list[str] | None) -> p
         *_spelt(pl.Series(classes or [], dtype=pl.String)),
         *["-", "--"] * bool((label == "+").any()),
     ]
-    dates = partial(parse_dates, day_first=config.day_first, timezone=config.timezone)
+    dates = partial(trading_dates, config=config)
     rows = pl.select(
         *(own_column(table, role).alias(role) for role in table.names if role.startswith(OTHER)),
         row=table.cells["row"],

@@ -1,6 +1,7 @@
 """What a caller asks of a reader."""
 
-from collections.abc import Mapping, Sequence
+import datetime as dt
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from volsel.ingest.scope import WHOLE, Scope
@@ -17,3 +18,7 @@ class Needs:
     series_sources: Mapping[str, Source] = field(default_factory=dict)
     exact_unit: bool = False  # or will any multiple of the variance do?
     scope: Scope = WHOLE
+    first_forecast: Callable[[dt.date, dt.date], dt.date] | None = None  # from the data's first and last date
+    fitted: Mapping[str, str | None] | None = (
+        None  # a model's symbols, which keep the exchanges that they had
+    )

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from volsel.errors import DataError
-from volsel.ingest.dates import parse_dates
 from volsel.ingest.tables import RawTable
+from volsel.ingest.trading_days import trading_dates
 from volsel.sections import DataConfig
 
 
@@ -28,7 +28,7 @@ class Scope:
     def cut(self, table: RawTable, config: DataConfig) -> RawTable:
         if self.last is None or not table.cells.height:
             return table
-        dates = parse_dates(table, config.day_first, timezone=config.timezone, strict=False)
+        dates = trading_dates(table, config, strict=False)
         return table.filter((dates <= self.last).fill_null(True))
 
     @contextmanager

@@ -1,11 +1,11 @@
-"""The times of bars and trades, as people write them."""
+"""The times of bars, trades and days, as people write them."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 import polars as pl
 
-from volsel.ingest.dates import parse_dates
+from volsel.ingest.dates import parse_dates, unix_times
 from volsel.ingest.numbers import as_text
 from volsel.ingest.tables import RawTable
 from volsel.sections import DataConfig
@@ -17,7 +17,6 @@ _CLOCK = (
     r"^(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d(?:[.,]\d+)?))?\s*(?<half>[ap]m)?\s*"
     r"(?<utc>z|utc|gmt)?(?:(?<sign>[-+])(?<hours>\d\d?)(?::?(?<minutes>\d\d))?)?\s*(?<zone>[a-z][a-z_/]+)?$"
 )
-_EPOCH_DIGITS = {9: 1e6, 10: 1e6, 13: 1e3, 16: 1.0, 19: 1e-3}  # to the microseconds in one unit
 
 
 def is_intraday(table: RawTable) -> bool:
@@ -69,6 +68,24 @@ def parse_stamps(table: RawTable, config: DataConfig, dates: pl.DataFrame | None
     return pl.DataFrame({"time": wall - parts["offset"].fill_null(0), "zoned": parts["offset"].is_not_null()})
 
 
+def daily_clocks(table: RawTable, role: str, timezone: str | None) -> pl.DataFrame:
+    """The `clock` beside each date that `parse_dates` gives, or else 0, and any `offset` from UTC."""
+    cells = table.cells[role]
+    if cells.dtype == pl.Date:
+        cells = cells.cast(pl.Datetime("us"))
+    if cells.dtype != pl.Datetime:
+        text = as_text(table, role)
+        if not timezone or (times := unix_times(text)) is None:
+            clock = text.str.extract(r"[Tt\s](\d\d?:\d\d.*)$").fill_null("").to_frame("clock")
+            clock = clock.join(_clocks(clock["clock"].unique()), "clock", "left", maintain_order="left")
+            return clock.select("offset", clock=pl.col("since_midnight").fill_null(0) % WHOLE_DAY)
+        cells = times.dt.convert_time_zone(timezone)
+    wall = cells.dt.replace_time_zone(None).dt.epoch("us")
+    is_zoned = isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone is not None
+    offset = wall - cells.dt.epoch("us") if is_zoned else pl.lit(None, pl.Int64)
+    return pl.select(offset=offset, clock=(wall % WHOLE_DAY).fill_null(0))
+
+
 def _parts(table: RawTable) -> tuple[pl.DataFrame, str]:
     """Each row's `date` and `clock`, and the role that held the date. Typed stamps have an `offset` too."""
     if "time" not in table.names:
@@ -91,11 +108,9 @@ def _split(table: RawTable, role: str) -> pl.DataFrame:
     if isinstance(cells.dtype, pl.Datetime):
         return _typed(cells.dt.epoch("us"), zoned=cells.dtype.time_zone is not None)
     text = as_text(table, role)
-    whole = text[0].partition(".")[0]
-    if whole.isdigit() and len(whole) in _EPOCH_DIGITS and not (len(whole) == 9 and role == "time"):
-        return _typed(
-            (text.cast(pl.Float64, strict=False) * _EPOCH_DIGITS[len(whole)]).cast(pl.Int64), zoned=True
-        )
+    is_clock = role == "time" and len(text[0].partition(".")[0]) <= 9  # as HHMMSS, with milliseconds
+    if not is_clock and (times := unix_times(text)) is not None:
+        return _typed(times.dt.epoch("us"), zoned=True)
     if ":" not in text[0]:
         text = text.str.replace(r"^(\d{8})[ T]?(\d\d)(\d\d)(\d\d)$", "${1} ${2}:${3}:${4}")
         text = text.str.replace(r"^(\d{8})[ T]?(\d\d)(\d\d)$", "${1} ${2}:${3}")

@@ -13,8 +13,10 @@ from volsel.backtest.data import load_panel
 from volsel.config import Config, for_new_data
 from volsel.conventions import DAY, KEY
 from volsel.errors import DataError
+from volsel.ingest.exchanges import dates_by_symbol
 from volsel.ingest.files import files_in
-from volsel.ingest.markets import exchanges_of
+from volsel.ingest.holidays import YEAR_OF_ROWS, infer_exchange
+from volsel.ingest.markets import exchanges_of, rows_on
 from volsel.ingest.panel import Panel
 from volsel.ingest.result import DataLike, as_source
 from volsel.ingest.scope import NoRowsError, Scope
@@ -42,7 +44,7 @@ class Reading:
 def read(
     model: Record, data: DataLike, settings: Mapping[str, Any], last: dt.date, now: dt.datetime
 ) -> Reading:
-    """A calendar that is named only now tells when a symbol trades. Its features stay as they were fitted."""
+    """A calendar that is named or inferred only now tells when a symbol trades. Features stay as fitted."""
     source = as_source(data)
     frame = None if isinstance(source, Path) else source
     named = for_new_data(model.config, source if isinstance(source, Path) else None, settings)
@@ -58,12 +60,12 @@ def read(
     spelling = {symbol.casefold(): symbol for symbol in fitted}
     saved = {} if frame is not None else _saved_at(Path(str(config.source)))
     scope = Scope(last, by_file=bool(saved.keys() & spelling.keys()))
-    panel, faults, problem = _what_can_be_read(config, frame, scope)
+    panel, faults, problem = _what_can_be_read(config, frame, scope, fitted)
     if panel and _is_renamed(panel, model):
         config = config.model_copy(
             update={"data": config.data.model_copy(update={"name": next(iter(fitted))})}
         )
-        panel, faults, problem = _what_can_be_read(config, frame, scope)
+        panel, faults, problem = _what_can_be_read(config, frame, scope, fitted)
     if panel:
         panel = _respelt(panel, spelling)
         panel = replace(panel, exchanges={x: fitted.get(x, code) for x, code in panel.exchanges.items()})
@@ -79,21 +81,24 @@ def read(
     unusable = panel.dropped["symbol"].unique() if panel else ()
     known = {symbol: code for symbol, code in (fitted | found).items() if code}
     by_name = named.data.model_copy(update={"exchanges": known | named.data.exchanges})
-    calendars = {
-        x: Calendar(code) for x, code in exchanges_of([*fitted, *found, *faults, *unusable], by_name).items()
-    }
+    exchanges = exchanges_of([*fitted, *found, *faults, *unusable], by_name)
+    if panel:
+        for symbol, dates in dates_by_symbol(panel.rows.filter(rows_on(None, panel.rows, exchanges))):
+            exchanges[symbol] = infer_exchange(symbol, dates[-YEAR_OF_ROWS:])
+    calendars = {symbol: Calendar(code) for symbol, code in exchanges.items()}
     latest = max(saved.values(), default=now)
     known_by = {symbol: min(now, saved.get(symbol.casefold(), latest)) for symbol in found}
     return Reading(config, panel and _finished(panel, calendars, known_by), faults, problem, calendars)
 
 
 def _what_can_be_read(
-    config: Config, frame: Frame | None, scope: Scope
+    config: Config, frame: Frame | None, scope: Scope, fitted: Mapping[str, str | None]
 ) -> tuple[Panel | None, dict[str, str], str | None]:
     faults: dict[str, str] = {}
     while True:
         try:
-            return load_panel(config, frame, replace(scope, without=frozenset(faults))), faults, None
+            rest = replace(scope, without=frozenset(faults))
+            return load_panel(config, frame, rest, fitted=fitted), faults, None
         except NoRowsError:
             return None, faults, None
         except DataError as error:
