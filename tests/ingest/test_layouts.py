@@ -177,10 +177,9 @@ def test_technology_is_no_log(tmp_path):
         read(WIDE.rv, tmp_path / "technology_returns.csv")
 
 
-def test_oxford_man_in_utc_is_refused_since_its_summer_dates_have_moved():
+def test_oxford_man_in_utc_gets_its_summer_dates_back():
     frame = panel([".SPX"]).assign(date=lambda x: x.date.dt.tz_localize("Europe/London").dt.tz_convert("UTC"))
-    with pytest.raises(DataError, match="rows on Sundays"):
-        read(frame)
+    assert list(volsel.ingest(frame).panel.date) == list(panel([".SPX"]).date)
 
 
 def test_three_decimals_after_a_comma_and_a_named_encoding_are_read(tmp_path):

@@ -111,7 +111,6 @@ def test_an_unknown_exchange_or_symbol_is_refused(data, message):
     [
         (".N225", 0, "Asia/Tokyo", "UTC", "40 rows on Sundays"),
         (".SPX", 16, "America/New_York", "Asia/Singapore", "40 rows on Saturdays"),
-        (".FTSE", 0, "Europe/London", "UTC", "rows on Sundays"),  # only in summer
     ],
 )
 def test_dates_that_a_time_zone_has_moved_are_refused(symbol, hour, home, stored, message):

@@ -99,7 +99,7 @@ def test_opens_that_turn_stale_are_not_claimed_as_fills():
 
 def test_a_rate_is_taken_as_known_at_the_decision_and_survives_ingest(tmp_path):
     days = pd.bdate_range("2009-12-01", "2011-12-31")
-    pd.DataFrame({"date": days, "DTB3": np.where(days < "2011-03-01", 3.65, 7.3)}).to_csv(tmp_path / "r.csv")
+    pd.DataFrame({"date": days, "DFF": np.where(days < "2011-03-01", 3.65, 7.3)}).to_csv(tmp_path / "r.csv")
     frame, series = panel([".SPX"], days=400), {"series.rate": str(tmp_path / "r.csv")}
     direct = rows_of(frame, "2011-03-01", **series)
     assert direct.cash[:4].tolist() == pytest.approx([1e-4, 1e-4, 2e-4, 6e-4])
@@ -114,6 +114,7 @@ def test_a_rate_that_has_ended_is_not_carried_on(tmp_path):
     rows = run.pnl.query("strategy == 'direction' and position == 0")
     assert str(rows.date[rows.interest > 0].max())[:7] == "2012-04"
     assert any("the rate is not known" in note for note in run.cautions)
+    assert any("series.rate ends on 2012-03-30" in note for note in run.cautions)
 
 
 def test_returns_from_open_to_close_pay_to_enter_and_to_leave_on_each_day():

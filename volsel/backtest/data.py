@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from volsel.backtest.folds import _default_test_start
+from volsel.backtest.folds import default_test_start
 from volsel.config import EMBEDDED, Config
 from volsel.errors import DataError, UsageError
 from volsel.ingest.columns import OTHER, misses_nights
@@ -57,8 +57,8 @@ def load_panel(
     """A fit gives the date that it trains `until`, and the daily job the exchanges that were `fitted`."""
 
     def first_forecast(first: dt.date, last: dt.date) -> dt.date:
-        usual = _default_test_start(first, min(config.test_end or last, last))
-        return until or config.test_start or config.tuned_until or usual
+        usual = until or default_test_start(first, min(config.test_end or last, last))
+        return min(config.test_start or config.tuned_until or usual, until or dt.date.max)
 
     task, source = config.task, Path(str(config.source)) if frame is None else frame
     columns = [name for name in config.features.extra if name not in config.series]

@@ -41,7 +41,7 @@ class Fold:
         return rows[np.argsort(samples.date[rows], kind="stable")]
 
 
-def _default_test_start(first: dt.date, last: dt.date) -> dt.date:
+def default_test_start(first: dt.date, last: dt.date) -> dt.date:
     """The first 1 January in the later half of the data, or its middle where there is none."""
     middle = first + (last - first) / 2
     new_year = dt.date((middle - DAY).year + 1, 1, 1)
@@ -52,7 +52,7 @@ def walk_forward(samples: Samples, config: Config) -> list[Fold]:
     """The folds that hold a test row."""
     first, last = samples.date.min().item(), samples.date.max().item()
     test_end = min(config.test_end or last, last)
-    test_start = config.test_start or config.tuned_until or _default_test_start(first, test_end)
+    test_start = config.test_start or config.tuned_until or default_test_start(first, test_end)
     stop = test_end + DAY
     folds: list[Fold] = []
     for start, end in itertools.pairwise([*fold_starts(test_start, stop, config), stop]):

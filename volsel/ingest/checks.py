@@ -45,9 +45,7 @@ def check_days(days: pl.DataFrame, config: DataConfig, is_whole: bool) -> Checke
     """The rows of `check_prices`. In a part of the data, as the daily job reads, no jump is refused."""
     # A range is a ratio of prices, and has no unit to change.
     has_unit = pl.col(SOURCE).fill_null(REALIZED) == REALIZED
-    days = days.with_columns(
-        rv=pl.when(pl.col("why").ne_missing("unfinished")).then("rv"), is_judged=_is_unvouched(config)
-    )
+    days = days.with_columns(is_judged=_is_unvouched(config))
     days = days.with_columns(is_filler=is_filler(days))
     days, jumps = _without_jumps(days, ["rv"], has_unit)
     if is_whole:

@@ -7,9 +7,10 @@ from functools import partial
 
 import polars as pl
 
-from volsel.conventions import KEY
+from volsel.conventions import KEY, PRICE_PATH
 from volsel.errors import DataError
 from volsel.ingest.as_of import join_series
+from volsel.ingest.checks import about_jumps, check_columns, implied_columns
 from volsel.ingest.columns import OTHER, find_columns, find_named, matches, places_of, plain
 from volsel.ingest.dates import date_after
 from volsel.ingest.exchanges import refuse_contradicted
@@ -71,6 +72,9 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
         if OTHER + name in panel.columns:
             raise first.error(f"{name!r} is both a column and a side series. Rename the column.")
     panel, notes = join_series(panel, exchanges, needs.series, config, needs.series_sources)
+    own = [name for name in panel.columns if name.startswith(OTHER)]
+    panel, jumps = check_columns(panel, [*implied_columns(panel), *own], config)
+    jump_counts, jump_notes = about_jumps(jumps)
     facts = facts_of([source], first.origin, panel, exchanges)
     facts |= {
         "symbols": [row for row in facts["symbols"] if row["rows"] >= LISTED_FROM],
@@ -79,13 +83,14 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
         "columns": {role: name for role, name in first.names.items() if not role.startswith(OTHER)},
         "ignored_columns": sheets[0].unused(places[0].values()),
         "rows_read": read,
-        "quirks": {"duplicates": rows.height - distinct.height, "unlabelled": panel["label"].null_count()},
+        "quirks": {"duplicates": rows.height - distinct.height, "unlabelled": panel["label"].null_count()}
+        | jump_counts,
         "returns_demeaned": False,
         "proxy": False,
-        "notes": notes,
+        "notes": notes + jump_notes,
         "classes": classes,
     }
-    return Panel(panel, facts, exchanges)
+    return Panel(panel, facts, exchanges, jumps=jumps)
 
 
 def _places(sheet: Sheet, config: DataConfig, task: TaskConfig, lagged: Sequence[str]) -> dict[str, int]:
@@ -100,9 +105,9 @@ def _places(sheet: Sheet, config: DataConfig, task: TaskConfig, lagged: Sequence
             places[role] = find_named(header, name, f"task.{role}", origin)
     features = {name: find_named(header, name, "features.extra", origin) for name in lagged}
     if "*" in task.features:
-        # An ingested panel's `implied_close` may come after the decision.
-        late = own_places(header).get("implied_close", -1)
-        listed = sheet.unused({*places.values(), *features.values(), late})
+        # An ingested panel's `implied_close` may come after the decision, and so may the end of its path.
+        late = (at for name, at in own_places(header).items() if name in ("implied_close", PRICE_PATH))
+        listed = sheet.unused({*places.values(), *features.values(), *late})
     else:
         listed = [name for name in task.features if plain(name) not in map(plain, lagged)]
     features = {name: find_named(header, name, "task.features", origin) for name in listed} | features

@@ -44,7 +44,7 @@ def fit_series(
     config: Config, method: Method, frame: Frame | None, until: dt.date, schedule_from: dt.date | None
 ) -> SeriesModel:
     """A fit on a schedule is unattended, so it refuses data that would otherwise get a caution."""
-    panel = load_panel(config, frame)
+    panel = load_panel(config, frame, until=schedule_from or until)
     data = data_of(panel, config)
     samples = data.samples
     fold = fold_from(0, until, until, samples.date.min().item(), config)
@@ -158,16 +158,6 @@ def _cautions(model: Record, panel: Panel, unattended: bool) -> Iterator[str]:
     for symbol, seen in model.symbols.items():
         if a_year_before <= seen["last"] < min((x["last"] for x in active.values()), default=""):
             yield f"The data of {symbol} stops on {seen['last']}. If more is to come, fit again then."
-    weekends = panel.rows.filter(pl.col("date").dt.weekday() == 7, pl.col("date") < model.until)["symbol"]
-    if daily := [
-        x
-        for x, count in weekends.value_counts().sort("symbol").rows()
-        if x in active and not active[x]["exchange"] and count > active[x]["rows"] / 10
-    ]:
-        yield (
-            f"{daily[0]} has rows on Sundays and no calendar, so signal will take it to trade on weekdays. "
-            "Name one, as in --set data.exchange=24/7."
-        )
     checks, eve = Checks(model, panel), model.until - DAY
     for symbol in active:
         fault = checks.other_unit(symbol, eve)

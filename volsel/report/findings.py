@@ -6,6 +6,7 @@ from statistics import fmean
 from volsel.choices import RULES_OF
 from volsel.config import Config
 from volsel.evaluate.metrics import is_flattered
+from volsel.ingest.as_of import ENDS_EARLY
 from volsel.ingest.columns import ESTIMATORS, is_among
 from volsel.ingest.quirks import QUIRKS
 from volsel.report.figures import Metrics
@@ -210,6 +211,7 @@ def cautions(metrics: Metrics, config: Config) -> list[str]:
     notes += _leak_cautions(metrics)
     if config.task.target == "label":
         notes += label_cautions(metrics.get("label_persistence", _stored_persistence(metrics)), config.task)
+    notes += [note for note in metrics["data"].get("notes", ()) if ENDS_EARLY in note]
     if until := metrics["data"].get("scored_until"):
         notes.append(
             f"Rows after {until} are not scored: only their quickest labels are known yet, and those "
