@@ -16,6 +16,7 @@ from volsel.backtest.prepare import describe_fold, folds_of
 from volsel.config import EMBEDDED, FILE_KEY, Config, configure, flatten
 from volsel.conventions import PathLike, as_path
 from volsel.errors import UsageError
+from volsel.ingest.brief import some_notes
 from volsel.ingest.recognise import recognised
 from volsel.tasks.targets import question
 from volsel.writing import replacing
@@ -111,7 +112,7 @@ def _about(config: Config, data: Data) -> list[str]:
         question(config.task).replace("’", "'"),
         f"{read}: {len(dates):,} rows, from {dates.min()} to {dates.max()}.",
         *[f"Columns: {', '.join(f'{role} is {name}' for role, name in columns.items())}."] * bool(columns),
-        *data.facts["notes"],
+        *some_notes(data.facts["notes"]),
     ]
 
 

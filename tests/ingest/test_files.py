@@ -8,15 +8,18 @@ import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import pandas as pd
+import polars as pl
 import pooch
 import pytest
+import xlsxwriter
 from typer.testing import CliRunner
 
 import volsel
 from tests.simulate import SAMPLES
 from volsel import DataError, TryLaterError
 from volsel.cli.main import app
-from volsel.ingest import files, sources, tables
+from volsel.ingest import delimited, files, limits, symbols, tables, workbooks
 
 TEXT = (SAMPLES / "long.csv").read_bytes()
 ARCHIVE = (SAMPLES / "oxford_man_03.zip").read_bytes()
@@ -39,7 +42,11 @@ def test_it_is_the_unpacked_size_that_counts(tmp_path, monkeypatch, name):
         archive.writestr("rv.csv", TEXT * 9)
     (tmp_path / "rv.csv.gz").write_bytes(gzip.compress(TEXT * 9))
     (tmp_path / "wide.xlsx").write_bytes((SAMPLES / "wide.xlsx").read_bytes())
-    for module, limit in ((files, "LARGEST_TABLE"), (tables, "LARGEST_TABLE"), (sources, "LARGEST_WORKBOOK")):
+    for module, limit in (
+        (files, "LARGEST_TABLE"),
+        (tables, "LARGEST_TABLE"),
+        (workbooks, "LARGEST_WORKBOOK"),
+    ):
         monkeypatch.setattr(module, limit, 15_000)
     assert (tmp_path / name).stat().st_size < 15_000
     with pytest.raises(DataError, match=r"larger than the limit .*unpacked"):
@@ -54,14 +61,80 @@ def test_it_is_the_unpacked_size_that_counts(tmp_path, monkeypatch, name):
         ("rv.csv.gz", gzip.compress(TEXT)[:500], "cannot be read"),
         ("rv.xlsx", TEXT, "not a readable workbook"),
         ("rv.xlsx", ARCHIVE, "not a readable workbook"),
-        ("rv.csv", ARCHIVE, "not UTF-8"),
+        ("rv.csv", ARCHIVE, "a zip archive"),
+        ("rv.csv", (SAMPLES / "wide.xlsx").read_bytes(), r"it is a workbook.*\.xlsx"),
+        ("rv.csv", gzip.compress(TEXT), r"gzip.*\.gz"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_damaged_file_is_named(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(DataError, match=f"{name}.*{message}"):
         volsel.ingest(tmp_path / name)
+
+
+@pytest.mark.parametrize("shape", ["long", "wide"])
+@pytest.mark.parametrize("kind", ["csv", "csv.gz", "parquet", "xlsx", "pandas", "polars"])
+@pytest.mark.parametrize("what", ["columns", "symbols", "rows", "cells"])
+def test_a_table_reads_at_each_limit_and_is_refused_past_it(tmp_path, monkeypatch, shape, kind, what):
+    frame = pd.read_csv(SAMPLES / "long.csv")[["date", "symbol", "rv"]]
+    if shape == "wide":
+        frame = frame.pivot(index="date", columns="symbol", values="rv").reset_index()
+    source = {"pandas": frame, "polars": pl.from_pandas(frame)}.get(kind, tmp_path / f"rv.{kind}")
+    if kind not in ("pandas", "polars"):
+        {"parquet": frame.to_parquet, "xlsx": frame.to_excel}.get(kind, frame.to_csv)(source, index=False)
+    module, count = {
+        "columns": (limits, 3),
+        "symbols": (symbols, 2),
+        "rows": (tables, 80),
+        "cells": (tables, 240),
+    }[what]
+    monkeypatch.setattr(module, f"MOST_{what.upper()}", count)
+    assert len(volsel.ingest(source).panel) == 80
+    monkeypatch.setattr(module, f"MOST_{what.upper()}", count - 1)
+    with pytest.raises(DataError, match=f"more than the limit of {count - 1} {what}"):
+        volsel.ingest(source)
+
+
+def test_the_limits_lie_above_what_users_bring():
+    assert min(limits.MOST_COLUMNS, limits.LONGEST_LINE / 25) > 1 + 5000 * 6
+    assert min(limits.MOST_ROWS, limits.MOST_CELLS / 15) > 5000 * 252 * 20 > 20_000_000
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (b"date,rv\n" + b"1" * 6_000_000, "line 2: .* limit of 4,000,000 characters"),
+        (b"date" + b",A" * 100_000 + b"\n2020-01-02" + b",1" * 100_000, "limit of 50,000 columns"),
+        (TEXT + b"\n" * 1001 + TEXT, "after line 81, more than the limit of 1,000 lines hold no data"),
+    ],
+    ids=["line", "columns", "gap"],
+)
+def test_a_small_gzip_of_an_endless_table_is_refused(tmp_path, monkeypatch, text, message):
+    monkeypatch.setattr(delimited, "LONGEST_GAP", 1000)
+    (tmp_path / "rv.csv.gz").write_bytes(gzip.compress(text))
+    with pytest.raises(DataError, match=message):
+        volsel.ingest(tmp_path / "rv.csv.gz")
+
+
+def workbook_with(path, *strays):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for number, line in enumerate(TEXT.decode().splitlines()):
+            sheet.write_row(number, 0, line.split(","))
+        for cell in strays:
+            sheet.write(cell, "x")
+    return path
+
+
+def test_a_stray_cell_in_a_workbooks_last_corner_changes_nothing(tmp_path):
+    found = volsel.ingest(workbook_with(tmp_path / "rv.xlsx", "XFD1048576"))  # 17,000 million cells
+    pd.testing.assert_frame_equal(found.panel, volsel.ingest(SAMPLES / "long.csv").panel)
+
+
+def test_a_vast_and_empty_worksheet_is_refused_with_its_extent(tmp_path):
+    with pytest.raises(DataError, match=r"column XFD and row 1,048,576\. Delete any stray cells"):
+        volsel.ingest(workbook_with(tmp_path / "rv.xlsx", "A1048576", "XFD1048576"))
 
 
 @pytest.fixture

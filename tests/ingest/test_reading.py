@@ -10,8 +10,10 @@ from polars.testing import assert_frame_equal
 
 from tests.simulate import panel
 from volsel import DataError
+from volsel.ingest import delimited, tables
 from volsel.ingest.embedded import embedded_panel
 from volsel.ingest.panel import read_panel
+from volsel.ingest.sources import sheets_of
 from volsel.sections import DataConfig
 
 FRAME = panel(("NA", "€STOXX"), days=40).round({"rv": 10, "ret": 6})
@@ -75,6 +77,49 @@ def test_a_clean_file_gives_its_own_values(read):
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_another_spelling_gives_the_same_panel(read, name):
     assert_frame_equal(read(SPELLINGS[name]), read(CLEAN), rel_tol=1e-12, abs_tol=0)
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_a_large_file_gives_the_panel_of_a_small_one(read, name, monkeypatch):
+    small = read(SPELLINGS[name])
+    monkeypatch.setattr(tables, "_LARGE", 0)
+    assert_frame_equal(read(SPELLINGS[name]), small, check_exact=True)
+
+
+def test_a_large_table_holds_floats_unless_a_later_row_changes_their_meaning(tmp_path, monkeypatch):
+    for name, value in (("_FIRST_BLOCK", 200), ("_BLOCK", 200), ("_FEWEST_LINES", 1)):
+        monkeypatch.setattr(delimited, name, value)
+    monkeypatch.setattr(tables, "_LARGE", 0)
+    rows = "20100104;007;1.5;1.230\n20100105;007;NA;1.230\n" * 30 + "20100106;007;2;1.234,5\n"
+    (tmp_path / "large.csv").write_text("date;symbol;rv;close\n" + rows)
+    (sheet,) = sheets_of(tmp_path / "large.csv", DataConfig())
+    cells = sheet.whole({"date": 0, "symbol": 1, "variance": 2, "close": 3}).cells
+    assert cells.head(2).rows() == [
+        (2, "20100104", "007", 1.5, "1.230"),
+        (3, "20100105", "007", None, "1.230"),
+    ]
+    assert cells["row"].to_list() == list(range(2, 63))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(LINES),
+        "Variances, 2010\n\n" + "\n".join(LINES),
+        "\n".join(["when,what,σ2,r", *LINES]),
+        FRAME.to_csv(index=False, header=False, sep=";", decimal=","),
+        FRAME.iloc[:, ::-1].to_csv(index=False),
+    ],
+    ids=["bare", "title", "unknown names", "semicolons", "a header of its own"],
+)
+def test_a_setting_names_the_columns_of_a_file_with_no_header(read, text):
+    assert_frame_equal(read(text, header=HEADER), read(CLEAN))
+
+
+@pytest.mark.parametrize("header", ["date,symbol,rv", "date,symbol,rv,ret,more"])
+def test_that_setting_must_name_each_column(read, header):
+    with pytest.raises(DataError, match=r"line 1: 4 fields, and data\.header has [35] names"):
+        read("\n".join(LINES), header=header)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -141,6 +186,8 @@ def test_dates_that_could_be_either_way_round_wait_for_the_setting(read):
         (HEADER, "no row has a positive rv"),
         ("date,symbol,close\n2010-01-04,A,1", "no variance column.*'close'.*data.variance"),
         ("2010-01-04,1.5,2.5\n2010-01-05,1.5,2.5", "no header"),
+        ("Prices\n2010-01-04;A;x;2.5\n2010-01-05;A;x;2.5", "no header.*data.header"),
+        ("1262563200000,1.5,2.5\n1262649600000,1.5,2.5", "no header.*data.header"),
         ("date,high,low,adj close\n2010-01-04,2,1,-0.5", "line 2: adj close '-0.5' is negative"),
         ("symbol,rv\nA,1", "no date column"),
         ("date,rv,RV\n2010-01-04,1,2", "more than one column"),

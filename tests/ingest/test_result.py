@@ -23,6 +23,24 @@ def awkward_prices():
     return pd.concat([frame, frame[:3]]).assign(mood=lambda x: np.sin(x.close), note="=1+1")
 
 
+def test_many_symbols_and_columns_are_summed_up():
+    dates, names = pd.bdate_range("2020-01-06", periods=5), [f"S{number:03}" for number in range(1, 102)]
+    frame = pd.DataFrame(
+        {"date": date, "symbol": name, "rv": (0.1 + number / 1000) ** 2 / 252}
+        for number, name in enumerate(names)
+        for date in dates
+    )
+    result = volsel.ingest(frame.assign(**{f"x{number}": 1.0 for number in range(50)}))
+    result.facts["notes"] = [f"Note {number}." for number in range(100)]
+    text = repr(result)
+    assert [name for name in names if name in text] == names[:5] + names[-5:]
+    assert "101 symbols" in text
+    assert "The median symbol has a volatility of 15.0% a year, and 5 rows" in text
+    assert "x29 and 20 more" in text
+    assert "Note 14.\n(80 more notes" in text
+    assert list(result.summary().index) == names
+
+
 def test_every_row_is_kept_or_counted_under_one_reason():
     facts = volsel.ingest(awkward_prices()).facts
     dropped = {key: count for key in DROPPED if (count := facts["quirks"].get(key))}

@@ -291,3 +291,9 @@ def test_the_real_download_agrees_with_the_same_loans_in_parquet():
         pl.col("id").cast(pl.String).is_in(few["id"].to_list())
     )
     assert_frame_equal(few, read(same).select(few.columns))
+
+
+def test_a_setting_names_the_columns_of_loans_with_no_header(tmp_path):
+    header, _, rows = ONE_LINE_EACH.partition("\n")
+    whole = volsel.ingest(saved(tmp_path, ONE_LINE_EACH)).table
+    assert volsel.ingest(saved(tmp_path, rows), settings={"data.header": header}).table.equals(whole)

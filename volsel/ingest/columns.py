@@ -1,9 +1,12 @@
 """Which column of a table plays which role."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 
 from volsel.errors import DataError
+from volsel.ingest.limits import MOST_COLUMNS
 from volsel.sections import DataConfig
 
 ESTIMATORS = ("parkinson", "garman_klass", "rogers_satchell")
@@ -29,22 +32,12 @@ USUAL_NAMES = {
     "symbol": ("symbol", "ticker", "asset", "instrument", "unique_id", "permno", "ric", "sym", "sym_root"),
     "variance": (*VARIANCE_NAMES, *VOLATILITY_NAMES),
     "returns": ("ret", "log_return", "log_returns", "log_ret", "return", "returns"),
-    "open": ("open", "open_price", "px_open", "otwarcie", "eröffn"),
-    "high": ("high", "high_price", "px_high", "najwyzszy", "najwyższy", "hoch"),
-    "low": ("low", "low_price", "px_low", "najnizszy", "najniższy", "tief"),
+    "open": ("open", "open_price", "px_open", "openprc", "otwarcie", "eröffn"),
+    "high": ("high", "high_price", "px_high", "askhi", "najwyzszy", "najwyższy", "hoch"),
+    "low": ("low", "low_price", "px_low", "bidlo", "najnizszy", "najniższy", "tief"),
     "close": (
-        *(
-            "close",
-            "close_price",
-            "close/last",
-            "px_last",
-            "last",
-            "last_price",
-            "zamkniecie",
-            "zamknięcie",
-            "zuletzt",
-        ),
-        "price",
+        *("close", "close_price", "close/last", "px_last", "last", "last_price", "prc"),
+        *("zamkniecie", "zamknięcie", "zuletzt", "price"),
     ),
     "adjusted_close": ("adj_close", "adjusted_close", "adjusted"),
     "volume": ("volume", "wolumen", "size", "vol"),
@@ -64,14 +57,20 @@ USUAL_MEASURES = (
     *("rk", "rk_th2", "rk_parzen", "rk_twoscale", "medrv", "bv", "bv_ss", "rsv", "rsv_ss"),
     *("rv_ss", "rsv_up", *ESTIMATORS),
 )
-_BESIDE = (
-    " Daily prices need a high and a low. Closes, rates and implied volatilities go beside other data, as in"
-    " --set series.instrument=FILE, series.rate=FILE or series.implied=FILE."
+_NAMES_SHOWN = 30
+_SETTINGS = (
+    "Name them as in --set data.date=COLUMN. Daily variances take data.variance and data.returns. Daily "
+    "prices need a high and a low: data.high, data.low, data.close, data.open and data.volume. Bars or "
+    "trades take data.close and data.time, and any table data.symbol. If each column is a symbol's variance, "
+    "set data.layout=wide and data.variance_unit. Returns or closes go beside variances, in "
+    "data.returns_file, and other series in series.instrument, series.rate or series.implied."
 )
 
 
+@lru_cache(maxsize=2 * MOST_COLUMNS)
 def plain(name: str) -> str:
-    return re.sub(r"^\d\.\s|[\W_]+", "", name.casefold())  # Alpha Vantage numbers its columns
+    composed = unicodedata.normalize("NFC", name).casefold()
+    return re.sub(r"^\d\.\s|[\W_]+", "", composed)  # Alpha Vantage numbers its columns
 
 
 def is_among(name: str, names: Collection[str]) -> bool:
@@ -118,14 +117,23 @@ def matches(header: Sequence[str], config: DataConfig) -> dict[str, list[int]]:
             found[role] = places_of(named, header)
         else:
             found[role] = next((places[name] for name in map(plain, usual) if name in places), [])
+    # `Vol` is as often the volume: surely so beside highs and lows, or where the user says it.
+    is_volume = (found["high"] and found["low"]) or (config.volume and found["volume"] == found["variance"])
+    if is_volume and config.variance is None and found["variance"] == places.get("vol"):
+        found["variance"] = []
     if not found["date"] and config.date is None and header and is_among(header[0], ("", "Unnamed: 0")):
         found["date"] = [0]  # as pandas writes an index that has no name
     return {role: places for role, places in found.items() if places}
 
 
 def describe(header: Sequence[str]) -> str:
-    names = ", ".join(repr(name[:40]) for name in header[:12])
-    return (names or "no columns") + (", ..." if len(header) > 12 else "")
+    names = ", ".join(repr(name[:40]) for name in header[:_NAMES_SHOWN])
+    return (names or "no columns") + (", ..." if len(header) > _NAMES_SHOWN else "")
+
+
+def unknown_layout(origin: str, header: Sequence[str], problem: str) -> DataError:
+    """The one message for a table whose columns are not understood."""
+    return DataError(f"{origin}: {problem}. Its columns are {describe(header)}. {_SETTINGS}")
 
 
 def find_columns(
@@ -139,12 +147,13 @@ def find_columns(
     found, places = matches(header, config), dict[str, int]()
     for role in (*needed, *optional):
         named = getattr(config, role, None)
-        if role not in found and (named is not None or role in needed):
-            wanted = repr(named) if named is not None else f"one of {', '.join(USUAL_NAMES[role])}"
+        if role not in found and named is not None:
             raise DataError(
-                f"{origin}: no {role} column. Looked for {wanted}, and found {describe(header)}. "
-                f"Name it with --set data.{role}=COLUMN." + _BESIDE * (role == "variance" and named is None)
+                f"{origin}: no {role} column. Looked for {named!r}, and found {describe(header)}. "
+                f"Name it with --set data.{role}=COLUMN."
             )
+        if role not in found and role in needed:
+            raise unknown_layout(origin, header, f"no {role} column")
         if role in found:
             place = _only(found[role], header, origin)
             if taken := [other for other in places if places[other] == place]:

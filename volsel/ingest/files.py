@@ -13,11 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from volsel.errors import DataError
-
-GB = 10**9
-LARGEST_FILE = 200 * GB  # packed or unpacked. Only intraday files, which stream, may come near it
-LARGEST_TABLE = 4 * GB  # of one that is held in memory
-MOST_FILES = 100_000
+from volsel.ingest.limits import LARGEST_FILE, LARGEST_TABLE, MOST_FILES, check_count, check_size
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -44,11 +40,6 @@ def _reading(origin: str) -> Iterator[None]:
         yield
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(f"{origin}: cannot be read: {getattr(error, 'strerror', None) or error}.") from None
-
-
-def check_size(origin: str, size: int, limit: int, what: str) -> None:
-    if size > limit:
-        raise DataError(f"{origin}: larger than the limit of {limit / GB:g} GB for {what}. Split it up.")
 
 
 def files_in(path: Path, measured: bool = True) -> list[File]:
@@ -98,8 +89,7 @@ def _tables_among(origin: str, names: list[str]) -> list[str]:
     visible = sorted(name for name in names if not PurePosixPath(name).name.startswith((".", "~$")))
     for suffixes in (_TABLES, (".txt", ".zip")):
         if tables := [name for name in visible if name.lower().endswith(suffixes)]:
-            if len(tables) > MOST_FILES:
-                raise DataError(f"{origin}: holds more than the limit of {MOST_FILES:,} files.")
+            check_count(origin, len(tables), MOST_FILES, "files")
             return tables
     raise DataError(f"{origin}: holds no CSV, Parquet or Excel file.")
 

@@ -1,27 +1,28 @@
 """Which layout a sheet has."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
-from volsel.errors import DataError
 from volsel.ingest import oxford_man
 from volsel.ingest.columns import (
     ESTIMATORS,
     USUAL_NAMES,
     VARIANCE_NAMES,
-    describe,
     is_among,
     matches,
     names_log_returns,
     plain,
+    unknown_layout,
 )
 from volsel.ingest.delimited import DATE_LIKE
 from volsel.ingest.numbers import holds_numbers, parse_numbers, positive
 from volsel.ingest.stamps import is_intraday
-from volsel.ingest.tables import Sheet
+from volsel.ingest.tables import RawTable, Sheet
 from volsel.ingest.wide import VALUE, Fields, by_affixes, by_header_rows, date_place, names_fields, stack
 from volsel.sections import DataConfig
 
@@ -42,10 +43,28 @@ class Layout:
     config: DataConfig
     shape: str = ""  # how the source had columns for each symbol, if it did
     ignored: Sequence[str] = ()  # those of its columns that belonged to none
+    seen: Sequence[str] = ()  # the header as the source has it
 
 
 def layout_of(sheet: Sheet, config: DataConfig, returns_only: bool = False) -> Layout:
-    sheet = with_date(sheet, config)
+    try:
+        return replace(_layout(with_date(sheet, config), config, returns_only), seen=sheet.header)
+    except _UnknownError as problem:
+        raise unknown_layout(sheet.origin, sheet.header, str(problem)) from None
+
+
+def require_variance(layouts: Sequence[Layout]) -> None:
+    if all(layout.kind == RETURNS for layout in layouts):
+        first = layouts[0]
+        problem = f"it holds {first.title} and no daily variance"
+        raise unknown_layout(first.sheet.origin, first.seen, problem)
+
+
+class _UnknownError(Exception):
+    """What keeps a table from having any layout."""
+
+
+def _layout(sheet: Sheet, config: DataConfig, returns_only: bool) -> Layout:
     shape, fields = _fields(sheet, config, returns_only)
     ignored: list[str] = []
     if fields:
@@ -60,6 +79,8 @@ def layout_of(sheet: Sheet, config: DataConfig, returns_only: bool = False) -> L
         if VALUE in sheet.header:
             config = config.model_copy(update={"variance": VALUE})
     kind = RETURNS if returns_only else _kind(sheet, config)
+    if kind == LONG and not config.variance:
+        _check_variance(sheet, config)
     titles = {
         LONG: "daily variances",
         PRICES: "daily prices",
@@ -69,6 +90,15 @@ def layout_of(sheet: Sheet, config: DataConfig, returns_only: bool = False) -> L
     is_version_3 = {"Symbol", "rv5", "close_price", "rk_twoscale"} <= set(sheet.header)
     detail = shape or ("Oxford-Man 0.3, long" if is_version_3 else "long")
     return Layout(kind, f"{titles[kind]} ({detail})", sheet, config, shape, ignored)
+
+
+def _check_variance(sheet: Sheet, config: DataConfig) -> None:
+    found = matches(sheet.header, config)
+    if "variance" not in found:
+        raise _UnknownError("no variance column")
+    name = sheet.header[place := found["variance"][0]]
+    if plain(name) == "vol" and not holds_numbers(sheet.top({name: place}), name):
+        raise _UnknownError(f"no variance column, since {name!r} holds text, such as a volume of 5.1M")
 
 
 def with_date(sheet: Sheet, config: DataConfig) -> Sheet:
@@ -105,7 +135,8 @@ def _kind(sheet: Sheet, config: DataConfig) -> str:
         }
         if is_intraday(sheet.top(places)):
             return INTRADAY
-    if {"high", "low"} <= found.keys() and (not config.variance or is_among(config.variance, ESTIMATORS)):
+    has_range = {"high", "low"} <= found.keys() or (config.high and config.low)
+    if has_range and (not config.variance or is_among(config.variance, ESTIMATORS)):
         return PRICES
     return RETURNS if "variance" not in found and "returns" in found and not config.variance else LONG
 
@@ -128,12 +159,29 @@ def _fields(sheet: Sheet, config: DataConfig, returns_only: bool) -> tuple[str, 
     numeric = [at for at in places if holds_numbers(top, str(at)) and not is_among(header[at], _CALENDAR)]
     # Text beside dates that repeat is a long table's column of symbols. Beside others it is a remark.
     has_symbols = numeric != places and 2 * top.cells["date"].n_unique() <= top.cells.height
-    is_chosen = config.variance and not is_intraday(top)
+    is_chosen = config.high or config.low or (config.variance and not is_intraday(top))
     if config.layout != WIDE and (
         is_chosen or len(numeric) < 2 or has_symbols or names_fields(header, config)
     ):
         return "", {}
+    if config.layout != WIDE and len(numeric) <= _MANY_COLUMNS and _are_bars(top, numeric):
+        raise _UnknownError("it seems to hold one symbol's highs, lows and closes, under unknown names")
     return WIDE, {place: (header[place], VALUE) for place in numeric}
+
+
+def _are_bars(top: RawTable, places: Sequence[int]) -> bool:
+    """Whether one column jumps about between two close ones, as no other symbol's price would."""
+    top = replace(top, cells=top.cells.head(250))
+    columns = pl.DataFrame(
+        positive(parse_numbers(top, str(at), strict=False)).alias(str(at)) for at in places
+    )
+    values = columns.drop_nulls().to_numpy().T
+    for low, close, high in itertools.permutations(values, 3):
+        if (moved := high > low).sum() >= 20 and ((low <= close) & (close <= high)).all():
+            within = (close - low)[moved] / (high - low)[moved]
+            if np.median(high / low) < 1.2 and np.abs(np.diff(within)).mean() > 0.2:
+                return True
+    return False
 
 
 def _has_roles(header: Sequence[str], config: DataConfig, returns_only: bool) -> bool:
@@ -171,10 +219,9 @@ def _of_values(sheet: Sheet, config: DataConfig, returns_only: bool) -> Layout:
     long = symbols.filter(pl.col("rows") >= 20)
     signed = long.filter(pl.col("falls") > 0.2)
     if signed.height and (unsigned := long.filter(pl.col("falls") == 0)).height:
-        raise DataError(
-            f"{sheet.origin}: no variance column among {describe(symbols['symbol'].to_list())}, and no wide "
-            f"panel either, since {signed['symbol'][0]!r} is often negative and {unsigned['symbol'][0]!r} "
-            "never. Name the columns with --set data.variance=COLUMN and --set data.returns=COLUMN."
+        raise _UnknownError(
+            f"no variance column, and no wide panel either, since {signed['symbol'][0]!r} is often negative "
+            f"and {unsigned['symbol'][0]!r} never"
         )
     falls, smooth = (
         cells.select((pl.col(VALUE) < 0).mean()).item() or 0,

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from volsel.ingest.tables import RawTable
+from volsel.ingest.tables import MISSING, RawTable
 
-_MISSING = ["", "-", "--", ".", "na", "n.a.", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"]
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{point}\d+)?$"
 
 
@@ -21,7 +20,7 @@ def parse_numbers(table: RawTable, role: str, strict: bool = True) -> pl.Series:
         if (numbers.is_null() & (text != "")).any():
             numbers = _from_typed_text(text, table, role, strict)
     table.refuse(numbers.is_infinite() & strict, role, "is not finite. Correct it, or leave it empty")
-    return numbers.fill_nan(None)
+    return numbers.fill_nan(None) if numbers.is_nan().any() else numbers  # which spares a copy
 
 
 def positive(numbers: pl.Series) -> pl.Series:
@@ -37,13 +36,16 @@ def as_text(table: RawTable, role: str) -> pl.Series:
 
 
 def is_missing(table: RawTable, role: str) -> pl.Series:
-    return _bare(as_text(table, role)).is_in(_MISSING)
+    return _bare(as_text(table, role)).is_in(MISSING)
 
 
 def holds_numbers(table: RawTable, role: str) -> bool:
     """Whether at least half of the column's values are numbers."""
-    if (dtype := table.cells[role].dtype).is_numeric() or dtype.is_nested():
+    cells = table.cells[role]
+    if (dtype := cells.dtype).is_numeric() or dtype.is_nested():
         return dtype.is_numeric()
+    if dtype == pl.String and 2 * cells.cast(pl.Float64, strict=False).count() >= len(cells):
+        return True  # quickly, for each of a wide panel's thousands
     return 2 * parse_numbers(table, role, strict=False).count() >= (~is_missing(table, role)).sum()
 
 
@@ -82,14 +84,14 @@ def _from_typed_text(text: pl.Series, table: RawTable, role: str, strict: bool) 
     numbers = _with_decimal_point(text.str.strip_suffix("%"), table, role, strict).cast(
         pl.Float64, strict=False
     )
-    table.refuse(numbers.is_null() & ~text.is_in(_MISSING) & strict, role, "is not a number")
+    table.refuse(numbers.is_null() & ~text.is_in(MISSING) & strict, role, "is not a number")
     return (numbers / 100).zip_with(text.str.ends_with("%"), numbers)
 
 
 def _with_decimal_point(text: pl.Series, table: RawTable, role: str, strict: bool) -> pl.Series:
     has_comma = text.str.contains(r"^[-+]?[\d.]*,[\d,.]*\d([e][-+]?\d+)?$")
     # Where semicolons part the columns, a comma in every number is a decimal one.
-    always = table.separator == ";" and (text.str.contains(r"^[-+]?\d+,\d+$") | text.is_in(_MISSING)).all()
+    always = table.separator == ";" and (text.str.contains(r"^[-+]?\d+,\d+$") | text.is_in(MISSING)).all()
     if always or (has_comma & ~text.str.contains(_GROUPED.format(mark=",", point="."))).any():
         grouped = text.str.contains(_GROUPED.format(mark=".", point=","))
         if (grouped & has_comma).any():

@@ -12,6 +12,7 @@ import polars as pl
 from volsel.config import EMBEDDED, configure
 from volsel.conventions import DAYS_A_YEAR, FOR_TRADING, PathLike, as_path
 from volsel.errors import UsageError
+from volsel.ingest.brief import some_names, some_notes
 from volsel.ingest.columns import OTHER, plain
 from volsel.ingest.files import PARQUET
 from volsel.ingest.ingested import CALENDAR, FOLLOWS, IMPLIED_COLUMNS, SOURCE
@@ -25,6 +26,8 @@ from volsel.ingest.recognise import recognised
 from volsel.ingest.sources import Frame, Source
 from volsel.notebook import Account, as_html
 from volsel.writing import replacing
+
+_MOST_LISTED, _AT_EACH_END = 40, 5  # symbols
 
 
 class IngestResult:
@@ -68,24 +71,39 @@ class IngestResult:
         if others := [
             name.removeprefix(OTHER) for name in self._panel.rows.columns if name.startswith(OTHER)
         ]:
-            lines.append(f"Other columns, kept: {', '.join(others)}")
-        lines += [f"Ignored: {', '.join(facts['ignored_columns'])}"] * bool(facts["ignored_columns"])
-        lines += facts["notes"]
+            lines.append(f"Other columns, kept: {some_names(others)}")
+        lines += [f"Ignored: {some_names(facts['ignored_columns'])}"] * bool(facts["ignored_columns"])
+        lines += some_notes(facts["notes"])
         lines += ["These returns are demeaned, so no P&L from them is valid."] * facts["returns_demeaned"]
-        for name in ("volatility", "of_returns"):
-            symbols[name] = [format(value, ".1%") if value == value else "-" for value in symbols[name]]
-        titles = {"volatility": "volatility a year", "of_returns": "of the returns"}
-        symbols = symbols.fillna({"exchange": "unknown"}).rename(columns=titles)
         after = [
             f"{len(symbols):,} symbol{'s' * (len(symbols) > 1)}, {symbols['first'].min()} to "
             f"{symbols['last'].max()}. Of {facts['rows_read']:,} daily rows, {facts['rows_kept']:,} are "
             "kept."
         ]
+        symbols = symbols.fillna({"exchange": "unknown"})
+        if len(symbols) > _MOST_LISTED:
+            after += _overview(symbols)
+            # A wrong unit or price shows at either end.
+            symbols = symbols.sort_values("volatility").iloc[[*range(_AT_EACH_END), *range(-_AT_EACH_END, 0)]]
+        for name in ("volatility", "of_returns"):
+            symbols[name] = [format(value, ".1%") if value == value else "-" for value in symbols[name]]
+        titles = {"volatility": "volatility a year", "of_returns": "of the returns"}
+        symbols = symbols.rename(columns=titles)
         for title, quirks in (("Dropped", DROPPED_BARS | DROPPED), ("Kept, and worth knowing", KEPT)):
             counts = [(facts["quirks"].get(key), what, rule) for key, (what, rule) in quirks.items()]
             found = [f"{count:>12,}  {what}: {rule}" for count, what, rule in counts if count]
             after += [f"{title}:", *found] if found else []
         return lines, symbols, after
+
+
+def _overview(symbols: pd.DataFrame) -> list[str]:
+    rows, exchanges = symbols["rows"], symbols["exchange"].value_counts()
+    return [
+        f"Above are the {_AT_EACH_END} least and most volatile. In Python, summary() lists them all.",
+        f"The median symbol has a volatility of {symbols['volatility'].median():.1%} a year, and "
+        f"{rows.median():,.0f} rows. The fewest are {rows.min():,}, and the most {rows.max():,}.",
+        f"Exchanges: {some_names([f'{code} ({count:,})' for code, count in exchanges.items()])}",
+    ]
 
 
 DataLike = PathLike | Frame | IngestResult

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,24 +11,29 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
-from python_calamine import CalamineError
 
 from volsel.errors import DataError
 from volsel.ingest.columns import holds_returns, is_among, matches, plain
 from volsel.ingest.delimited import read_delimited
-from volsel.ingest.files import GB, PARQUET, WORKBOOKS, File, check_size, files_in, sha256_of
+from volsel.ingest.files import PARQUET, WORKBOOKS, File, files_in, sha256_of
+from volsel.ingest.limits import check_columns
 from volsel.ingest.scope import WHOLE, Scope
 from volsel.ingest.symbols import named_after
 from volsel.ingest.tables import Sheet
+from volsel.ingest.workbooks import read_workbook
 from volsel.sections import DataConfig
 
 Frame = pd.DataFrame | pl.DataFrame | pl.LazyFrame
 Source = Path | Frame
 TextReader = Callable[[File, DataConfig], Sheet]
 
-LARGEST_WORKBOOK = 1 * GB  # unpacked
+_NOT_TEXT = {  # by the first bytes
+    b"PK\x03\x04": "a workbook, or else a zip archive, and not text. Rename it to end in .xlsx, or .zip",
+    b"\xd0\xcf\x11\xe0": "a workbook, and not text. Rename it to end in .xls",
+    b"\x1f\x8b": "packed with gzip, and not text. Rename it to end in .gz",
+}
 _TOP_ROWS = 200
-_CHUNK_ROWS, _WIDE = 250_000, 50  # columns
+_CHUNK_ROWS, _CHUNK_CELLS = 250_000, 7_500_000
 
 
 def sheets_of(source: Source, config: DataConfig, scope: Scope = WHOLE) -> list[Sheet]:
@@ -48,16 +52,17 @@ def sheets_of(source: Source, config: DataConfig, scope: Scope = WHOLE) -> list[
 def _of_frame(source: Frame, config: DataConfig) -> Sheet:
     if isinstance(source, pd.DataFrame):
         starts = range(0, max(len(source), 1), _CHUNK_ROWS)
-        return _from_pandas(
+        sheet = _from_pandas(
             lambda: (source.iloc[at : at + _CHUNK_ROWS] for at in starts), "the frame", config
         )
+        return replace(sheet, count_rows=source.__len__)
     whole = source.lazy().collect()
 
     def chunks(places: Sequence[int]) -> Iterator[pl.DataFrame]:
         frame = whole.select(pl.nth(place).alias(str(place)) for place in places)
         return _numbered(frame.iter_slices(_CHUNK_ROWS) if frame.height else [frame])
 
-    return Sheet("the frame", "", whole.columns, [whole.columns], chunks)
+    return Sheet("the frame", "", whole.columns, [whole.columns], chunks, count_rows=whole.__len__)
 
 
 def sheets_in(
@@ -67,13 +72,17 @@ def sheets_in(
     if file.name.suffix.lower() in WORKBOOKS:
         return _worksheets(file, config, read_text, _TOP_ROWS if top_only else None)
     with file.open() as stream:
-        is_parquet = stream.read(4) == b"PAR1" or file.name.suffix.lower() in PARQUET
-    if not is_parquet:
+        start = stream.read(4)
+    if start != b"PAR1" and file.name.suffix.lower() not in PARQUET:
+        for mark, what in _NOT_TEXT.items():
+            if start.startswith(mark):
+                raise DataError(f"{file.origin}: it is {what}.")
         return [read_text(file, config)]
     sheet = _from_pandas(partial(_parquet_frames, file), file.origin, config)
     with file.open() as stream:
         about = pq.read_metadata(stream)
-    return [replace(sheet, name=file.name.stem, size=8 * about.num_rows * about.num_columns)]
+    size = 8 * about.num_rows * about.num_columns
+    return [replace(sheet, name=file.name.stem, size=size, count_rows=partial(int, about.num_rows))]
 
 
 def _parquet_frames(file: File) -> Iterator[pd.DataFrame]:
@@ -81,9 +90,11 @@ def _parquet_frames(file: File) -> Iterator[pd.DataFrame]:
     with file.open() as stream:
         try:
             parquet = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+            check_columns(file.origin, parquet.metadata.num_columns)
             if not parquet.metadata.num_rows:
                 yield parquet.schema_arrow.empty_table().to_pandas()
-            rows = _CHUNK_ROWS // (5 if parquet.metadata.num_columns > _WIDE else 1)
+            # Each column costs time in every batch, so a very wide table has few.
+            rows = max(min(_CHUNK_ROWS, _CHUNK_CELLS // max(parquet.metadata.num_columns, 1)), 1000)
             for batch in parquet.iter_batches(rows):
                 table = pa.Table.from_batches([batch], parquet.schema_arrow)
                 yield table.to_pandas(date_as_object=False, integer_object_nulls=True)
@@ -135,19 +146,7 @@ def _numbered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 def _worksheets(file: File, config: DataConfig, read_text: TextReader, rows: int | None) -> list[Sheet]:
     """The sheet with the data, and any that is named for returns or prices."""
-    with file.open() as stream:
-        check_size(file.origin, file.size, LARGEST_WORKBOOK, "a workbook")
-        content = io.BytesIO(stream.read())
-        if zipfile.is_zipfile(content):
-            unpacked = sum(member.file_size for member in zipfile.ZipFile(content).infolist())
-            check_size(file.origin, unpacked, LARGEST_WORKBOOK, "an unpacked workbook")
-    try:
-        content.seek(0)
-        book = pd.read_excel(
-            content, None, header=None, dtype=object, engine="calamine", na_filter=False, nrows=rows
-        )
-    except (CalamineError, ValueError) as error:
-        raise DataError(f"{file.origin}: not a readable workbook: {error}.") from None
+    book = read_workbook(file, rows)
     # A cover or a page of notes has few numbers.
     tables = [name for name, cells in book.items() if cells.size and _is_table(cells)] or list(book)[:1]
     returns = [name for name in tables if holds_returns(name)]

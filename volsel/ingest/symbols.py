@@ -1,10 +1,12 @@
 """The symbol of each row: from its column, or else from the file's name."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import polars as pl
 
+from volsel.ingest.limits import MOST_SYMBOLS, check_count
 from volsel.ingest.numbers import as_text
 from volsel.ingest.tables import SYMBOL, RawTable, Sheet
 from volsel.sections import DataConfig
@@ -14,19 +16,28 @@ LONE_SERIES = "series"
 
 def lone_symbol(sheet: Sheet, config: DataConfig) -> str:
     """The name of a series whose table has none."""
-    return config.name or named_after(sheet.name)
+    return unicodedata.normalize("NFC", config.name or named_after(sheet.name))
 
 
 def named_after(file: str) -> str:
     """Less what Investing.com and Stooq add."""
-    return re.sub(r"(?i)[ _]historical[ _]data.*|_d$", "", file).strip() or LONE_SERIES
+    name = re.sub(r"(?i)[ _]historical[ _]data.*|_d$", "", file).strip()
+    return unicodedata.normalize("NFC", name) or LONE_SERIES
 
 
 def symbols_of(table: RawTable, lone: str) -> pl.Series:
     if "symbol" not in table.names:
         return pl.repeat(lone, table.cells.height, dtype=pl.String, eager=True)
-    symbols = as_text(table, "symbol").to_frame("symbol").select(SYMBOL).to_series()
-    distinct = symbols.unique(maintain_order=True)
+    symbols = as_text(table, "symbol").alias("symbol")
+    written = symbols.unique(maintain_order=True)
+    if "label" not in table.names:  # a labelled panel may have an id for each trade
+        advice = (
+            f"Is {table.names['symbol']!r} the column of symbols? Name another with --set data.symbol=COLUMN."
+        )
+        check_count(table.origin, len(written), MOST_SYMBOLS, "symbols", advice)
+    distinct = written.to_frame().select(SYMBOL).to_series()
+    if not distinct.equals(written):
+        symbols = symbols.replace(written, distinct)
     for symbol in distinct:
         if not symbol:
             table.refuse(symbols == "", "symbol", "is empty. Every row needs its symbol")

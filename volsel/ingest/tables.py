@@ -2,16 +2,25 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
 from volsel.errors import DataError
-from volsel.ingest.files import LARGEST_TABLE, check_size
+from volsel.ingest.limits import LARGEST_TABLE, MOST_CELLS, MOST_ROWS, check_columns, check_count, check_size
 
 Chunks = Callable[[Sequence[int]], Iterator[pl.DataFrame]]
 """From places to at least one frame, with a column for each, named by its number, and `row`."""
 
-SYMBOL = pl.col("symbol").cast(pl.String).fill_null("").str.strip_chars_end("\0").str.strip_chars()
+SYMBOL = (
+    pl.col("symbol").cast(pl.String).fill_null("").str.strip_chars_end("\0").str.strip_chars().str.normalize()
+)
+"""Composed, since macOS and some vendors write an accent as a character of its own."""
+
+MISSING = ["", "-", "--", ".", "na", "n.a.", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"]
+
+_SPELT = ("date", "time", "symbol", "label", "known_at")  # roles in which 007 is not 7
+_LARGE = 20_000_000  # bytes
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class RawTable:
     unquoted: Collection[str] = ()  # the roles whose values no error may show
 
     def filter(self, keep: pl.Series) -> "RawTable":
-        return replace(self, cells=self.cells.filter(keep))
+        return self if keep.all(ignore_nulls=False) else replace(self, cells=self.cells.filter(keep))
 
     def error(self, problem: str) -> DataError:
         return DataError(f"{self.origin}: {problem}")
@@ -63,6 +72,10 @@ class Sheet:
     row_word: str = "row"
     separator: str = ""
     without: frozenset[str] = frozenset()  # symbols whose rows are left out
+    count_rows: Callable[[], int] = int  # quickly, with any empty ones. It may stop at `MOST_ROWS`
+
+    def __post_init__(self) -> None:
+        check_columns(self.origin, len(self.header))
 
     def stream(self, places: Mapping[str, int]) -> Iterator[RawTable]:
         names = {role: self.header[place] for role, place in places.items()}
@@ -83,6 +96,35 @@ class Sheet:
         return first if first.cells.height else next((x for x in tables if x.cells.height), first)
 
     def whole(self, places: Mapping[str, int]) -> RawTable:
+        """In a large table, a column of plain numbers comes as floats: text takes 2 to 5 times as much."""
         check_size(self.origin, self.size, LARGEST_TABLE, "a daily table, unpacked")
-        tables = list(self.stream(places))
-        return replace(tables[0], cells=pl.concat([table.cells for table in tables], how="vertical_relaxed"))
+        rows, read = self.count_rows(), set(places.values())
+        check_count(self.origin, rows, MOST_ROWS, "rows for a daily table, one for each symbol and date")
+        check_count(self.origin, rows * len(read), MOST_CELLS, "cells for a daily table")
+        spelt = {place for role, place in places.items() if role in _SPELT}
+        numbers = {str(place) for place in read - spelt if self.size > _LARGE}
+        while True:
+            try:
+                tables = list(
+                    replace(self, chunks=partial(_with_floats, self.chunks, numbers)).stream(places)
+                )
+            except _NotPlainError as found:
+                numbers -= found.columns  # a later "1.234,5" changes what an earlier "1.230" means
+            else:
+                cells = pl.concat([table.cells for table in tables], how="vertical_relaxed")
+                return replace(tables[0], cells=cells)
+
+
+class _NotPlainError(Exception):
+    def __init__(self, columns: set[str]) -> None:
+        self.columns = columns
+
+
+def _with_floats(chunks: Chunks, names: Collection[str], places: Sequence[int]) -> Iterator[pl.DataFrame]:
+    for chunk in chunks(places):
+        texts = [chunk[name] for name in names if chunk[name].dtype == pl.String]
+        floats = [text.cast(pl.Float64, strict=False).fill_nan(None) for text in texts]
+        rest = (text.filter(numbers.is_null()) for text, numbers in zip(texts, floats, strict=True))
+        if typed := {text.name for text in rest if not text.str.to_lowercase().is_in(MISSING).all()}:
+            raise _NotPlainError(typed)
+        yield chunk.with_columns(floats)

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -73,6 +74,7 @@ def _known_fields(config: DataConfig) -> set[str]:
 def by_affixes(names: Mapping[int, str], config: DataConfig) -> Fields:
     """`SPX_rv` beside `SPX_ret`, or `ret SPX` beside plain `SPX`. A column of no such symbol is left out."""
     known = _known_fields(config)
+    names = {place: unicodedata.normalize("NFC", name) for place, name in names.items()}
     fields = {place: pair for place, name in names.items() if (pair := _with_field(name, known))}
     symbols = {symbol for symbol, _ in fields.values()}
     fields |= {place: (name, VALUE) for place, name in names.items() if name in symbols}
@@ -115,7 +117,8 @@ def stack(sheet: Sheet, date: int, fields: Fields) -> Sheet:
     number = {plain(name): 2 + place for place, name in enumerate(names)}
     symbols: dict[str, dict[int, int]] = {}
     for place, (symbol, field) in fields.items():
-        if symbols.setdefault(symbol, {}).setdefault(number[plain(field)], place) != place:
+        own = symbols.setdefault(unicodedata.normalize("NFC", symbol), {})
+        if own.setdefault(number[plain(field)], place) != place:
             raise DataError(
                 f"{sheet.origin}: more than one column is called {sheet.header[place]!r}. Rename one."
             )
@@ -123,19 +126,22 @@ def stack(sheet: Sheet, date: int, fields: Fields) -> Sheet:
     def chunks(wanted: Sequence[int]) -> Iterator[pl.DataFrame]:
         read = {date, *(own[new] for own in symbols.values() for new in wanted if new in own)}
         for chunk in sheet.chunks(sorted(read)):
-            columns = {int(name): chunk[name] for name in chunk.columns if name != "row"}
-            parts = (
-                pl.DataFrame(
-                    {
-                        "row": chunk["row"],
-                        "0": columns[date],
-                        "1": pl.repeat(symbol, chunk.height, eager=True),
-                    }
-                    | {str(new): columns[old] for new, old in own.items() if new in wanted}
-                )
-                for symbol, own in symbols.items()
-            )
-            yield pl.concat(parts, how="diagonal_relaxed")
+            columns = chunk.to_dict()
+            rows = pl.int_range(len(symbols) * chunk.height, eager=True)
+            stacked = {
+                "row": columns["row"].gather(rows % chunk.height),
+                "0": columns[str(date)].gather(rows % chunk.height),
+                "1": pl.Series(list(symbols)).gather(rows // chunk.height),
+            }
+            absent = pl.repeat(None, chunk.height, eager=True)
+            for new in (new for new in wanted if str(new) not in stacked):
+                parts = (columns[str(own[new])] if new in own else absent for own in symbols.values())
+                frames = [part.to_frame(VALUE) for part in parts]
+                stacked[str(new)] = pl.concat(frames, how="vertical_relaxed", rechunk=True).to_series()
+            yield pl.DataFrame(stacked)
+
+    def count_rows() -> int:
+        return sheet.count_rows() * len(symbols)
 
     header = ["date", "symbol", *names]
-    return replace(sheet, header=header, heads=[header], chunks=chunks)
+    return replace(sheet, header=header, heads=[header], chunks=chunks, count_rows=count_rows)

@@ -3,6 +3,7 @@
 import pandas as pd
 import polars as pl
 
+from volsel.ingest.brief import some_names, some_notes
 from volsel.ingest.lending_club.columns import AT_ISSUE, ISSUED, STATUS
 from volsel.ingest.lending_club.table import QUIRKS, Loans
 from volsel.ingest.lending_club.values import STATUSES
@@ -19,11 +20,11 @@ def describe_loans(loans: Loans) -> Account:
     facts, rows = loans.facts, loans.rows
     filled = [name for name in AT_ISSUE if name in rows.columns and rows[name].count()]
     lines = [facts["source"], f"Layout: {facts['layout']}", f"Known at issue: {', '.join(filled)}"]
-    lines += [f"Ignored: {', '.join(facts['ignored_columns'])}"] * bool(facts["ignored_columns"])
+    lines += [f"Ignored: {some_names(facts['ignored_columns'])}"] * bool(facts["ignored_columns"])
     total = (
         f"{facts['rows_kept']:,} loans, issued from {facts['first'][:7]} to {facts['last'][:7]}, with their "
         f"outcomes up to {facts['as_of'][:7]}."
     )
     quirks = [(facts["quirks"][key], what, rule) for key, (what, rule) in QUIRKS.items()]
     counted = [f"{count:>12,}  {what}: {rule}" for count, what, rule in quirks if count]
-    return [*lines, *facts["notes"]], loans_by_year(loans), [total, *counted]
+    return [*lines, *some_notes(facts["notes"])], loans_by_year(loans), [total, *counted]

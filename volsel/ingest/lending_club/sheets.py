@@ -25,6 +25,7 @@ _SEPARATORS = ",;\t|"
 _TOP, _BLOCK = 1 << 18, 1 << 23  # bytes. A block is a quarter full, as a letter may take four
 _BLOCKS_TOGETHER = 12  # small ones stay in the cache while they are split, and large tables parse faster
 _FILES_TRIED = 5
+_MOST_NOTES = 100_000  # a download has a few totals
 _TERM = re.compile(r"(?i)[,;\t|]\W*(36|60)( months)?\W*[,;\t|]")
 
 
@@ -81,9 +82,12 @@ def _read_text(file: File, config: DataConfig) -> Sheet:
     encoding = config.encoding or json.detect_encoding(top[:4])
     lines = re.split(r"\r\n|\r|\n", top.decode(encoding, "replace"))[:HEADER_WITHIN]
     choices = itertools.product(range(len(lines)), _SEPARATORS)
-    line, separator = next((x for x in choices if is_loan_header(cells_of(lines[x[0]], x[1]))), (0, ","))
-    header = cells_of(lines[line], separator)
-    body = _Body(file, encoding, separator, header, line + 1)
+    found = next((x for x in choices if is_loan_header(cells_of(lines[x[0]], x[1]))), None)
+    line, separator = found or (0, max(_SEPARATORS, key=lines[0].count))
+    header, above = cells_of(lines[line], separator), line + 1
+    if config.header and not found:
+        header, above = config.header, 0
+    body = _Body(file, encoding, separator, header, above)
     return Sheet(file.origin, file.name.stem, header, [header], body.chunks, file.size, "row", separator)
 
 
@@ -119,6 +123,7 @@ class _Body:
             if (
                 "\n" in row.text.strip()
                 or row.text[:1].isdigit()
+                or len(notes) > _MOST_NOTES
                 or sum(map(bool, cells_of(row.text, self.separator))) > 1
             ):
                 broken.append(row)

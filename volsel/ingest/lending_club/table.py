@@ -11,13 +11,13 @@ import polars as pl
 
 from volsel.errors import DataError
 from volsel.ingest.columns import describe
-from volsel.ingest.files import LARGEST_TABLE, check_size
 from volsel.ingest.lending_club import columns
 from volsel.ingest.lending_club.columns import AS_OF, ID, ISSUED, LAST_PULLED, STATUS
 from volsel.ingest.lending_club.file_date import with_file_date
 from volsel.ingest.lending_club.months import months_between
 from volsel.ingest.lending_club.sheets import loan_sheets
 from volsel.ingest.lending_club.values import STATUSES, parse_loans
+from volsel.ingest.limits import LARGEST_TABLE, check_size
 from volsel.ingest.sources import Source, sha256_of_file, sha256_of_table
 from volsel.ingest.tables import Sheet
 from volsel.sections import DataConfig
