@@ -122,6 +122,7 @@ def test_two_unicode_spellings_are_one_symbol_in_columns_headers_and_file_names(
     clean = panel([COMPOSED, "Other"], days=40)
     expected, late = read(clean), clean.date > clean.date[20]
     mixed = clean.assign(symbol=clean.symbol.mask(late & (clean.symbol == COMPOSED), DECOMPOSED))
+    mixed.loc[mixed.index[-1], "symbol"] = "\uff2fther"  # a wide O
     pd.testing.assert_frame_equal(read(mixed), expected)
 
     wide = clean.pivot(index="date", columns="symbol")

@@ -108,9 +108,10 @@ def test_a_large_table_holds_floats_unless_a_later_row_changes_their_meaning(tmp
         "Variances, 2010\n\n" + "\n".join(LINES),
         "\n".join(["when,what,σ2,r", *LINES]),
         FRAME.to_csv(index=False, header=False, sep=";", decimal=","),
+        FRAME.to_csv(index=False, header=False, date_format="%b %d, %Y"),
         FRAME.iloc[:, ::-1].to_csv(index=False),
     ],
-    ids=["bare", "title", "unknown names", "semicolons", "a header of its own"],
+    ids=["bare", "title", "unknown names", "semicolons", "dates in words", "a header of its own"],
 )
 def test_a_setting_names_the_columns_of_a_file_with_no_header(read, text):
     assert_frame_equal(read(text, header=HEADER), read(CLEAN))
@@ -187,6 +188,7 @@ def test_dates_that_could_be_either_way_round_wait_for_the_setting(read):
         ("date,symbol,close\n2010-01-04,A,1", "no variance column.*'close'.*data.variance"),
         ("2010-01-04,1.5,2.5\n2010-01-05,1.5,2.5", "no header"),
         ("Prices\n2010-01-04;A;x;2.5\n2010-01-05;A;x;2.5", "no header.*data.header"),
+        ("4 January 2010,1.5,2.5\n5 January 2010,1.5,2.5", "no header"),
         ("1262563200000,1.5,2.5\n1262649600000,1.5,2.5", "no header.*data.header"),
         ("date,high,low,adj close\n2010-01-04,2,1,-0.5", "line 2: adj close '-0.5' is negative"),
         ("symbol,rv\nA,1", "no date column"),

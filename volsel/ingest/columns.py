@@ -67,10 +67,14 @@ _SETTINGS = (
 )
 
 
+def composed(name: str) -> str:
+    """In one of Unicode's spellings. macOS writes an accent apart, and Asian keyboards give wide letters."""
+    return unicodedata.normalize("NFKC", name)
+
+
 @lru_cache(maxsize=2 * MOST_COLUMNS)
 def plain(name: str) -> str:
-    composed = unicodedata.normalize("NFC", name).casefold()
-    return re.sub(r"^\d\.\s|[\W_]+", "", composed)  # Alpha Vantage numbers its columns
+    return re.sub(r"^\d\.\s|[\W_]+", "", composed(name).casefold())  # Alpha Vantage numbers its columns
 
 
 def is_among(name: str, names: Collection[str]) -> bool:

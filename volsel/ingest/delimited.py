@@ -26,7 +26,10 @@ _NAMES_TRIED = 1000
 _LOOKS_LIKE_DATA = re.compile(r"^\d|\d[.,]\d{3}|\d[eE]-\d")
 DATE_LIKE = re.compile(r"\d{1,4}[-/.](\d\d?|[A-Za-z]{3,9})[-/.]\d{1,4}|(19|20)\d{6}\b")
 _MONTH, _TERM = re.compile(r"[A-Z][a-z]{2}-\d+|\d+-[A-Z][a-z]{2}"), re.compile(r"(36|60) months")
-_UNIX_TIME = re.compile(r"\d{10,19}(\.\d+)?$")
+# Also a Unix time, and a date in words.
+_ANY_DATE = re.compile(
+    DATE_LIKE.pattern + r"|\d{10,19}(\.\d+)?$|(\w+,? )?(\d\d? [A-Za-z]+|[A-Za-z.]+ \d\d?,?) \d{4}\b"
+)
 _NUMBER = re.compile(r"[-+−(]?[$€£]?\.?\d[\d.,eE+-]*%?\)?")
 
 
@@ -128,8 +131,8 @@ def _is_data(row: Sequence[str]) -> bool:
     """Whether it cannot be a header. One may hold numbers, such as CRSP's for its stocks, but no date."""
     if any(map(_MONTH.fullmatch, row)) and any(map(_TERM.fullmatch, row)):  # a loan
         return _has_values(row)
-    values = sum(_has_values([cell]) for cell in row)
-    is_dated = any(DATE_LIKE.match(cell) or _UNIX_TIME.match(cell) for cell in row)
+    values = sum(bool(_NUMBER.fullmatch(cell) or _ANY_DATE.match(cell)) for cell in row)
+    is_dated = any(map(_ANY_DATE.match, row))
     return 1 < values == len(row) or (is_dated and values > 1 and 2 * values >= sum(map(bool, row)))
 
 
@@ -180,7 +183,7 @@ def _first_row(top: Sequence[str], width: int, origin: str) -> tuple[int, str]:
             if (
                 len(row) >= width
                 and not any(row[width:])
-                and (_is_data(row) or any(map(DATE_LIKE.match, row)))
+                and (_is_data(row) or any(map(_ANY_DATE.match, row)))
             ):
                 return line, separator
         if found := [len(row) for row in rows.values() if _is_data(row)]:

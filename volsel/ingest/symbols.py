@@ -1,11 +1,11 @@
 """The symbol of each row: from its column, or else from the file's name."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
 import polars as pl
 
+from volsel.ingest.columns import composed
 from volsel.ingest.limits import MOST_SYMBOLS, check_count
 from volsel.ingest.numbers import as_text
 from volsel.ingest.tables import SYMBOL, RawTable, Sheet
@@ -16,13 +16,13 @@ LONE_SERIES = "series"
 
 def lone_symbol(sheet: Sheet, config: DataConfig) -> str:
     """The name of a series whose table has none."""
-    return unicodedata.normalize("NFC", config.name or named_after(sheet.name))
+    return composed(config.name or named_after(sheet.name))
 
 
 def named_after(file: str) -> str:
     """Less what Investing.com and Stooq add."""
     name = re.sub(r"(?i)[ _]historical[ _]data.*|_d$", "", file).strip()
-    return unicodedata.normalize("NFC", name) or LONE_SERIES
+    return composed(name) or LONE_SERIES
 
 
 def symbols_of(table: RawTable, lone: str) -> pl.Series:

@@ -13,9 +13,14 @@ Chunks = Callable[[Sequence[int]], Iterator[pl.DataFrame]]
 """From places to at least one frame, with a column for each, named by its number, and `row`."""
 
 SYMBOL = (
-    pl.col("symbol").cast(pl.String).fill_null("").str.strip_chars_end("\0").str.strip_chars().str.normalize()
+    pl.col("symbol")
+    .cast(pl.String)
+    .fill_null("")
+    .str.strip_chars_end("\0")
+    .str.strip_chars()
+    .str.normalize("NFKC")
 )
-"""Composed, since macOS and some vendors write an accent as a character of its own."""
+"""Spelt as `columns.composed` would."""
 
 MISSING = ["", "-", "--", ".", "na", "n.a.", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"]
 

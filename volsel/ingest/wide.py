@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from volsel.errors import DataError
 from volsel.ingest.columns import (
     USUAL_MEASURES,
     USUAL_NAMES,
+    composed,
     is_symbol_role,
     matches,
     plain,
@@ -74,7 +74,7 @@ def _known_fields(config: DataConfig) -> set[str]:
 def by_affixes(names: Mapping[int, str], config: DataConfig) -> Fields:
     """`SPX_rv` beside `SPX_ret`, or `ret SPX` beside plain `SPX`. A column of no such symbol is left out."""
     known = _known_fields(config)
-    names = {place: unicodedata.normalize("NFC", name) for place, name in names.items()}
+    names = {place: composed(name) for place, name in names.items()}
     fields = {place: pair for place, name in names.items() if (pair := _with_field(name, known))}
     symbols = {symbol for symbol, _ in fields.values()}
     fields |= {place: (name, VALUE) for place, name in names.items() if name in symbols}
@@ -117,7 +117,7 @@ def stack(sheet: Sheet, date: int, fields: Fields) -> Sheet:
     number = {plain(name): 2 + place for place, name in enumerate(names)}
     symbols: dict[str, dict[int, int]] = {}
     for place, (symbol, field) in fields.items():
-        own = symbols.setdefault(unicodedata.normalize("NFC", symbol), {})
+        own = symbols.setdefault(composed(symbol), {})
         if own.setdefault(number[plain(field)], place) != place:
             raise DataError(
                 f"{sheet.origin}: more than one column is called {sheet.header[place]!r}. Rename one."
