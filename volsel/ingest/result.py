@@ -43,9 +43,15 @@ class IngestResult:
 
     def summary(self) -> pd.DataFrame:
         """Each symbol's dates, and its annualised volatility: by its variance, and by its returns."""
-        rv, ret = pl.col("rv"), pl.col("ret")
-        volatilities = self._panel.rows.group_by("symbol").agg(
-            volatility=(DAYS_A_YEAR * rv.mean()).sqrt(), of_returns=(DAYS_A_YEAR * (ret**2).mean()).sqrt()
+        variances = self._panel.rows.select("symbol", volatility="rv", of_returns=pl.col("ret") ** 2)
+        # A slice at a time, since grouping by text takes more memory than the rows do.
+        sums = pl.concat(
+            rows.group_by("symbol").agg(pl.all().sum(), pl.all().count().name.suffix("_days"))
+            for rows in variances.iter_slices(250_000)
+        )
+        volatilities = sums.group_by("symbol").agg(
+            (DAYS_A_YEAR * pl.sum(name) / pl.sum(f"{name}_days")).sqrt().fill_nan(None).alias(name)
+            for name in ("volatility", "of_returns")
         )
         symbols = pl.DataFrame(self.facts["symbols"], schema_overrides={"exchange": pl.String})
         return symbols.join(volatilities, on="symbol", maintain_order="left").to_pandas().set_index("symbol")
