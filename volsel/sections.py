@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+import unicodedata
 import zoneinfo
 from typing import Annotated, Any, Literal
 
@@ -114,6 +115,7 @@ Month = Annotated[Date, BeforeValidator(_first_day)]
 
 _Keyword = BeforeValidator(keyword)
 _Yearly = BeforeValidator(_yearly)
+_Symbol = Annotated[str, AfterValidator(lambda name: unicodedata.normalize("NFKC", name))]
 _Names = Annotated[list[str], BeforeValidator(listed)]
 _Moves = Annotated[list[str], BeforeValidator(_moves)]
 
@@ -167,7 +169,7 @@ class DataConfig(Section):
     real_moves: _Moves = []
     vouch: _Names = []
     exchange: str | None = None
-    exchanges: dict[str, str] = {}
+    exchanges: dict[_Symbol, str] = {}
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
     stamps: Annotated[Literal["start", "end"], _Keyword] | None = None
     minutes: int = Field(default=5, ge=1, le=60)
@@ -179,7 +181,7 @@ class SeriesConfig(Section):
     file: str | None = None
     kind: Annotated[Literal["implied", "rate", "instrument"], _Keyword] | None = None
     column: str | None = None
-    symbols: _Names | None = None
+    symbols: Annotated[list[_Symbol], BeforeValidator(listed)] | None = None
     unit: Annotated[Literal["percent", "decimal"], _Keyword] | None = None
     basis: Annotated[Literal["discount", "yield"], _Keyword] | None = None
     day_first: bool | None = None

@@ -134,3 +134,16 @@ def test_two_unicode_spellings_are_one_symbol_in_columns_headers_and_file_names(
         rows.to_csv(tmp_path / folder / f"{name}.csv", index=False)
     assert_from_prices(found := read(tmp_path / "a", tmp_path / "b"))
     assert set(found.symbol) == {COMPOSED}
+
+
+def test_closes_with_no_variance_are_refused_with_their_columns_and_the_settings():
+    closes = PRICES[["date", "close"]].set_axis(["date", "AAA"], axis=1).assign(BBB=PRICES.close[::-1].values)
+    with pytest.raises(
+        DataError, match=r"no daily variance\. Its columns are 'date', 'AAA', 'BBB'.*data\.high"
+    ):
+        read(closes)
+
+
+def test_a_setting_may_spell_a_symbol_either_way():
+    found = read(panel([COMPOSED], days=40), exchanges={DECOMPOSED: "24/7"})
+    assert set(found.exchange_calendar) == {"24/7"}

@@ -23,7 +23,7 @@ QUICKER = {
     "benchmark": [*SMALL, "--seeds", "1", "--methods", "soft-abstain"],
 }
 # These need a server, a cluster or real data. Other tests run their like, and here they are only parsed.
-NEEDS_MORE = re.compile(r"volsel download|--scheduler|mnist-fashion|backtests/")
+NEEDS_MORE = re.compile(r"volsel download|--scheduler|mnist-fashion|backtests/|--device cuda")
 AFTER = {"monitoring.md": "daily-job.md"}
 
 

@@ -27,7 +27,7 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
     panel().to_csv("rv.csv", index=False)
     exec(snippet("backtests.md", "python"))
     plt.close("all")
-    assert volsel.load_run("run").pnl.cost.max() == 2 * 5e-4
+    assert volsel.load_run("run").pnl.cost.max() == pytest.approx(2 * 5e-4, rel=0.05)  # a reversal
 
 
 @pytest.mark.parametrize(

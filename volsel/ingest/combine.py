@@ -29,11 +29,6 @@ def combine(parts: Sequence[Part], named_returns: bool) -> tuple[pl.DataFrame, d
     """
     main = [number for number, part in enumerate(parts) if "rv" in part.days.columns]
     beside = [number for number in range(len(parts)) if number not in main]
-    if not main:
-        raise DataError(
-            f"{parts[0].origin}: holds {parts[0].title} and no daily variance. Give it beside a file of "
-            "variances, or give highs and lows. If these are variances, add --set data.variance_unit=UNIT."
-        )
     days = _distinct(parts, main)
     counts = {"duplicates": sum(parts[number].days.height for number in main) - days.height, "rows_added": 0}
     if clash := case_clash(days["symbol"].unique(maintain_order=True)):

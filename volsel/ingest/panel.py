@@ -25,7 +25,8 @@ from volsel.ingest.daily import Part, read_days
 from volsel.ingest.exchanges import across_absent_sessions, settle_exchanges
 from volsel.ingest.ingested import IMPLIED_COLUMNS, REALIZED, SOURCE
 from volsel.ingest.intraday import read_intraday
-from volsel.ingest.layouts import INTRADAY, RETURNS, layout_of
+from volsel.ingest.layouts import INTRADAY, RETURNS, layout_of, require_variance
+from volsel.ingest.limits import MOST_ROWS, check_count
 from volsel.ingest.markets import check_symbols
 from volsel.ingest.needs import Needs
 from volsel.ingest.quirks import (
@@ -194,14 +195,19 @@ def _parts(sources: Iterable[Source], config: DataConfig, needs: Needs) -> list[
         )
         sheets = sheets_of(Path(config.returns_file), beside, scope)
         layouts += [layout_of(sheet, beside, returns_only=True) for sheet in sheets]
+    require_variance(layouts)
     alone = sum(layout.kind != RETURNS for layout in layouts) == 1 and not scope.without
+    rows = 0
     for layout in (layout for layout in layouts if layout.kind != INTRADAY):
         with scope.reading(named_after(layout.sheet.name)):
             parts.append(read_days(layout, needs.others, alone, scope))
+        rows += parts[-1].days.height * (layout.kind != RETURNS)
+        check_count(f"the data up to {layout.sheet.origin}", rows, MOST_ROWS, "daily rows")
     if intraday := [layout for layout in layouts if layout.kind == INTRADAY]:
         part = read_intraday(intraday, config, scope)
         parts.append(replace(part, days=part.days.filter(scope.is_whole or pl.col("date") <= scope.last)))
-    if not (filled := [part for part in parts if part.days.height or scope.is_whole]):
+    filled = [part for part in parts if part.days.height or scope.is_whole]
+    if not any("rv" in part.days.columns for part in filled):
         raise NoRowsError(f"{parts[0].origin}: has no row up to {scope.last}.")
     return filled
 
