@@ -117,7 +117,8 @@ _Keyword = BeforeValidator(keyword)
 _Yearly = BeforeValidator(_yearly)
 _Symbol = Annotated[str, AfterValidator(lambda name: unicodedata.normalize("NFKC", name))]
 _Names = Annotated[list[str], BeforeValidator(listed)]
-_Moves = Annotated[list[str], BeforeValidator(_moves)]
+_Symbols = Annotated[list[_Symbol], BeforeValidator(listed)]
+_Moves = Annotated[list[_Symbol], BeforeValidator(_moves)]
 
 Abstained = Literal["flat", "last", "trailing"]
 
@@ -167,7 +168,7 @@ class DataConfig(Section):
     splits: bool = True
     split_dates: _Moves = []
     real_moves: _Moves = []
-    vouch: _Names = []
+    vouch: _Symbols = []
     exchange: str | None = None
     exchanges: dict[_Symbol, str] = {}
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
@@ -181,7 +182,7 @@ class SeriesConfig(Section):
     file: str | None = None
     kind: Annotated[Literal["implied", "rate", "instrument"], _Keyword] | None = None
     column: str | None = None
-    symbols: Annotated[list[_Symbol], BeforeValidator(listed)] | None = None
+    symbols: _Symbols | None = None
     unit: Annotated[Literal["percent", "decimal"], _Keyword] | None = None
     basis: Annotated[Literal["discount", "yield"], _Keyword] | None = None
     day_first: bool | None = None

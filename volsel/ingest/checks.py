@@ -4,20 +4,22 @@ An impossible value is never used: it is set aside and counted, or the data is r
 with it. What is used of a row depends on that row and earlier ones alone.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from volsel.conventions import KEY
+from volsel.conventions import KEY, PRICE_PATH
 from volsel.errors import DataError
 from volsel.ingest.bars import without_wild_prices
+from volsel.ingest.batches import in_batches, symbol_batches
 from volsel.ingest.columns import MEASURE
 from volsel.ingest.doubts import UNIT, notes_on, settle
 from volsel.ingest.ingested import IMPLIED_COLUMNS, REALIZED, SOURCE
 from volsel.ingest.jumps import JUMPS, describe_jump, jumps_in
 from volsel.ingest.price_path import STEP, with_path, with_stored_steps
-from volsel.ingest.quirks import clean, is_filler
+from volsel.ingest.quirks import clean, count_across_symbols, is_filler
 from volsel.ingest.splits import with_returns
 from volsel.sections import DataConfig
 
@@ -36,13 +38,35 @@ class Checked:
     notes: list[str]
 
 
-def check_prices(days: pl.DataFrame, config: DataConfig) -> pl.DataFrame:
-    """Distinct rows in order of symbol and date, with their returns. The variance's unit is told by those."""
+def returns_of(days: pl.DataFrame, config: DataConfig) -> pl.DataFrame:
+    """Each row's variance beside its return, by which the variance's unit is told."""
+    return in_batches(days, lambda its: _priced(its, config).select(*KEY, "rv", "ret"))
+
+
+def _priced(days: pl.DataFrame, config: DataConfig) -> pl.DataFrame:
     return with_returns(without_wild_prices(days, _is_unvouched(config)))
 
 
-def check_days(days: pl.DataFrame, config: DataConfig, is_whole: bool) -> Checked:
-    """The rows of `check_prices`. In a part of the data, as the daily job reads, no jump is refused."""
+def check_days(days: pl.DataFrame, config: DataConfig, is_whole: bool, kept: Sequence[str]) -> Checked:
+    """From distinct rows in order of symbol and date, to the `kept` columns of those that can be forecast.
+
+    In a part of the data, as the daily job reads, no jump is refused.
+    """
+    rows, dropped, jumps, steps, counts = [], [], [], [], Counter[str]()
+    for batch in symbol_batches(days):
+        checked, large_steps = _checked(_priced(batch, config), config, is_whole)
+        rows.append(checked.rows.select(name for name in (*kept, PRICE_PATH) if name in checked.rows.columns))
+        dropped.append(checked.dropped)
+        jumps.append(checked.jumps)
+        steps.append(large_steps)
+        counts.update(checked.counts)
+    whole = pl.concat(rows, how="diagonal")
+    counts.update(count_across_symbols(whole))
+    return Checked(whole, pl.concat(dropped), pl.concat(jumps), dict(counts), notes_on(pl.concat(steps)))
+
+
+def _checked(days: pl.DataFrame, config: DataConfig, is_whole: bool) -> tuple[Checked, pl.DataFrame]:
+    """Also gives the steps that are worth a note."""
     # A range is a ratio of prices, and has no unit to change.
     has_unit = pl.col(SOURCE).fill_null(REALIZED) == REALIZED
     days = days.with_columns(is_judged=_is_unvouched(config))
@@ -60,7 +84,8 @@ def check_days(days: pl.DataFrame, config: DataConfig, is_whole: bool) -> Checke
     dropped = days.select(*KEY, "rv", "why").join(rows.select(KEY), on=KEY, how="anti")
     counts["wild_closes"] = int(days["wild_close"].sum())
     jumps = pl.concat([jumps, of_returns, of_measures])
-    return Checked(with_path(rows, steps.select(*KEY, *STEP)), dropped, jumps, counts, notes_on(steps))
+    checked = Checked(with_path(rows, steps.select(*KEY, *STEP)), dropped, jumps, counts, [])
+    return checked, steps.filter(pl.col("move").is_not_null() | pl.col("doubt").is_not_null())
 
 
 def check_columns(

@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from volsel.conventions import KEY, SINCE_OPEN
 from volsel.errors import DataError
+from volsel.ingest.batches import symbol_batches
 from volsel.ingest.columns import MEASURE, OTHER
 from volsel.ingest.daily import Part
 from volsel.ingest.ingested import CALENDAR, FOLLOWS, SOURCE
 from volsel.ingest.prices import BELOW_ZERO
 from volsel.ingest.symbols import case_clash
 
-_EVERY_COLUMN = pl.DataFrame(
-    schema={
-        **dict.fromkeys(("rv", "ret", "open", "close", "adjusted_close", "volume", "split"), pl.Float64),
-        **dict.fromkeys(("high", "low", BELOW_ZERO, SINCE_OPEN), pl.Float64),
-        **dict.fromkeys(("why", CALENDAR, SOURCE), pl.String),
-        **dict.fromkeys(("may_split", "strict_calendar", FOLLOWS), pl.Boolean),
-    }
-)
+_EVERY_COLUMN = {
+    **dict.fromkeys(("rv", "ret", "open", "high", "low", "close", "adjusted_close"), pl.Float64),
+    **dict.fromkeys(("volume", "split", BELOW_ZERO, SINCE_OPEN), pl.Float64),
+    **dict.fromkeys(("why", CALENDAR, SOURCE), pl.String),
+    **dict.fromkeys(("may_split", "strict_calendar", FOLLOWS), pl.Boolean),
+}
 
 
 def combine(parts: Sequence[Part], named_returns: bool) -> tuple[pl.DataFrame, dict[str, int]]:
@@ -35,9 +35,10 @@ def combine(parts: Sequence[Part], named_returns: bool) -> tuple[pl.DataFrame, d
         raise DataError(
             f"the symbols {clash[0]!r} and {clash[1]!r} differ only in letter case. Use one spelling."
         )
-    _refuse_mixed_units(days, parts)
-    stale = (pl.col("open") == pl.col("close").shift()).over("symbol")
-    counts["stale_opens"] = days.filter(stale & (pl.col("rv") > 0)).height
+    for batch in symbol_batches(days) if len(main) > 1 else ():
+        _refuse_mixed_units(batch, parts)
+    stale = (pl.col("open") == pl.col("close").shift()) & (pl.col("symbol") == pl.col("symbol").shift())
+    counts["stale_opens"] = days.select((stale & (pl.col("rv") > 0)).sum()).item()
     if beside:
         joined = _with_returns(days, _distinct(parts, beside), parts[beside[0]].origin, named_returns)
         days, counts["rows_added"] = joined, joined.height - days.height
@@ -45,9 +46,24 @@ def combine(parts: Sequence[Part], named_returns: bool) -> tuple[pl.DataFrame, d
 
 
 def _distinct(parts: Sequence[Part], numbers: Sequence[int]) -> pl.DataFrame:
-    frames = [_EVERY_COLUMN, *(parts[number].days.with_columns(part=number) for number in numbers)]
-    rows = pl.concat(frames, how="diagonal_relaxed").sort(*KEY, "part", "row")
-    if not rows.select(KEY).is_duplicated().any():
+    rows = pl.concat(
+        (parts[number].days.with_columns(part=number) for number in numbers), how="diagonal_relaxed"
+    )
+    symbol, date = pl.col("symbol"), pl.col("date")
+    is_later = (symbol > symbol.shift()) | ((symbol == symbol.shift()) & (date > date.shift()))
+    if not rows.select(is_later.all()).item():
+        # By one number, stably: to sort by text takes several times the table's size.
+        number = symbol.cast(pl.Enum(rows["symbol"].unique().sort())).to_physical().cast(pl.Int64)
+        rows = rows[
+            np.argsort(
+                rows.select(number * 2**20 + date.cast(pl.Int64)).to_series().to_numpy(), kind="stable"
+            )
+        ]
+    # Only now: a column of one value takes no memory until its rows are moved.
+    rows = rows.with_columns(
+        pl.lit(None, kind).alias(x) for x, kind in _EVERY_COLUMN.items() if x not in rows.columns
+    )
+    if rows.select(is_later.all()).item():
         return rows
     # Where two copies of a day differ in a further column alone, neither value is believed.
     further = pl.selectors.starts_with(MEASURE, OTHER).as_expr()

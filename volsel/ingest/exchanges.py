@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from volsel.conventions import MAX_GAP
+from volsel.conventions import KEY, MAX_GAP
 from volsel.errors import DataError
+from volsel.ingest.batches import each_symbol, in_batches
 from volsel.ingest.holidays import (
     EVERY_DAY,
     YEAR_OF_ROWS,
@@ -19,6 +20,7 @@ from volsel.ingest.holidays import (
 from volsel.ingest.ingested import CALENDAR
 from volsel.ingest.markets import exchange_code, exchanges_of, is_known_index, rows_on, sessions_of
 from volsel.ingest.needs import Needs
+from volsel.ingest.symbols import symbol_key
 from volsel.sections import DataConfig
 
 _HABITUAL = 0.1  # of the last 250 rows
@@ -28,7 +30,8 @@ def settle_exchanges(
     rows: pl.DataFrame, config: DataConfig, needs: Needs
 ) -> tuple[dict[str, str | None], list[str]]:
     """For rows in order of symbol and date: as named, ingested or else inferred. Also gives notes."""
-    found = dict(rows.select("symbol", CALENDAR).drop_nulls().unique().rows())
+    found = dict(each_symbol(rows, pl.col(CALENDAR).drop_nulls().last()).drop_nulls().rows())
+    rows = rows.select(KEY)
     exchanges = {
         symbol: code or (exchange_code(found[symbol]) if symbol in found else None)
         for symbol, code in exchanges_of(rows["symbol"].unique(maintain_order=True), config).items()
@@ -38,18 +41,18 @@ def settle_exchanges(
         refuse_shifted_dates(rows, exchanges | inferred)
         refuse_contradicted(rows, exchanges, config)
         return exchanges | inferred, _described(inferred)
-    fitted = {symbol.casefold(): code for symbol, code in needs.fitted.items()}
+    fitted = {symbol_key(symbol): code for symbol, code in needs.fitted.items()}
     # A model that took no exchange from its own symbols' suffixes takes none from a new symbol's.
     reads_suffixes = all(code or not exchange_by_suffix(symbol) for symbol, code in fitted.items())
     for symbol, code in exchanges.items():
         by_suffix = exchange_by_suffix(symbol) if reads_suffixes else None
-        exchanges[symbol] = fitted.get(symbol.casefold(), code or by_suffix)
+        exchanges[symbol] = fitted.get(symbol_key(symbol), code or by_suffix)
     refuse_shifted_dates(rows, exchanges)
     return exchanges, []
 
 
 def dates_by_symbol(rows: pl.DataFrame) -> Iterator[tuple[str, Dates]]:
-    each = rows.group_by("symbol", maintain_order=True).agg("date")
+    each = each_symbol(rows, pl.col("date"))
     return zip(each["symbol"], (dates.to_numpy() for dates in each["date"]), strict=True)
 
 
@@ -57,7 +60,7 @@ def _inferred(rows: pl.DataFrame, every_date: pl.Series, config: DataConfig, nee
     """A symbol's first year counts only if no forecast precedes its end, as with one that starts the data."""
     if not rows.height:
         return {}
-    first, last = every_date.sort()[[0, -1]]
+    first, last = every_date.to_frame().select(first=pl.min("date"), last=pl.max("date")).row(0)
     first_forecast = needs.first_forecast(first, last) if needs.first_forecast else first
     found = {}
     for symbol, dates in dates_by_symbol(rows):
@@ -115,11 +118,10 @@ def across_absent_sessions(
     skips = pl.col("absent") & pl.col("consecutive")
     recent = skips.cast(pl.Int64).rolling_sum(250, min_samples=1)
     habitual = (recent > _HABITUAL * (pl.int_range(pl.len()) + 1).clip(100, 250)).over("symbol")
-    broken = (
-        rows.with_columns(absent=absent)
-        .select(skips & (habitual | pl.col("strict_calendar").fill_null(False)))
-        .to_series()
-    )
+    broken = in_batches(
+        rows.with_columns(absent=absent),
+        lambda its: its.select(skips & (habitual | pl.col("strict_calendar").fill_null(False))),
+    ).to_series()
     return rows.with_columns(consecutive=pl.col("consecutive") & ~broken), int(broken.sum())
 
 
@@ -133,15 +135,8 @@ def refuse_shifted_dates(rows: pl.DataFrame, exchanges: Mapping[str, str | None]
     for mine, sessions in _sessions(rows, exchanges):
         shut[mine] = ~np.isin(dates[mine].astype(np.int64), sessions.astype(np.int64))
     weekday = pl.col("date").dt.weekday()
-    counts = (
-        rows.with_columns(shut=shut)
-        .group_by("symbol", maintain_order=True)
-        .agg(
-            pl.len(),
-            Saturdays=(pl.col("shut") & (weekday == 6)).sum(),
-            Sundays=(pl.col("shut") & (weekday == 7)).sum(),
-        )
-    )
+    saturdays, sundays = ((pl.col("shut") & (weekday == day)).sum() for day in (6, 7))
+    counts = each_symbol(rows.with_columns(shut=shut), pl.len(), Saturdays=saturdays, Sundays=sundays)
     for one, other in (("Saturdays", "Sundays"), ("Sundays", "Saturdays")):
         shifted = counts.filter(pl.col(one) > pl.col(other) + 5 + pl.col("len") / 40)
         if shifted.height:

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from volsel.conventions import CASH_RATE, PRICE_PATH, SINCE_OPEN
+from volsel.conventions import CASH_RATE, SINCE_OPEN
 from volsel.errors import DataError
 from volsel.ingest.as_of import join_series
 from volsel.ingest.checks import (
@@ -16,14 +16,14 @@ from volsel.ingest.checks import (
     about_jumps,
     check_columns,
     check_days,
-    check_prices,
     implied_columns,
+    returns_of,
 )
 from volsel.ingest.columns import ESTIMATORS, MEASURE, OTHER, VOLATILITY_NAMES, describe, is_among
 from volsel.ingest.combine import combine
 from volsel.ingest.daily import Part, read_days
 from volsel.ingest.exchanges import across_absent_sessions, settle_exchanges
-from volsel.ingest.ingested import IMPLIED_COLUMNS, REALIZED, SOURCE
+from volsel.ingest.ingested import CALENDAR, IMPLIED_COLUMNS, REALIZED, SOURCE
 from volsel.ingest.intraday import read_intraday
 from volsel.ingest.layouts import INTRADAY, RETURNS, layout_of, require_variance
 from volsel.ingest.limits import MOST_ROWS, check_count
@@ -82,6 +82,7 @@ def read_panel(
     )
     parts = _parts(sources, config, needs)
     days, counts = combine(parts, named_returns=config.returns_file is not None)
+    parts = [replace(part, days=part.days.clear()) for part in parts]  # or their rows would stay in memory
     main = [part for part in parts if "rv" in part.days.columns]
     origin = main[0].origin + (f" and {len(main) - 1:,} more" if len(main) > 1 else "")
     notes = [note for part in parts for note in part.notes]
@@ -91,33 +92,25 @@ def read_panel(
     if not (days["rv"] > 0).any():
         name = main[0].columns["variance"]
         raise DataError(f"{origin}: no row has a positive {'range' if name in ESTIMATORS else name}.")
-    days = check_prices(days, config)
     days, unit_notes, is_variance = _in_daily_variance(days, parts, config, needs.exact_unit)
 
     check_named_symbols(config, needs, days["symbol"].unique().to_list())
-    checked = check_days(days, config, needs.scope.is_whole)
+    measures = {role: name for part in main for role, name in part.measures.items()}
+    kept = [name for name in days.columns if name in IMPLIED_COLUMNS or name.startswith(OTHER)]
+    kept += [name for name in (SINCE_OPEN, CASH_RATE) if name in days.columns and days[name].count()]
+    columns = ["date", "symbol", "rv", *measures, "ret", "after_hole", "consecutive", SOURCE, *kept]
+    checked = check_days(days, config, needs.scope.is_whole, [*columns, CALENDAR, "strict_calendar"])
+    rows_read, demeaned = days.height, returns_are_demeaned(days)
+    del days  # as large as the panel
     rows, quirks = checked.rows, checked.counts
-    if quirks["non_positive"] > _MOST_NON_POSITIVE * days.height:
+    if quirks["non_positive"] > _MOST_NON_POSITIVE * rows_read:
         raise DataError(
             f"{origin}: {main[0].columns['variance']} is not positive on {quirks['non_positive']:,} of "
-            f"{days.height:,} rows. Give the variance itself, not its log, and with all its digits."
+            f"{rows_read:,} rows. Give the variance itself, not its log, and with all its digits."
         )
     exchanges, exchange_notes = settle_exchanges(rows, config, needs)
     rows, quirks["absent_sessions"] = across_absent_sessions(rows, exchanges)
-    measures = {role: name for part in main for role, name in part.measures.items()}
-    kept = [name for name in rows.columns if name in (*IMPLIED_COLUMNS, PRICE_PATH) or name.startswith(OTHER)]
-    kept += [name for name in (SINCE_OPEN, CASH_RATE) if name in rows.columns and rows[name].count()]
-    rows = rows.select(
-        "date",
-        "symbol",
-        "rv",
-        *measures,
-        "ret",
-        "after_hole",
-        "consecutive",
-        pl.col(SOURCE).fill_null(REALIZED),
-        *kept,
-    )
+    rows = rows.drop(CALENDAR, "strict_calendar").with_columns(pl.col(SOURCE).fill_null(REALIZED))
     rows, series_notes = join_series(rows, exchanges, needs.series, config, needs.series_sources)
 
     # Columns that are only carried along stay as they were.
@@ -142,7 +135,7 @@ def read_panel(
             *(part.counts for part in main),
             {"unknown_exchange": list(exchanges.values()).count(None)},
         ),
-        "returns_demeaned": returns_are_demeaned(days),
+        "returns_demeaned": demeaned,
         "proxy": bool(estimated),
         "is_variance": is_variance,
         "notes": notes,
@@ -224,7 +217,11 @@ def _in_daily_variance(
     for name, numbers in groups.items():
         mine = pl.col("part").is_in(numbers)
         unit, proof = variance_unit(
-            days.filter(mine), name, config.variance_unit, parts[numbers[0]].origin, exact
+            returns_of(days.filter(mine), config),
+            name,
+            config.variance_unit,
+            parts[numbers[0]].origin,
+            exact,
         )
         if unit is None:
             is_variance &= bool(proof) or not is_among(name, (VALUE, *VOLATILITY_NAMES))

@@ -4,7 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from volsel.conventions import MAX_GAP_DAYS
+from volsel.conventions import MAX_GAP, MAX_GAP_DAYS
+from volsel.ingest.batches import each_symbol
 from volsel.ingest.columns import MEASURE
 from volsel.ingest.ingested import FOLLOWS
 
@@ -104,45 +105,51 @@ def clean(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
         consecutive=~pl.col("after_hole") & ~pl.col("skipped") & pl.col(FOLLOWS).fill_null(True),
     )
     unexplained = pl.col("why").is_null()
-    spans = panel.group_by("symbol").agg(first=pl.col("date").min(), last=pl.col("date").max())
     return panel, {
         "filled": _count(rows, unexplained) - _count(traded, unexplained),
         "missing_variance": _count(traded, unexplained & rv.is_null()),
         "non_positive": _count(traded, unexplained & (rv <= 0)),
         **dict(rows["why"].drop_nulls().value_counts().sort("why").rows()),
         "holes": _count(panel, _GAP > MAX_GAP_DAYS),
-        "late_starts": _count(
-            spans, (pl.col("first") - pl.col("first").min()).dt.total_days() > MAX_GAP_DAYS
-        ),
-        "early_stops": _count(spans, (pl.col("last").max() - pl.col("last")).dt.total_days() > MAX_GAP_DAYS),
         "weekend_rows": _count(panel, weekend),
         "ties": _count(panel, repeats & pl.col("consecutive")),
-        "missing_returns": _count(panel, ret.is_null() & ~pl.col("after_hole") & ret.is_not_null().any()),
         "missing_measures": sum(panel[name].null_count() for name in measures),
     }
 
 
 def _count(rows: pl.DataFrame, condition: pl.Expr) -> int:
-    return rows.filter(condition).height
+    return int(rows.select(condition.sum()).item())
 
 
 def returns_are_demeaned(rows: pl.DataFrame) -> bool:
     """Whether most symbols' mean return is far closer to zero than chance would put it."""
     ret = pl.col("ret")
-    t_values = rows.group_by("symbol").agg(t=ret.mean().abs() / ret.std() * ret.count().sqrt())["t"]
+    t_values = each_symbol(rows, t=ret.mean().abs() / ret.std() * ret.count().sqrt())["t"]
     t_values = t_values.fill_nan(None).drop_nulls()
     limit = 0.01 if len(t_values) >= 5 else 1e-4  # several symbols can agree even through rounding
     return 2 * int((t_values < limit).sum()) > len(t_values)
 
 
 def describe_symbols(rows: pl.DataFrame) -> list[dict[str, Any]]:
-    return (
-        rows.group_by("symbol", maintain_order=True)
-        .agg(
-            first=pl.col("date").min().cast(pl.String),
-            last=pl.col("date").max().cast(pl.String),
-            rows=pl.len(),
-            holes=pl.col("after_hole").sum() - 1,
-        )
-        .to_dicts()
+    first, last, holes = (
+        pl.min("date").cast(pl.String),
+        pl.max("date").cast(pl.String),
+        pl.sum("after_hole") - 1,
     )
+    return each_symbol(rows, first=first, last=last, rows=pl.len(), holes=holes).to_dicts()
+
+
+def count_across_symbols(rows: pl.DataFrame) -> dict[str, int]:
+    """The quirks that only the whole panel shows."""
+    spans, first, last = (
+        each_symbol(rows, first=pl.min("date"), last=pl.max("date")),
+        pl.col("first"),
+        pl.col("last"),
+    )
+    return {
+        "late_starts": _count(spans, first - first.min() > MAX_GAP),
+        "early_stops": _count(spans, last.max() - last > MAX_GAP),
+        "missing_returns": _count(rows, pl.col("ret").is_null() & ~pl.col("after_hole"))
+        if rows["ret"].count()
+        else 0,
+    }

@@ -12,6 +12,7 @@ import polars as pl
 from volsel.config import EMBEDDED, configure
 from volsel.conventions import DAYS_A_YEAR, FOR_TRADING, PathLike, as_path
 from volsel.errors import UsageError
+from volsel.ingest.batches import each_symbol
 from volsel.ingest.brief import some_names, some_notes
 from volsel.ingest.columns import OTHER, plain
 from volsel.ingest.files import PARQUET
@@ -43,15 +44,9 @@ class IngestResult:
 
     def summary(self) -> pd.DataFrame:
         """Each symbol's dates, and its annualised volatility: by its variance, and by its returns."""
-        variances = self._panel.rows.select("symbol", volatility="rv", of_returns=pl.col("ret") ** 2)
-        # A slice at a time, since grouping by text takes more memory than the rows do.
-        sums = pl.concat(
-            rows.group_by("symbol").agg(pl.all().sum(), pl.all().count().name.suffix("_days"))
-            for rows in variances.iter_slices(250_000)
-        )
-        volatilities = sums.group_by("symbol").agg(
-            (DAYS_A_YEAR * pl.sum(name) / pl.sum(f"{name}_days")).sqrt().fill_nan(None).alias(name)
-            for name in ("volatility", "of_returns")
+        yearly = {"volatility": pl.col("rv"), "of_returns": pl.col("ret") ** 2}
+        volatilities = each_symbol(
+            self._panel.rows, **{name: (DAYS_A_YEAR * x.mean()).sqrt() for name, x in yearly.items()}
         )
         symbols = pl.DataFrame(self.facts["symbols"], schema_overrides={"exchange": pl.String})
         return symbols.join(volatilities, on="symbol", maintain_order="left").to_pandas().set_index("symbol")

@@ -49,6 +49,11 @@ def symbols_of(table: RawTable, lone: str) -> pl.Series:
     return symbols
 
 
+def symbol_key(symbol: str) -> str:
+    """The same for every letter case and Unicode spelling of a symbol."""
+    return composed(symbol).casefold()
+
+
 def case_clash(symbols: Iterable[str]) -> tuple[str, str] | None:
     """The first two that differ only in letter case."""
     spelling: dict[str, str] = {}

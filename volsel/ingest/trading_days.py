@@ -7,6 +7,7 @@ import polars as pl
 
 from volsel.conventions import KEY, SINCE_OPEN, USUAL_EXCHANGE
 from volsel.errors import DataError
+from volsel.ingest.batches import symbol_batches
 from volsel.ingest.columns import MEASURE, OTHER, VOLATILITY_NAMES, is_among
 from volsel.ingest.dates import parse_dates
 from volsel.ingest.holidays import YEAR_OF_ROWS, infer_exchange
@@ -94,7 +95,8 @@ def whole_days(
     """From the table's parsed rows, in its order, to whole trading days. Also gives counts and notes."""
     if FOLLOWS in days.columns:  # an ingested panel has been judged
         return days, {}, []
-    _refuse_longer_than_days(days.select(KEY).unique().sort(KEY), table)
+    for keys in symbol_batches(days.select(KEY)):
+        _refuse_longer_than_days(keys.unique().sort(KEY), table)
     if daily_clocks(table, "date", config.timezone)["clock"].max():
         stamps = days.select(*KEY, "row").hstack(_stamps(table, config).select("clock", "offset"))
         stamps = stamps.with_row_index().sort(*KEY, "clock")
@@ -220,7 +222,9 @@ def _with_sundays_joined(days: pl.DataFrame, power: int) -> pl.DataFrame:
 def _short_sundays(days: pl.DataFrame, power: int) -> pl.DataFrame:
     """Those that are a habit of a market that trades on Fridays and rests on Saturdays, by earlier rows."""
     weekday, size = _DATE.dt.weekday(), pl.col("size")
-    suspects = days.filter((weekday == _SUNDAY).any().over("symbol"))
+    suspects = days.filter(
+        pl.col("symbol").is_in(pl.col("symbol").filter(weekday == _SUNDAY).unique().implode())
+    )
     if not suspects.height or not {"rv", "high"} & set(days.columns):
         return days.clear()
     variance = pl.col("rv") ** power if "rv" in days.columns else (pl.col("high") / pl.col("low")).log() ** 2

@@ -11,6 +11,7 @@ import polars as pl
 
 from volsel.conventions import DAYS_A_YEAR
 from volsel.errors import DataError
+from volsel.ingest.batches import each_symbol
 from volsel.ingest.columns import VARIANCE_NAMES, VOLATILITY_NAMES, is_among, names_log_returns
 from volsel.ingest.numbers import as_text, parse_numbers
 from volsel.ingest.tables import RawTable
@@ -58,8 +59,8 @@ def log_returns(table: RawTable, rows: pl.DataFrame, unit: str | None) -> pl.Ser
     if unit.endswith("percent"):
         ret = in_percent(table, "returns", ret)
     first_year = pl.col("ret").sort_by("date").drop_nulls().head(FIRST_YEAR)
-    usual = (
-        rows.with_columns(ret=ret).group_by("symbol").agg(size=first_year.abs().median(), n=first_year.len())
+    usual = each_symbol(
+        rows.select("symbol", "date", ret=ret), size=first_year.abs().median(), n=first_year.len()
     )
     if (
         large := usual.filter(pl.col("size") > _LARGEST_USUAL_RETURN, pl.col("n") >= 20).sort("symbol")
@@ -125,7 +126,7 @@ def variance_unit(
     """The unit of `rv`, and what shows it. Unless it must be `exact`, None stands for any multiple of a
     variance, or for a unit that cannot be told: neither changes whether tomorrow's is higher. Nothing
     shows the second."""
-    days = days.filter(pl.col("rv") > 0).select("symbol", "date", "rv", "ret").sort("date", "symbol")
+    days = days.select("symbol", "date", "rv", "ret").filter(pl.col("rv") > 0)
     paired = days.filter(pl.col("ret") != 0)
     has_returns = paired.height >= _FEWEST_RETURNS
     if not stated:
@@ -155,7 +156,7 @@ def variance_unit(
 
 
 def _refuse_volumes(days: pl.DataFrame, name: str, origin: str) -> None:
-    first = days["rv"].head(FIRST_YEAR)
+    first = _first_dates(days, FIRST_YEAR)["rv"]
     usual = pl.select(pl.lit(first).median()).item()
     if (
         len(first) >= 20
@@ -167,6 +168,10 @@ def _refuse_volumes(days: pl.DataFrame, name: str, origin: str) -> None:
             "does, so there is no variance here. Name a variance with --set data.variance=COLUMN, or give "
             "highs and lows."
         )
+
+
+def _first_dates(days: pl.DataFrame, count: int) -> pl.DataFrame:
+    return days.filter(pl.col("date") <= days["date"].unique().sort().head(count).max())
 
 
 def _a_year(days: pl.DataFrame, unit: Unit) -> float:
@@ -185,7 +190,7 @@ def _named(units: list[Unit], name: str) -> list[Unit]:
 
 
 def _by_size(days: pl.DataFrame, name: str) -> list[Unit]:
-    early = days.filter(pl.col("date").rank("dense") <= FIRST_YEAR)
+    early = _first_dates(days, FIRST_YEAR)
     low, high = _USUAL_VOLATILITY
     fitting = _named([unit for unit in _UNITS if low < _a_year(early, unit) < high], name)
     # A daily variance is so much smaller than any other unit that it alone is taken on its size.
@@ -195,9 +200,8 @@ def _by_size(days: pl.DataFrame, name: str) -> list[Unit]:
 def _by_returns(days: pl.DataFrame, name: str, exact: bool) -> list[Unit]:
     """The size of the returns leaves at most one unit of variance and one of volatility. How that size
     grows with the column decides: as its root for a variance, and in proportion for a volatility."""
-    days = days.with_columns(day=pl.col("date").rank("dense"))
     for doubling in itertools.count():
-        early = days.filter(pl.col("day") <= FIRST_YEAR << doubling)
+        early = _first_dates(days, FIRST_YEAR << doubling)
         if VARIANCE in (fitting := _fitting(early, *_PLAUSIBLE_RATIO)):
             return [VARIANCE]
         if (is_volatility := _grows_in_proportion(early)) is not None:
@@ -211,7 +215,7 @@ def _by_returns(days: pl.DataFrame, name: str, exact: bool) -> list[Unit]:
 
 def _fitting(days: pl.DataFrame, low: float, high: float) -> list[Unit]:
     """The units under which the median symbol's squared returns are that many times its variance."""
-    ratios = days.group_by("symbol").agg(_ratio(unit).alias(unit.name) for unit in _UNITS)
+    ratios = each_symbol(days, *(_ratio(unit).alias(unit.name) for unit in _UNITS))
     return [unit for unit in _UNITS if low < (ratios[unit.name].quantile(0.5, "lower") or 0) < high]
 
 
@@ -227,11 +231,7 @@ def _grows_in_proportion(days: pl.DataFrame) -> bool | None:
 
 
 def _check_sizes(days: pl.DataFrame, unit: Unit, name: str, origin: str) -> None:
-    usual = (
-        days.group_by("symbol")
-        .agg(size=(DAYS_A_YEAR * unit.to_variance(pl.median("rv"))).sqrt())
-        .sort("symbol")
-    )
+    usual = each_symbol(days, size=(DAYS_A_YEAR * unit.to_variance(pl.median("rv"))).sqrt())
     if (odd := usual.filter(pl.col("size") > _LARGEST_VOLATILITY)).height:
         raise DataError.about(
             {
@@ -244,7 +244,7 @@ def _check_sizes(days: pl.DataFrame, unit: Unit, name: str, origin: str) -> None
 
 
 def _check_each_symbol(days: pl.DataFrame, unit: Unit, name: str, origin: str) -> None:
-    ratios = days.group_by("symbol").agg(ratio=_ratio(unit), n=pl.len()).sort("symbol")
+    ratios = each_symbol(days, ratio=_ratio(unit), n=pl.len())
     if (odd := ratios.filter(pl.col("n") >= 20, ~pl.col("ratio").is_between(*_POSSIBLE_RATIO))).height:
         raise DataError.about(
             {

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
+from volsel.ingest.symbols import symbol_key
 from volsel.live.outcomes import Outcomes
 from volsel.live.review import figures_of
 
@@ -28,7 +29,7 @@ def stale_of(outcomes: Outcomes, gaps: Sequence[Sequence[str]], skipped: Collect
             stale[symbol] = "the outcomes of its latest signals are long overdue."
         elif missed.get(symbol, 0) > _MISSED_DATES:
             stale[symbol] = f"it has been stale or in error ever since {last}."
-    return {x: why for x, why in stale.items() if x not in outcomes.faults and x.casefold() not in skipped}
+    return {x: why for x, why in stale.items() if x not in outcomes.faults and symbol_key(x) not in skipped}
 
 
 def warnings_of(signals: pl.DataFrame, outcomes: Outcomes) -> Iterator[str]:

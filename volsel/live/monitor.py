@@ -14,6 +14,7 @@ from volsel.config import read_date
 from volsel.conventions import DAY, PathLike, as_path
 from volsel.errors import ConfigError, DataError, TryLaterError
 from volsel.ingest.result import DataLike
+from volsel.ingest.symbols import symbol_key
 from volsel.live import calendar
 from volsel.live.concerns import stale_of, warnings_of
 from volsel.live.earnings import earnings_of
@@ -70,7 +71,7 @@ def monitor(
         raise TryLaterError(f"{folder} holds no issued signal{f' up to {last}' * bool(as_of)} to monitor.")
     reading = read(models[-1], data, vouching(settings, vouch, models[-1]), last, now)
     outcomes = join_outcomes(issued, models, reading)
-    skipped = {symbol.casefold() for symbol in listed(skip)}
+    skipped = {symbol_key(symbol) for symbol in listed(skip)}
     result = Monitoring(outcomes, *earnings_of(outcomes, reading), gaps, revisions, skipped)
     if out is not None:
         result.save(out)
@@ -99,7 +100,7 @@ class Monitoring:
         is_cleared = (
             alarms.height and alarms["spell"][-1] == evidence["spell"][-1] < outcomes.spells.height - 1
         )
-        errors = {x: why for x, why in outcomes.faults.items() if x.casefold() not in skipped}
+        errors = {x: why for x, why in outcomes.faults.items() if symbol_key(x) not in skipped}
         self.figures: dict[str, Any] = {
             "decayed": len(models) - 1 in alarm_of,
             "decayed_on": alarm_of.get(len(models) - 1),

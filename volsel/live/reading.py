@@ -21,7 +21,7 @@ from volsel.ingest.panel import Panel
 from volsel.ingest.result import DataLike, as_source
 from volsel.ingest.scope import NoRowsError, Scope
 from volsel.ingest.sources import Frame
-from volsel.ingest.symbols import named_after
+from volsel.ingest.symbols import named_after, symbol_key
 from volsel.live.calendar import Calendar
 from volsel.live.model import Record
 
@@ -57,7 +57,7 @@ def read(
             update={"task": config.task.model_copy(update={"classes": model.facts["classes"]})}
         )
 
-    spelling = {symbol.casefold(): symbol for symbol in fitted}
+    spelling = {symbol_key(symbol): symbol for symbol in fitted}
     saved = {} if frame is not None else _saved_at(Path(str(config.source)))
     scope = Scope(last, by_file=bool(saved.keys() & spelling.keys()))
     panel, faults, problem = _what_can_be_read(config, frame, scope, fitted)
@@ -69,12 +69,12 @@ def read(
     if panel:
         panel = _respelt(panel, spelling)
         panel = replace(panel, exchanges={x: fitted.get(x, code) for x, code in panel.exchanges.items()})
-    elif strays := [why for symbol, why in faults.items() if symbol.casefold() not in spelling]:
+    elif strays := [why for symbol, why in faults.items() if symbol_key(symbol) not in spelling]:
         # Such as rows with no symbol. With nothing else read, they are what is wrong with every symbol.
-        faults, problem = {x: why for x, why in faults.items() if x.casefold() in spelling}, strays[0]
+        faults, problem = {x: why for x, why in faults.items() if symbol_key(x) in spelling}, strays[0]
     found = panel.exchanges if panel else {}
     faults = {
-        x if spelling.get(x.casefold()) in found else spelling.get(x.casefold(), x): why
+        x if spelling.get(symbol_key(x)) in found else spelling.get(symbol_key(x), x): why
         for x, why in faults.items()
     }
 
@@ -87,7 +87,7 @@ def read(
             exchanges[symbol] = infer_exchange(symbol, dates[-YEAR_OF_ROWS:])
     calendars = {symbol: Calendar(code) for symbol, code in exchanges.items()}
     latest = max(saved.values(), default=now)
-    known_by = {symbol: min(now, saved.get(symbol.casefold(), latest)) for symbol in found}
+    known_by = {symbol: min(now, saved.get(symbol_key(symbol), latest)) for symbol in found}
     return Reading(config, panel and _finished(panel, calendars, known_by), faults, problem, calendars)
 
 
@@ -127,12 +127,12 @@ def _saved_at(source: Path) -> dict[str, dt.datetime]:
         times = {name: (path if path.is_file() else source).stat().st_mtime for name, path in paths.items()}
     except (OSError, DataError):
         return {}  # reading it will say what is wrong
-    return {named_after(name).casefold(): dt.datetime.fromtimestamp(x, dt.UTC) for name, x in times.items()}
+    return {symbol_key(named_after(name)): dt.datetime.fromtimestamp(x, dt.UTC) for name, x in times.items()}
 
 
 def _respelt(panel: Panel, spelling: Mapping[str, str]) -> Panel:
     """In the model's letter case."""
-    names = {symbol: spelling.get(symbol.casefold(), symbol) for symbol in panel.exchanges}
+    names = {symbol: spelling.get(symbol_key(symbol), symbol) for symbol in panel.exchanges}
     if list(names) == list(names.values()):
         return panel
     rows, dropped = (x.with_columns(pl.col("symbol").replace(names)) for x in (panel.rows, panel.dropped))

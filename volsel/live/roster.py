@@ -9,6 +9,7 @@ import polars as pl
 from volsel.backtest.model_folder import PREVIOUS
 from volsel.conventions import DAY
 from volsel.errors import ConfigError, UsageError
+from volsel.ingest.symbols import symbol_key
 from volsel.live.missing import Key
 from volsel.live.model import Record
 from volsel.live.reading import Reading
@@ -43,10 +44,10 @@ def _trained_on(day: dt.date, model: Record) -> ConfigError:
 
 def keys_of(asked: Asked, model: Record, reading: Reading, store: Store) -> list[Key]:
     """In order of date and symbol."""
-    skipped = {symbol.casefold() for symbol in asked.skip}
+    skipped = {symbol_key(symbol) for symbol in asked.skip}
     regular = _regular(model, reading)
     finished = {x: asked.as_of or x.last_finished(asked.now) for x in set(reading.calendars.values())}
-    ends = {x: finished[its] for x, its in reading.calendars.items() if x.casefold() not in skipped}
+    ends = {x: finished[its] for x, its in reading.calendars.items() if symbol_key(x) not in skipped}
     first = asked.since or min(ends.values(), default=asked.last)
     present = set(reading.rows.filter(pl.col("date") >= first).select("symbol", "date").rows())
     if asked.since:
