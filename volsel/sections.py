@@ -1,9 +1,11 @@
 """The tables of a configuration, with the checks of each key. `config.py` puts them together."""
 
 import datetime as dt
+import json
 import re
 import unicodedata
 import zoneinfo
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -27,6 +29,11 @@ def listed(value: Any) -> Any:
     if isinstance(value, int | list):  # classes may be given as true and false
         return [str(x) if isinstance(x, int) else x for x in (value if isinstance(value, list) else [value])]
     return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+
+def as_list(names: Sequence[str]) -> str:
+    """As the value of a --set."""
+    return json.dumps(names, ensure_ascii=False) if "," in "".join(names) else ",".join(names)
 
 
 def keyword(value: Any) -> Any:

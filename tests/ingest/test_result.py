@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import volsel
-from tests.simulate import SAMPLES, panel, samples_of
+from tests.simulate import SAMPLES, desk_of, panel, samples_of
 from volsel import DataError, UsageError
 from volsel.ingest.quirks import DROPPED
 
@@ -82,6 +82,13 @@ def test_a_stored_panel_opens_whole():
     )
     assert found.panel.date.dt.date.tolist() == stored.date.tolist()
     assert found.facts["proxy"]
+
+
+def test_a_stored_price_path_keeps_its_moves_and_its_doubt():
+    path = SAMPLES.parent / "tests/stored/panel-0.10.parquet"
+    assert volsel.ingest(path).panel.price_path.tolist() == pd.read_parquet(path).price_path.tolist()
+    book = desk_of(path, {"trading.fill": "close", "data.real_moves": "all"}).books["underlying"].held
+    assert book.equity(1.0 * book.offered, costs=False)[-1] == pytest.approx(0.40730168)
 
 
 def test_the_command_prints_what_it_understood_and_loads_no_torch(tmp_path):

@@ -176,4 +176,70 @@ def test_a_split_in_an_instrument_is_a_guess_unless_the_underlying_crashed(tmp_p
     calm = panel([".SPX"], days=600)
     assert "data.split_dates=instrument:2011-09-26" in run(calm, **settings).metrics["data"]["pnl_withheld"]
     assert run(calm, **settings, **{"data.split_dates": "instrument:2011-09-26"}).pnl.ret.min() > -0.1
-    assert run(calm.assign(rv=calm.rv.mask(calm.index == 450, 3e-3)), **settings).pnl.ret.min() < -0.45
+    storm = calm.assign(rv=calm.rv.mask(calm.index == 450, 3e-3))
+    assert run(storm, **settings).pnl is None  # a storm would lift this fund
+    assert run(storm, **settings, **{"series.instrument.inverse": True}).pnl.ret.abs().max() > 0.45
+
+
+@pytest.mark.parametrize("factor", [0.001, 2 / 3])
+def test_any_large_move_of_an_instrument_on_a_calm_day_is_in_doubt(tmp_path, factor):
+    falling(bars(), 450, factor)[["Date", "Close"]].to_csv(path := tmp_path / "fund.csv", index=False)
+    settings = {"trading.strategies": "instrument", "series.instrument": {"file": path, "tradable": True}}
+    assert "2011-09-26" in run(panel([".SPX"], days=600), **settings).metrics["data"]["pnl_withheld"]
+
+
+def heavy(prices, row):
+    return prices.assign(Volume=prices.Volume * np.where(prices.index == row, 30, 1))
+
+
+def listing(prices, row, ratio):
+    return prices.assign(stock_splits=ratio * (prices.index == row))
+
+
+def with_returns(prices):
+    return pd.DataFrame(
+        {"date": prices.Date, "rv": panel("A", days=600).rv, "ret": np.log(prices.Close).diff()}
+    ).assign(close=prices.Close)
+
+
+BARS = bars()
+FALLEN = falling(BARS, 450, 0.75)
+
+
+@pytest.mark.parametrize(
+    ("prices", "factor"),
+    [
+        (heavy(listing(falling(BARS, 450, 0.5), 445, 2), 450), 0.5),
+        (heavy(falling(listing(falling(BARS, 446, 0.5), 446, 2), 450, 0.5), 450), 0.5),
+        (listing(falling(BARS, 450, 2), 450, 0.5).assign(Close=lambda x: x.Close.mask(x.index == 450)), 1),
+        (heavy(FALLEN, 450).assign(adj_close=FALLEN.Close[:450]), 0.75),
+        (with_returns(FALLEN).assign(ret=lambda x: x.ret.mask(x.index == 450)), 0.75),
+        (with_returns(FALLEN).drop(range(445, 460)), 0.75),
+    ],
+    ids=["split applied", "split seen", "split on no close", "no adjusted close", "no return", "hole"],
+)
+def test_buy_and_hold_earns_a_fall_beside_a_listed_split_and_one_that_only_raw_closes_show(prices, factor):
+    assert held(prices)[-1] == pytest.approx(factor * held(BARS)[-1])
+
+
+@pytest.mark.parametrize(
+    "prices",
+    [
+        *(falling(BARS, 450, factor) for factor in (2.14, 0.46, 0.6, 1 / 9, 1.5)),
+        *(heavy(falling(BARS, 450, factor), 450) for factor in (1000, 10, 0.001)),
+        falling(BARS, 450, 2).drop(range(438, 450)),
+        heavy(listing(falling(BARS, 450, 0.35), 450, 0.2), 450),
+        with_returns(falling(BARS, 450, 10)).drop(columns="close"),
+        with_returns(falling(BARS, 450, 0.5)).assign(ret=lambda x: x.ret.mask(x.index == 450)),
+    ],
+)
+def test_a_large_move_that_nothing_bears_out_is_in_doubt(prices):
+    assert "2011-09-26" in run(prices).metrics["data"]["pnl_withheld"]
+
+
+def test_a_move_that_is_named_with_its_symbol_is_settled_though_in_no_doubt():
+    clean, name = final(run(BARS)), ["Foo, Inc:2011-09-26"]
+    halved = falling(BARS, 450, 0.5).assign(symbol="Foo, Inc")
+    assert 'data.split_dates=["Foo, Inc:2011-09-26"]' in run(halved).metrics["data"]["pnl_withheld"]
+    assert final(run(heavy(halved, 450), **{"data.split_dates": name})) == pytest.approx(clean)
+    assert final(run(listing(halved, 450, 2), **{"data.real_moves": name})) == pytest.approx(clean / 2)

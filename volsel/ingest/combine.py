@@ -11,12 +11,12 @@ from volsel.ingest.batches import symbol_batches
 from volsel.ingest.columns import MEASURE, OTHER
 from volsel.ingest.daily import Part
 from volsel.ingest.ingested import CALENDAR, FOLLOWS, SOURCE
-from volsel.ingest.prices import BELOW_ZERO
+from volsel.ingest.prices import BELOW_ZERO, SPARE_CLOSE
 from volsel.ingest.symbols import case_clash
 
 _EVERY_COLUMN = {
     **dict.fromkeys(("rv", "ret", "open", "high", "low", "close", "adjusted_close"), pl.Float64),
-    **dict.fromkeys(("volume", "split", BELOW_ZERO, SINCE_OPEN), pl.Float64),
+    **dict.fromkeys(("volume", "split", BELOW_ZERO, SPARE_CLOSE, SINCE_OPEN), pl.Float64),
     **dict.fromkeys(("why", CALENDAR, SOURCE), pl.String),
     **dict.fromkeys(("may_split", "strict_calendar", FOLLOWS), pl.Boolean),
 }
@@ -121,6 +121,7 @@ def _with_returns(days: pl.DataFrame, returns: pl.DataFrame, origin: str, named:
             f"{days['symbol'][0]!r}."
         )
     taken = ["ret", "close", "adjusted_close", "volume", "split", "may_split", BELOW_ZERO, SINCE_OPEN]
+    taken.append(SPARE_CLOSE)
     returns = returns.filter(pl.col("symbol").is_in(list(names))).select(
         pl.col("symbol").replace(names), "date", *taken
     )

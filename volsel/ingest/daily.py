@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from volsel.conventions import SINCE_OPEN
+from volsel.conventions import PRICE_PATH, SINCE_OPEN
 from volsel.ingest.columns import (
     ESTIMATORS,
     MEASURE,
@@ -23,7 +23,14 @@ from volsel.ingest.columns import (
 from volsel.ingest.ingested import IMPLIED_COLUMNS, SOURCE, own_places, own_values
 from volsel.ingest.layouts import HEADER_ROWS, LONG, PRICES, RETURNS, Layout
 from volsel.ingest.numbers import holds_numbers, own_column, parse_numbers, parse_volumes, positive
-from volsel.ingest.prices import BELOW_ZERO, range_variances, session_places, since_open, why_unusable
+from volsel.ingest.prices import (
+    BELOW_ZERO,
+    SPARE_CLOSE,
+    range_variances,
+    session_places,
+    since_open,
+    why_unusable,
+)
 from volsel.ingest.scope import Scope
 from volsel.ingest.symbols import LONE_SERIES, lone_symbol, symbols_of
 from volsel.ingest.tables import RawTable, Sheet
@@ -74,7 +81,8 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool, scope: 
     spent = {place for role, place in read.items() if role not in (*_PRICES, "volume")}
     extra = {} if layout.kind == RETURNS else _other_places(sheet, others, spent)
     session = {} if SINCE_OPEN in own else _session_places(layout)
-    whole = scope.cut(sheet.whole(read | extra | session), config)
+    spare = _spare_close(layout) if "returns" in places and PRICE_PATH not in own else {}
+    whole = scope.cut(sheet.whole(read | extra | session | spare), config)
 
     values = _values(whole, layout)
     has_value = pl.select(pl.any_horizontal(x.is_not_null() for x in values.values())).to_series()
@@ -102,6 +110,7 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool, scope: 
         *(own_values(table, name) for name in own),
         *(_implied(table, config) if config.implied else ()),
         *[since_open(table, strict=False)] if session else (),
+        *(positive(parse_numbers(table, role, strict=False).abs()).alias(role) for role in spare),
     )
     prices = {places[role] for role in _PRICES if role in places}
     days = days.with_columns(
@@ -132,7 +141,7 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool, scope: 
 
 
 def _roles(layout: Layout) -> dict[str, int]:
-    """Returns come from a column of them or from closes, never both."""
+    """Returns come from a column of them, or else from closes."""
     header, config, origin = layout.sheet.header, layout.config, layout.sheet.origin
     found, optional = matches(header, config), ["symbol", "implied"]
     if layout.kind == PRICES:
@@ -163,6 +172,12 @@ def _session_places(layout: Layout) -> dict[str, int]:
     if layout.config.open and layout.kind != RETURNS:
         find_columns(header, layout.config, layout.sheet.origin, ["open", "close"])
     return session_places(found)
+
+
+def _spare_close(layout: Layout) -> dict[str, int]:
+    found = matches(layout.sheet.header, layout.config)
+    places = found.get("adjusted_close") or found.get("close") or ()
+    return {SPARE_CLOSE: places[0]} if len(places) == 1 else {}
 
 
 def _other_places(sheet: Sheet, others: Sequence[str] | None, spent: Collection[int]) -> dict[str, int]:

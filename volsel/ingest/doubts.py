@@ -7,11 +7,13 @@ import polars as pl
 
 from volsel.conventions import KEY
 from volsel.errors import ConfigError, DataError, as_argument
-from volsel.sections import EVERY_MOVE, DataConfig
+from volsel.sections import EVERY_MOVE, DataConfig, as_list
 
 SPLIT, UNIT, MISDATED, NEGATIVE = "split", "unit", "misdated", "negative"
 
 _MOST_NAMED = 10
+_SMALLEST = 0.15  # as a log. What a split leaves is smaller, so a panel can be settled twice
+_USUAL_RATIOS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100)
 _CAUSES = {
     SPLIT: "moves {move:+.0%} on {date}, which may be a split",
     UNIT: "moves {move:+,.0%} on {date}, which may be a wrong price or another unit",
@@ -23,7 +25,16 @@ _CAUSES = {
 def settle(steps: pl.DataFrame, config: DataConfig) -> pl.DataFrame:
     """The steps as `data.split_dates`, `data.real_moves` and `data.splits` have them, with `is_settled`."""
     is_split, is_real = _is_among(config.split_dates), _is_among(config.real_moves)
-    is_open, ratio, move = pl.col("doubt").is_not_null(), pl.col("ratio"), pl.col("move")
+    is_open, ratio, move, ret = pl.col("doubt").is_not_null(), *map(pl.col, ("ratio", "move", "ret"))
+    # A move that is named with its symbol is settled even if it was in no doubt.
+    if named := [x for x in config.split_dates if ":" in x]:
+        is_missed = (_is_among(named) & ratio.is_null() & (ret.abs() > _SMALLEST)).fill_null(False)
+        steps = steps.with_columns(
+            doubt=pl.when(is_missed).then(pl.lit(SPLIT)).otherwise("doubt"),
+            move=pl.when(is_missed).then(ret).otherwise(move),
+            ratio=pl.when(is_missed).then(pl.coalesce(looks_like_split(ret), ret)).otherwise(ratio),
+        )
+    is_open |= _is_among([x for x in config.real_moves if ":" in x]) & ratio.is_not_null()
     if (both := steps.filter(is_open & is_split & is_real)).height:
         raise ConfigError(
             f"data.split_dates and data.real_moves both name {_name(*both.select(KEY).row(0))}."
@@ -41,6 +52,13 @@ def settle(steps: pl.DataFrame, config: DataConfig) -> pl.DataFrame:
         each = misdated.group_by("symbol", maintain_order=True)
         raise DataError.about({str(symbol): ask_about(its) for (symbol,), its in each})
     return steps
+
+
+def looks_like_split(move: pl.Expr) -> pl.Expr:
+    """The ratio that a large move is near, allowing for a day's own."""
+    size = move.abs()
+    near = (pl.when((size - x).abs() < 0.1).then(x) for x in map(math.log, _USUAL_RATIOS))
+    return pl.coalesce(near) * move.sign()
 
 
 def _is_among(moves: Sequence[str]) -> pl.Expr:
@@ -64,7 +82,7 @@ def ask_about(doubts: pl.DataFrame) -> str:
     )
     if doubts.height > first.height:
         causes += f"; and {doubts.height - first.height:,} more"
-    names = ",".join(_name(*key) for key in first.select(KEY).rows())
+    names = as_list([_name(*key) for key in first.select(KEY).rows()])
     splits, real = (as_argument(f"data.{key}={names}") for key in ("split_dates", "real_moves"))
     advice = f"If it is real, add --set {real}."
     if doubts["ratio"].count():

@@ -11,16 +11,18 @@ import polars as pl
 from volsel.conventions import SINCE_OPEN, USUAL_EXCHANGE
 from volsel.errors import ConfigError, DataError
 from volsel.ingest.as_of import who_takes_which
-from volsel.ingest.doubts import SPLIT, settle
+from volsel.ingest.doubts import SPLIT, looks_like_split, settle
 from volsel.ingest.markets import close_of_each, closes_on, exchange_code
+from volsel.ingest.price_path import follows_hole
 from volsel.ingest.prices import usual
 from volsel.ingest.series import read_series
-from volsel.ingest.splits import looks_like_split
+from volsel.ingest.splits import JUMP
 from volsel.ingest.trading_days import is_daily
 from volsel.ingest.untradable import NOT_FOR_SALE, is_untradable
 from volsel.sections import INSTRUMENT, DataConfig, SeriesConfig, kind_of
 
 _LARGEST_RISE = 2.8  # times the price, in a day. No volatility fund has come near it
+_LARGEST_FALL = -3.0  # as a log. XIV lost 93%
 _STORM, _STORM_REACH = 5.0, dt.timedelta(4)  # times the usual, and for how long
 _NO_CLOSE = np.timedelta64(1439, "m")
 
@@ -57,7 +59,7 @@ def read_instruments(
             values = series.values.filter(symbol=own).with_columns(symbol=pl.lit(f"{name}: {title}"))
             _refuse_untradable(values, title, f"series.{name}", config)
             underlying = rows.filter(pl.col("symbol").is_in([x for x in takes if takes[x] == own]))
-            steps = settle(_steps(values, own or name, underlying), data)
+            steps = settle(_steps(values, own or name, underlying, bool(config.inverse)), data)
             prices.append(_prices(values, steps["ret"], exchange_code(config.exchange)))
             doubts.append(steps.drop_nulls("doubt"))
             names |= {symbol: values["symbol"][0] for symbol in takes if takes[symbol] == own}
@@ -98,14 +100,20 @@ def _refuse_untradable(values: pl.DataFrame, title: str, key: str, config: Serie
         )
 
 
-def _steps(values: pl.DataFrame, name: str, underlying: pl.DataFrame) -> pl.DataFrame:
-    """Closes alone cannot tell a split from a crash. A crash comes in a storm."""
+def _steps(values: pl.DataFrame, name: str, underlying: pl.DataFrame, inverse: bool) -> pl.DataFrame:
+    """Closes alone cannot tell a split from a crash. A crash comes in a storm, and goes its way."""
     rv = pl.col("rv")
     storms = underlying.filter(rv > _STORM * usual(rv))["date"].unique().sort()
     move, date = pl.col("value").log().diff(), values["date"]
     is_calm = storms.search_sorted(date - _STORM_REACH) == storms.search_sorted(date, "right")
     has_warning = (move.shift().abs() > _STORM * move.abs().rolling_mean(22).shift(2)).fill_null(False)
-    ratio = pl.when(is_calm & ~has_warning).then(looks_like_split(move))
+    has_warning &= move.sign() == move.shift().sign()
+    ratio = looks_like_split(move)
+    is_against = ratio.is_not_null() & ((move > 0) == inverse)
+    is_odd = (((is_calm & (move.abs() > JUMP) & ~follows_hole()) | is_against) & ~has_warning) | (
+        move < _LARGEST_FALL
+    )
+    ratio = pl.when(is_odd).then(pl.coalesce(ratio, move))
     return values.select(
         symbol=pl.lit(name),
         date="date",

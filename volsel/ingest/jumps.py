@@ -14,6 +14,7 @@ import polars as pl
 from volsel.errors import as_argument
 from volsel.ingest.columns import MEASURE, OTHER
 from volsel.ingest.prices import usual
+from volsel.sections import as_list
 
 YEAR = 250  # rows
 
@@ -31,7 +32,7 @@ JUMPS = pl.Schema(
 _NEVER_REAL, _RARE, _FAR, _BACK = 1000.0, 50.0, 20.0, 5.0  # times the usual
 _BEARS_OUT = 10.0  # times the usual, of the other one of the variance and the squared return
 _NO_RETURN = 500.0  # a squared return, in variances
-_LARGEST_RETURN = 3.0  # as a log
+_LARGEST_RETURN = 2.2  # as a log: ninefold
 _RISE, _FALL = 3, 5  # rows that it takes to show
 _MEDIAN_CHI_SQUARED = 0.455
 _NAMES = {"rv": "variance", "ret": "return", "implied": "implied volatility"}
@@ -161,7 +162,7 @@ def describe_column(column: str) -> str:
 
 def describe_jump(jump: Mapping[str, Any]) -> str:
     """From a row of `JUMPS`."""
-    name, setting = describe_column(jump["column"]), as_argument(f"data.vouch={jump['symbol']}")
+    name, setting = describe_column(jump["column"]), as_argument(f"data.vouch={as_list([jump['symbol']])}")
     return (
         f"a jump in units: its {name} on {jump['since']} is {jump['times']:,.3g} times the usual one. "
         f"Correct the data. If it is right, add --set {setting}."

@@ -9,6 +9,7 @@ from volsel.conventions import SINCE_OPEN
 from volsel.ingest.numbers import parse_numbers, positive
 from volsel.ingest.tables import RawTable
 
+SPARE_CLOSE = "spare_close"  # beside a column of returns
 BELOW_ZERO = "below_zero"  # the column that holds a negative close
 
 _BAR, _SESSION = ("open", "high", "low", "close"), "session_"

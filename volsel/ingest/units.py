@@ -27,7 +27,19 @@ _MEDIAN_CHI_SQUARED = 0.455
 _USUAL_RATIO, _PLAUSIBLE_RATIO, _POSSIBLE_RATIO = (0.4, 5), (0.3, 15), (0.05, 40)
 _USUAL_VOLATILITY, _LARGEST_VOLATILITY = (0.02, 1.5), 5.0  # a year
 _FEWEST_RETURNS = 10
-_CRSP = ("permno", "permco", "prc", "retx", "dlret", "shrout")
+_CRSP = (
+    "permno",
+    "permco",
+    "prc",
+    "retx",
+    "dlret",
+    "shrout",
+    "ncusip",
+    "comnam",
+    "shrcd",
+    "exchcd",
+    "vwretd",
+)
 _MOST_COUNTED = 1e4  # a median of whole numbers above this is a count, even beside basis points squared
 
 
