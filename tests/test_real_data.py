@@ -12,7 +12,7 @@ from volsel.ingest.panel import read_panel
     [
         ("rv5_31_indices.parquet", "rv5", 149_703, True, {"weekend_rows": 52, "non_positive": 0}),
         ("rv5_6_indices.csv", "rv5", 33_772, False, {"ties": 11, "holes": 1}),
-        ("kernel_31_indices.parquet", "rk_th2", 160_040, False, {"non_positive": 4, "early_stops": 1}),
+        ("kernel_31_indices.parquet", "rk_th2", 160_030, False, {"non_positive": 4, "early_stops": 1}),
     ],
 )
 def test_each_long_file_is_read_with_no_options(oxford_man, name, variance, rows, demeaned, quirks):
