@@ -3,19 +3,24 @@ VENV ?= .venv
 SOURCE ?=
 OUT ?= run
 ARGS ?=
+QUICK = $(addprefix tests/,test_look_ahead.py test_extending.py test_config.py trading models tasks metrics loans/test_runs.py live/test_model.py)
 
-.PHONY: backtest test lint package install
+.PHONY: backtest quick test lint package install
 
 backtest: install
 	$(VENV)/bin/volsel backtest $(if $(SOURCE),"$(SOURCE)") --out "$(OUT)" $(ARGS)
 
 test: install
-	$(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 15 $(ARGS)
+
+quick: install
+	$(VENV)/bin/pytest -n 2 --dist loadfile -x $(QUICK) $(ARGS)
 
 lint: install
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-cache
 
 package:
 	$(PYTHON) .ci/package.py

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import volsel
-from volsel.config import build_config
-from volsel.sections import FeaturesConfig
+from volsel.config.merge import build_config
+from volsel.config.sections import FeaturesConfig
 
 GROUPS = [name for name, default in FeaturesConfig() if default is True]
 LITERAL = {"model.preset": "paper"} | {f"features.{name}": False for name in GROUPS}

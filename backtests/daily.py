@@ -17,8 +17,8 @@ import polars as pl
 
 import volsel
 from backtests.measure import measure
-from volsel.ingest.jumps import jumps_in
-from volsel.ingest.panel import read_panel
+from volsel.data.jumps import jumps_in
+from volsel.data.panel import read_panel
 
 RUNS = 7
 

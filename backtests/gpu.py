@@ -12,11 +12,11 @@ from dataclasses import replace
 import torch
 
 from tests.learn.problems import panel_problem
-from volsel.evaluate.risk import RiskCoverage
+from volsel.config.model import Settings
 from volsel.learn.algorithms import soft_abstain
 from volsel.learn.device import HOST, resolve_device, working_on
-from volsel.learn.settings import Settings
 from volsel.learn.table import Problem, Table
+from volsel.metrics.risk import RiskCoverage
 
 SYMBOLS, FEATURES = 31, 72
 FOLDS = [panel_problem(SYMBOLS, 2100 + 243 * year, FEATURES, seed=year) for year in range(12)]

@@ -16,7 +16,7 @@ import polars as pl
 
 from backtests.speed import VOLSEL, header, row, run
 from data.simulate_loans import loans
-from volsel.ingest.lending_club.columns import AT_ISSUE, CATEGORIES, MONTHS
+from volsel.loans.lending_club.columns import AT_ISSUE, CATEGORIES, MONTHS
 
 WIDTH, KAGGLE_LOANS = 151, 2_260_701
 GROWTH = np.array([0.6, 2.4, 5.3, 12.5, 21.7, 53, 135, 236, 421, 434, 444, 495])  # from 2007

@@ -9,7 +9,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import volsel
-from volsel.report.plots import plot_risk_coverage
+from volsel.reporting.plots import plot_risk_coverage
 
 PICTURE = Path(__file__).parent.parent / "docs" / "result.png"
 SHOWN = ("soft-abstain", "lightgbm", "har-leverage", "mean-reversion")

@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 import volsel
-from volsel.cli.terminal import print_result
+from volsel.reporting.terminal import print_result
 
 HERE = Path(__file__).parent
 REAL = HERE.parent / "data" / "real"

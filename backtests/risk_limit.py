@@ -6,7 +6,7 @@ python -m backtests.risk_limit
 import numpy as np
 
 from tests.simulate import risks_under
-from volsel.methods.risk_limit import RiskLimit
+from volsel.calibration.risk_limit import RiskLimit
 
 LIMIT, LEVEL, RUNS, BLOCKS = 0.15, 0.95, 1000, 50
 

@@ -16,8 +16,8 @@ import psutil
 
 from backtests.measure import Measured, measure
 from tests.simulate import panel as simulated_panel
-from volsel.evaluate.metrics import risk_coverage
-from volsel.ingest.panel import read_panel
+from volsel.data.panel import read_panel
+from volsel.metrics.figures import risk_coverage
 
 RIVALS = Path(__file__).parent / "rivals"
 VOLSEL = (sys.executable, "-m", "volsel")

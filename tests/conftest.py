@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import volsel
 from tests.simulate import METHODS, TINY, panel
-from volsel.backtest import pool
+from volsel.walkforward import pool
 
 matplotlib.use("Agg")
 threadpool_limits(1, "blas")  # its threads spin while they wait, and the other core has tests of its own
@@ -26,7 +26,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def no_pixels(request, monkeypatch):
     """Each plot is still built. Only the report's own tests pay for turning it into an image."""
-    if request.path.parent.name != "report":
+    if request.path.parent.name != "reporting":
         monkeypatch.setattr(Figure, "savefig", lambda *args, **kwargs: None)
 
 

@@ -8,20 +8,26 @@ import polars as pl
 from scipy.signal import lfilter
 from scipy.special import ndtr
 
-from volsel import choices
-from volsel.backtest.data import load_data
-from volsel.config import build_config
-from volsel.ingest.instrument import read_instruments
-from volsel.ingest.needs import Needs
-from volsel.ingest.panel import read_panel
-from volsel.methods.protocol import HeldOut
-from volsel.methods.thresholds import threshold_for_risk
-from volsel.trading.desk import Desk
-from volsel.trading.opening import Opening
-from volsel.trading.strategies import built_in
+from volsel import registry
+from volsel.calibration.forecast import HeldOut
+from volsel.calibration.thresholds import threshold_for_risk
+from volsel.config.merge import build_config
+from volsel.data.instrument import read_instruments
+from volsel.data.needs import Needs
+from volsel.data.panel import read_panel
+from volsel.trading.markets import Markets
+from volsel.trading.simulator import Simulator
 
-METHODS = [*choices.NEURAL_METHODS, "lightgbm", *choices.NEXT_DAY_RULES]
-LOAN_METHODS = [*choices.NEURAL_METHODS, "lightgbm", *choices.LOAN_RULES]
+
+def methods_for(target):
+    """Every registered method that suits the task, so that a new one joins the tests by itself."""
+    provided = registry.TASKS.find(target).provides
+    return [name for name in registry.METHODS.names() if registry.METHODS.find(name).needs <= provided]
+
+
+NEXT_DAY_RULES = ["har", "har-leverage", "mean-reversion"]
+METHODS = [*registry.NETWORKS, "lightgbm", *NEXT_DAY_RULES]
+LOAN_METHODS = methods_for("loans")
 LOAN_OUTCOMES = ["loan_status", "total_pymnt", "recoveries", "collection_recovery_fee", "last_pymnt_d"]
 LOAN_OUTCOMES += ["last_credit_pull_d", "last_fico_range_high", "true_risk"]
 BAR = ["Open", "High", "Low", "Close"]
@@ -61,24 +67,24 @@ def bars(days=600, seed=0):
     return frame.assign(Volume=1e6 * rng.uniform(0.8, 1.25, days))
 
 
-def desk_of(source, settings=None, start="1900-01-01", strategies=None):
+def simulator_of(source, settings=None, start="1900-01-01", strategies=None):
     """On all of a panel's rows from `start`, however few."""
     config = build_config(settings or {})
     found = read_panel(source, config.data, Needs(series=config.series))
-    strategies = strategies or {name: built_in(config.trading)[name] for name in config.trading.strategies}
+    strategies = strategies or config.find_strategies()
     trades_one = any(strategy.trades == "instrument" for strategy in strategies.values())
     instruments = (
         read_instruments(found.rows, found.exchanges, config.series, config.data) if trades_one else None
     )
     tested = pl.col("date") >= pd.Timestamp(start).date()
-    return Desk.open(
-        Opening(found.rows, found.facts | {"untradable": []}, tested, instruments, config), strategies
-    )
+    facts, task = found.facts | {"untradable": []}, config.find_task()
+    markets = Markets(found.rows, facts, tested, instruments, config.trading, task.swap_days(config.task))
+    return Simulator.open(markets, strategies, task.sides)
 
 
-def trade(desk, signals, level=None):
+def trade(simulator, signals, level=None):
     """Each signal is 1 for a forecast of higher variance, -1 for lower, and 0 for an abstention."""
-    rows, signals = desk.books["underlying"].traded.market.rows, np.asarray(signals)
+    rows, signals = simulator.books["underlying"].traded.market.rows, np.asarray(signals)
     forecasts = rows.select(
         "symbol",
         "date",
@@ -89,13 +95,13 @@ def trade(desk, signals, level=None):
         selected=signals != 0,
         level=pl.lit(level, pl.Float64) if np.ndim(level) == 0 else np.asarray(level),
     )
-    return desk.trade(forecasts, {}, seed=0)
+    return simulator.trade(forecasts, {}, seed=0)
 
 
 def samples_of(source, settings=None, **data):
     is_file = isinstance(source, Path)
     config = build_config(settings or {}, {"data": data, "source": str(source) if is_file else None})
-    return load_data(config, None if is_file else source).samples
+    return config.find_task().load(config, None if is_file else source).samples
 
 
 def trades(ids=3, days=700, classes=2, seed=0):

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.signal import lfilter
 
 from tests.simulate import dependent_errors
+from volsel.calibration.forecast import HeldOut
+from volsel.calibration.thresholds import threshold_for
 from volsel.live.decay import Bar, evidence_of
-from volsel.methods.protocol import HeldOut
-from volsel.methods.thresholds import threshold_for
 
 
 def copula(symbols, shared=0.3, persistence=0.8):

@@ -147,7 +147,7 @@ def test_a_source_of_another_type_is_refused():
     [
         ("volsel.learn.algorithms", "pandas polars pydantic scipy"),
         ("volsel.cli.main", "torch pandas polars pydantic"),
-        ("volsel.config", "torch pandas polars numpy"),
+        ("volsel.config.files", "torch pandas polars numpy"),
     ],
 )
 def test_light_modules_import_no_heavy_ones(module, absent):

@@ -5,7 +5,8 @@ import tomllib
 import pytest
 
 from volsel import ConfigError
-from volsel.config import build_config, configure
+from volsel.config.files import configure
+from volsel.config.merge import build_config
 
 
 @pytest.mark.parametrize(
@@ -26,7 +27,7 @@ from volsel.config import build_config, configure
         ({"test_start": "2010-02-30"}, "test_start"),
         ({"test_start": "2011-01-01", "test_end": "2010-01-01"}, "before test_start"),
         ({"test_start": "9999-12-01"}, "from 1800 to 2199"),
-        ({"model.members": 0}, "model.members must be between 1 and 32"),
+        ({"model.members": 0}, "model.members = 0: .* greater than or equal to 1"),
         ({"model.eta": math.nan}, "model.eta"),
         ({"model.preset": "literal"}, "default and paper"),
         ({"max_risk": 15}, "max_risk = 15"),

@@ -7,10 +7,10 @@ from sklearn.ensemble import RandomForestClassifier
 from torch import nn
 
 import volsel
-from tests.simulate import METHODS, SAMPLES, TINY, panel, samples_of, trades, with_prices
-from volsel import choices
-from volsel.backtest import prepare
-from volsel.tasks import volatility
+from tests.simulate import LOAN_METHODS, SAMPLES, TINY, methods_for, panel, samples_of, trades, with_prices
+from volsel import registry
+from volsel.features import volatility
+from volsel.walkforward import prepare
 
 FORECAST = [
     "method",
@@ -26,7 +26,7 @@ FORECAST = [
 ]
 POSITION = ["method", "strategy", "symbol", "date", "position", "weight"]
 VARIANTS = {
-    "default": {"methods": METHODS},
+    "default": {"methods": [name for name in methods_for("direction") if name != "persistence"]},
     "har": {"methods": "har"},
     "paper": {"methods": "soft-abstain", "settings": {"model.preset": "paper"}},
     "rolling-mlp": {"settings": {"model.network": "mlp", "train_window": "1y", "embargo_days": 5}},
@@ -95,7 +95,7 @@ def whole():
 @pytest.mark.parametrize("date", ["2011-07-01", "2011-09-15", "2011-12-30", "2012-01-02"])
 @pytest.mark.parametrize("change", [cut, scramble])
 def test_future_rows_change_no_past_forecast_threshold_or_position(whole, change, date):
-    assert list(whole.forecasts.method.unique()) == METHODS
+    assert list(whole.forecasts.method.unique()) == VARIANTS["default"]["methods"]
     assert_same_until(date, whole, run(change(awkward_panel(), date)))
 
 
@@ -206,16 +206,26 @@ def with_own_columns(frame, after="2099-01-01"):
     return frame.assign(flow=(wave + 9 * later).mask(wave > 0.8), mood=mood)
 
 
-TARGETS = {
-    "5 days": {"task.horizon": 5, "features.extra": {"flow": 0, "mood": "3d"}},
+PANEL_TASKS = [
+    name for name in registry.TASKS.names() if isinstance(registry.TASKS.find(name), volsel.PanelTask)
+]
+TARGETS = {name: {"task.target": name} for name in PANEL_TASKS} | {
+    "direction": {"task.horizon": 5, "features.extra": {"flow": 0, "mood": "3d"}},
     "15 days": {"task.horizon": 15, "max_risk": 0.49, "confidence_level": 0.51},
-    "above its mean": {"task.target": "above-mean", "features.extra.flow": 2, "series.news.lag": 1},
-    "above implied": {
+    "above-mean": {"task.target": "above-mean", "features.extra.flow": 2, "series.news.lag": 1},
+    "above-implied": {
         "task.target": "above-implied",
         "data.implied_days": 9,
         "series.implied.symbols": ".SPX,.N225",
     },
 }
+
+
+def test_every_registered_task_and_method_has_a_case():
+    """A task that reads no panel needs data of its own, here or in test_look_ahead_loans.py."""
+    assert set(registry.TASKS.names()) == {*PANEL_TASKS, "label", "loans"}
+    tried = {name for task in (*PANEL_TASKS, "label") for name in methods_for(task)}
+    assert set(registry.METHODS.names()) == {*tried, *LOAN_METHODS}
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -229,7 +239,8 @@ def test_no_target_rule_own_column_or_side_series_sees_the_future(target, tmp_pa
         )
         series = {"series.implied": tmp_path / "side.csv"}
         series |= {"series.news": tmp_path / "side.csv"} if "series.news.lag" in TARGETS[target] else {}
-        methods = "soft-abstain,lightgbm,har-leverage,mean-reversion,persistence,majority,logistic"
+        suited = methods_for(TARGETS[target].get("task.target", "direction"))
+        methods = [name for name in suited if name not in list(registry.NETWORKS)[1:]]  # they read alike
         options = {"test_start": "2011-07-01", "test_end": "2011-10-31", "refit": "2mo", "methods": methods}
         return volsel.backtest(
             with_own_columns(frame, after), settings=TINY | TARGETS[target] | series, **options
@@ -278,7 +289,7 @@ def test_no_strategy_baseline_fill_or_rate_sees_the_future(change, abstained, tm
             "methods": "har-leverage",
         }
         return volsel.backtest(
-            frame, strategies=[*choices.STRATEGIES, momentum], settings=settings, **options
+            frame, strategies=[*registry.STRATEGIES.names(), momentum], settings=settings, **options
         )
 
     plain = run_with(frame, "2099-01-01")
@@ -329,7 +340,7 @@ def test_the_general_task_sees_no_later_row_and_no_label_before_it_is_known(timi
     options["settings"] = (
         TINY | timing | {"task.label": "outcome", "task.features": "x0,x1,x2,side", "features.extra.gate": 1}
     )
-    options["methods"] = [*choices.NEURAL_METHODS, "lightgbm", *choices.RULES_OF["label"]]
+    options["methods"] = methods_for("label")
     plain, *others = (
         cut(volsel.backtest(x, **options).forecasts, date)[FORECAST]
         for x in (frame, changed, cut(changed, date))

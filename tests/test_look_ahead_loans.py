@@ -11,8 +11,8 @@ from sklearn.ensemble import RandomForestClassifier
 import volsel
 from data.simulate_loans import loans
 from tests.simulate import LOAN_METHODS, LOAN_OUTCOMES, TINY
-from volsel.ingest.lending_club.columns import AT_ISSUE, CATEGORIES, MONTHS
-from volsel.tasks import loans as task
+from volsel.loans import samples as task
+from volsel.loans.lending_club.columns import AT_ISSUE, CATEGORIES, MONTHS
 
 FORECAST = ["method", "symbol", "date", "prediction", "probability", "score", "threshold", "selected"]
 FORECAST += ["expected_return", "selected_by_return"]

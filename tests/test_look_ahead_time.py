@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import volsel
-from tests.ingest.days import rows_of
-from tests.ingest.test_trading_days import PRICES, stamped, with_sundays
+from tests.data.days import rows_of
+from tests.data.test_trading_days import PRICES, stamped, with_sundays
 from tests.simulate import samples_of
 
 TEST = {"test_start": "2018-01-01"}

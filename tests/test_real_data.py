@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import volsel
-from volsel.ingest.panel import read_panel
+from volsel.data.panel import read_panel
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from typer.testing import CliRunner
 
 import volsel
 from tests.simulate import SAMPLES, panel, trades
+from volsel.api.configuring import configured
 from volsel.cli.main import app
-from volsel.config import configure
+from volsel.config.files import configure
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +50,7 @@ def test_the_configuration_backtests_as_the_file_does_from_any_folder(tmp_path, 
 )
 def test_it_holds_the_settings_and_every_offered_line_may_be_switched_on(source, settings):
     path = volsel.init(source, out="deep/er/mine.toml", settings=settings)
-    expected, _ = volsel.api.configured(source, None, settings)
+    expected, _ = configured({"source": source, "config": None, "settings": settings})
     assert configure(path, None).model_copy(update={"test_start": None}).model_dump() == expected.model_dump()
     text, offered = re.subn(r"(?m)^# ([\w.]+ = )", r"\1", path.read_text(encoding="utf-8"))
     path.write_text(text, encoding="utf-8")

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -28,3 +29,22 @@ SINCE_OPEN, CASH_RATE, PRICE_PATH = FOR_TRADING = (
 def as_path(path: PathLike) -> Path:
     """With a leading ~ as the home folder. `Path.expanduser` would raise on a name such as `~$book.xlsx`."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def keyword(value: Any) -> Any:
+    return re.sub(r"[\s_]+", "-", lower(value)) if isinstance(value, str) else value
+
+
+TUNING_TRIALS, TUNING_FOLDS = 30, 3
+
+SWEEPS = {
+    "share": (0.1, 0.2, 0.5, 0.8),
+    "noise_gap": (0.2, 0.3, 0.4, 0.5),
+    "beta": (1.0, 2.0, 4.0, 8.0),
+    "eta": (0.0, 0.25, 2.0, 8.0),
+}
+"""What a benchmark can vary, with the values that it takes unless others are given."""

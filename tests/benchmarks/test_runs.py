@@ -16,9 +16,9 @@ from tests.simulate import panel
 from volsel.benchmarks import Split
 from volsel.benchmarks.figures import curve_of, figures_of
 from volsel.benchmarks.runner import Runner, threshold_for_share
-from volsel.choices import NEURAL_METHODS
 from volsel.plugins.gaussian_mixture import GaussianMixture
-from volsel.report.benchmark_tables import cautions
+from volsel.registry import NETWORKS
+from volsel.reporting.benchmark_tables import cautions
 
 QUICK = {"informative": 240, "uninformative": 360, "model.rounds": 3, "model.beta": 2}
 
@@ -77,7 +77,7 @@ def test_nor_does_a_share_a_little_too_high_let_all_that_noise_in(share, kept):
 @pytest.mark.parametrize("known", [False, True])
 def test_every_methods_figures_follow_from_its_forecasts(result, known):
     summary = result.summary("share_known" if known else "share_unknown")
-    assert list(summary.index) == [*NEURAL_METHODS, "svm"]
+    assert list(summary.index) == [*NETWORKS, "svm"]
     for method, rows in result.forecasts.query("share_known == @known").groupby("method"):
         seeds = pd.DataFrame(
             {
@@ -103,7 +103,7 @@ def test_rivals_select_the_share_that_they_are_told(result):
     facts = result.metrics["benchmark"]
     assert facts["share"] == 0.4 != facts["estimated_share"] == pytest.approx(0.4, abs=0.1)
     assert result.summary("share_known").coverage.tolist() == pytest.approx([0.4] * 6, abs=0.05)
-    rivals = result.summary().coverage[list(NEURAL_METHODS[1:])]
+    rivals = result.summary().coverage[list(list(NETWORKS)[1:])]
     assert rivals.tolist() == pytest.approx([facts["estimated_share"]] * 4, abs=0.05)
 
 
@@ -196,7 +196,7 @@ def test_a_faulty_draw_is_refused_before_training(monkeypatch, change, message):
     [
         ({"settings": {"model.gambler_reward": 2.2}}, "between 1 and the 2 classes"),
         ({"sweep": "eta", "methods": "svm"}, "eta = 0 of the sweep: it needs soft-abstain"),
-        ({"sweep": "eta=-1"}, "eta must be between"),
+        ({"sweep": "eta=-1"}, "eta = -1.0: .* greater than"),
         ({"sweep": "share=2"}, "share = 2"),
     ],
 )

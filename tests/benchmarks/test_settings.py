@@ -6,7 +6,7 @@ import pytest
 
 from volsel import ConfigError
 from volsel.benchmarks.layers import configure
-from volsel.choices import SWEEPS
+from volsel.conventions import SWEEPS
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from tests.simulate import panel
 from volsel import backtest
-from volsel.backtest.folder import FILES
+from volsel.storage.run_folder import FILES
 
 COMMAND = [sys.executable, "-m", "volsel", "backtest"]
 

@@ -2,16 +2,15 @@ from dataclasses import replace
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.learn.problems import inputs_of, problem, table_of, train
 from volsel import TrainingError
+from volsel.config.model import PRESETS, Settings
 from volsel.learn.algorithms import confidence, soft_abstain
 from volsel.learn.predictor import Predictor
 from volsel.learn.rows import cut_stretches
 from volsel.learn.selector import Selector
-from volsel.learn.settings import PRESETS, Settings
 
 QUICK = Settings(hidden=8, rounds=3)
 

@@ -7,10 +7,10 @@ import torch
 from torch.testing import assert_close
 
 from tests.learn.problems import image_problem, train
+from volsel.config.model import Settings
 from volsel.learn.algorithms import confidence
 from volsel.learn.optimiser import Adam
 from volsel.learn.own_body import Backbone, OwnBodies
-from volsel.learn.settings import Settings
 from volsel.plugins.backbones import small_cnn
 
 

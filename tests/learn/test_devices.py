@@ -12,12 +12,12 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from tests.learn.problems import image_problem, panel_problem, scores_of
 from volsel import ConfigError, TryLaterError
+from volsel.config.model import Settings
 from volsel.learn import device, trainer
 from volsel.learn.algorithms import confidence, soft_abstain
 from volsel.learn.device import HOST, resolve_device, working_on
 from volsel.learn.objectives import DeepGambler, SelectiveNet, SelfAdaptive
 from volsel.learn.own_body import Backbone, OwnBodies
-from volsel.learn.settings import Settings
 from volsel.learn.table import Problem, Table
 from volsel.plugins.backbones import resnet18, small_cnn, vgg16
 

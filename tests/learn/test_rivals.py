@@ -9,12 +9,12 @@ from sklearn.linear_model import Ridge
 
 from tests.learn.problems import problem, table_of, train
 from volsel import ConfigError
+from volsel.config.model import Settings
 from volsel.learn.algorithms import confidence
 from volsel.learn.batches import Batch
 from volsel.learn.linear_start import fit_linear_start, moments_of
 from volsel.learn.objectives import DeepGambler, SelectiveNet, SelfAdaptive
 from volsel.learn.predictor import Predictor
-from volsel.learn.settings import Settings
 
 THREE, ROWS = torch.tensor([0, 1, 1]), torch.arange(3)[None]
 BATCH = Batch(ROWS, ROWS < 3, ROWS, scored=ROWS < 2, entity=0 * ROWS, member=0 * ROWS)

@@ -10,12 +10,12 @@ from torch.testing import assert_close
 from tests.learn.plain import plain_soft_abstain
 from tests.learn.problems import panel_problem, scores_of
 from volsel import TrainingError
+from volsel.config.model import PRESETS, Settings
 from volsel.learn.algorithms import Shared, confidence, soft_abstain
 from volsel.learn.lstm import lstm_states
 from volsel.learn.objectives import DeepGambler, SelectiveNet, SelfAdaptive
 from volsel.learn.own_body import OwnBodies
 from volsel.learn.predictor import Predictor
-from volsel.learn.settings import PRESETS, Settings
 from volsel.learn.table import Table
 
 QUICK = Settings(hidden=6, rounds=3, batch_rows=32)

@@ -14,8 +14,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import volsel.live.job
-import volsel.methods.saving  # noqa: F401
+import volsel.models.networks  # noqa: F401
 from volsel.cli.main import app
 
 FOLDER, DAY = Path(sys.argv[1]), sys.argv[2]

@@ -11,9 +11,9 @@ import volsel
 from tests.live.jobs import DAY, ROWS, UNTIL, at, changed
 from tests.simulate import SAMPLES
 from volsel import ConfigError, UsageError
-from volsel.backtest import model_folder
 from volsel.cli.main import app
 from volsel.live import model as live_model
+from volsel.storage import atomic, model_folder
 
 
 def command(*arguments):
@@ -62,10 +62,10 @@ def test_fit_replaces_a_model_that_was_cut_short(cut, flags, har, tmp_path):
 
 
 def test_a_refit_keeps_the_old_model_and_is_whole_at_every_step(har, run, tmp_path, monkeypatch):
-    later, replacing, seen = volsel.fit(ROWS, until="2012-04-01", methods="har"), model_folder.replacing, []
+    later, replacing, seen = volsel.fit(ROWS, until="2012-04-01", methods="har"), atomic.replacing, []
     har.save(folder := tmp_path / "model")
     monkeypatch.setattr(
-        model_folder,
+        atomic,
         "replacing",
         lambda path: (seen.append(volsel.load_model(folder).sha256), replacing(path))[1],
     )
@@ -144,7 +144,7 @@ def test_a_fit_says_when_its_data_stops_short_or_jumps():
     )
 
 
-@pytest.mark.parametrize("own", [{"methods": [LogisticRegression()]}, {"strategies": [abs]}])
+@pytest.mark.parametrize("own", [{"methods": [LogisticRegression()]}, {"strategies": [abs], "out": "model"}])
 def test_code_is_refused_before_any_training(own):
     with pytest.raises(UsageError, match="is code"):
         volsel.fit(ROWS, until=UNTIL, **own)
@@ -173,7 +173,7 @@ def test_the_commands_fit_signal_and_monitor(tmp_path, monkeypatch):
         False,
     ]
     assert (done.returncode, "stale: .SPX on 2012-03-07" in done.stderr) == (75, True)
-    assert not {"matplotlib", "sklearn", "scipy.optimize", "volsel.api"} & set(
+    assert not {"matplotlib", "sklearn", "scipy.optimize", "volsel.api.backtesting", "volsel.loans"} & set(
         done.stderr.split()
     )  # each costs time
     watched = command("monitor", "--store", "store", "rv.csv")

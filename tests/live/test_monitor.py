@@ -9,8 +9,8 @@ from tests.live.jobs import ROWS, UNTIL, at, changed
 from tests.simulate import panel, trades, with_prices
 from tests.simulate_decay import alarm_days, copula, market
 from volsel import ConfigError, DataError, TryLaterError
+from volsel.calibration.forecast import HeldOut
 from volsel.live.decay import Bar, evidence_of
-from volsel.methods.protocol import HeldOut
 
 END = "2012-05-31"
 

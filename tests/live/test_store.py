@@ -16,7 +16,7 @@ import volsel
 from tests.live.jobs import DAY, ISSUED, ROWS, UNTIL, at, changed, stored
 from tests.simulate import panel
 from volsel import ConfigError, TryLaterError
-from volsel.live import store
+from volsel.storage import signal_store as store
 
 STORED = Path(__file__).parent.parent / "stored"
 

@@ -9,10 +9,10 @@ import pytest
 import volsel
 from data.simulate_loans import loans
 from tests.simulate import samples_of
-from volsel.methods.lending.encoder import Encoder
-from volsel.methods.lending.method import _Lesson
-from volsel.methods.lending.seasoning import Seasoning
-from volsel.sections import LoansConfig
+from volsel.config.sections import LoansConfig
+from volsel.loans.encoder import Encoder
+from volsel.loans.method import _Lesson
+from volsel.loans.seasoning import Seasoning
 
 CASES = pl.DataFrame(
     [

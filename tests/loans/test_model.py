@@ -16,8 +16,8 @@ from data.simulate_loans import loans
 from tests.manual.pages import snippet
 from tests.simulate import LOAN_METHODS, LOAN_OUTCOMES, SAMPLES, TINY
 from volsel import ConfigError, DataError, UsageError
-from volsel.backtest import model_folder
 from volsel.cli.main import app
+from volsel.storage import atomic
 
 ROWS = loans(1500)
 NEW = ROWS.filter(pl.col("issue_d").str.ends_with("2011")).drop(LOAN_OUTCOMES)
@@ -140,12 +140,10 @@ def test_a_damaged_or_newer_model_is_refused(pattern, change, message, folder):
 
 def test_a_refit_replaces_the_model_whole_or_not_at_all(folder, monkeypatch):
     (folder / "notes.txt").write_text("mine")
-    before, replacing = volsel.load_model(folder).score(NEW), model_folder.replacing
+    before, replacing = volsel.load_model(folder).score(NEW), atomic.replacing
     later = volsel.fit(ROWS, until="2012-01-01", methods="hazard")
     with monkeypatch.context() as patch:
-        patch.setattr(
-            model_folder, "replacing", lambda path: 1 / 0 if path.suffix == ".json" else replacing(path)
-        )
+        patch.setattr(atomic, "replacing", lambda path: 1 / 0 if path.suffix == ".json" else replacing(path))
         with pytest.raises(ZeroDivisionError):
             later.save(folder)
     pd.testing.assert_frame_equal(volsel.load_model(folder).score(NEW), before)

@@ -15,8 +15,8 @@ from data.simulate_loans import as_downloaded, loans
 from tests.conftest import real_data
 from tests.simulate import SAMPLES, panel
 from volsel import ConfigError, DataError, UsageError
-from volsel.ingest.lending_club import table as table_module
-from volsel.ingest.lending_club.columns import AT_ISSUE, feature_columns
+from volsel.loans.lending_club import table as table_module
+from volsel.loans.lending_club.columns import AT_ISSUE, feature_columns
 
 ROWS = loans(60, "2014-01", "2015-12", as_of="2019-03")
 PLAIN = ROWS.drop("true_risk")

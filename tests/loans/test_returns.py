@@ -10,11 +10,11 @@ from scipy.optimize import brentq
 
 import volsel
 from data.simulate_loans import loans
-from volsel.methods.lending.expected_return import expected_returns
-from volsel.methods.lending.seasoning import Seasoning
-from volsel.tasks.loan_features import installment
-from volsel.trading.loan_flows import Payments, irr, net_return
-from volsel.trading.loan_study import LoanStudy
+from volsel.loans.cash_flows import Payments, irr, net_return
+from volsel.loans.evaluation import LoanEvaluation
+from volsel.loans.expected_return import expected_returns
+from volsel.loans.features import installment
+from volsel.loans.seasoning import Seasoning
 
 ROWS = loans(4000, "2008-01", "2012-12", as_of="2015-03")
 
@@ -117,8 +117,10 @@ def test_a_lead_that_is_the_same_in_every_month_is_no_surer_than_its_loans_make_
     months = np.repeat(np.arange("2011-01", "2012-01", dtype="datetime64[M]"), 200)
     order = rng.permutation(2400)
     payments = replace(payments, paid=paid[order])
-    study = LoanStudy(payments, months[order], np.full(2400, "A"), paid[order] < 1, 0 * paid, timed=True)
-    low, high = study.of(funded[order])["against"]["random-loans"]["net_return"]["interval"]
+    evaluation = LoanEvaluation(
+        payments, months[order], np.full(2400, "A"), paid[order] < 1, 0 * paid, timed=True
+    )
+    low, high = evaluation.of(funded[order])["against"]["random-loans"]["net_return"]["interval"]
     assert high - low == pytest.approx(2 * 2.07 * paid.std() * np.sqrt(1 / 600 - 1 / 2400), rel=0.4)
 
 

@@ -14,9 +14,9 @@ from data.simulate_loans import loans
 from tests.conftest import real_data
 from tests.manual.pages import page
 from tests.simulate import SAMPLES, TINY, panel
-from volsel import ConfigError, DataError, UsageError
+from volsel import ConfigError, DataError
 from volsel.cli.main import app
-from volsel.config import build_config
+from volsel.config.merge import build_config
 
 FILE = SAMPLES / "loans.csv"
 STORED = SAMPLES.parent / "tests" / "stored"
@@ -71,8 +71,7 @@ def test_every_plot_and_table_is_there_and_documented(folder, tmp_path):
         assert result.plot_returns(by=by).get_title("left").startswith("Returns")
     assert len(result.plot_by_grade().get_xticklabels()) == result.forecasts.grade.nunique()
     assert list(result.breakdown("term").loc["grade"].index) == [36, 60]
-    with pytest.raises(UsageError, match="plot_returns"):
-        result.plot_equity()
+    assert not hasattr(result, "plot_equity")
     plt.close("all")
     manual = page("loans.md") + page("report.md")
     names = [*(x for x in dir(result) if x.startswith("plot_")), *(x.stem for x in result.to_csv(tmp_path))]

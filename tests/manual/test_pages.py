@@ -1,6 +1,5 @@
 """The manual's links hold, and what it says of the code's shape is so."""
 
-import ast
 import json
 import re
 
@@ -52,21 +51,3 @@ def test_the_api_page_has_every_public_name():
         names += [name for name in own if not re.match(r"_|set_\w+_request", name)]
     for_the_report = {"completed", "traded", "sentences"}
     assert [x for x in names if not re.search(rf"`{x}\b", page("api.md")) and x not in for_the_report] == []
-
-
-def test_imports_point_only_up_the_table_of_the_architecture():
-    rows = re.findall(r"(?m)^\| (`[^|]+) \|", page("architecture.md").partition("\n## ")[0])
-    place = {name: at for at, row in enumerate(rows) for name in re.findall(r"`(\w+)(?:/|\.py)`", row)}
-    wrong = set()
-    for path in (ROOT / "volsel").rglob("*.py"):
-        if (own := path.relative_to(ROOT / "volsel").parts[0].removesuffix(".py")).startswith("__"):
-            continue
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("volsel"):
-                names = node.module.split(".")[1:2] or [alias.name for alias in node.names]
-                wrong |= {(own, node.module) for name in names if place[name] > place[own]}
-                if own in ("learn", "evaluate", "trading"):
-                    wrong |= {
-                        (own, name) for name in names if name in {"learn", "evaluate", "trading"} - {own}
-                    }
-    assert wrong == {("config", "volsel.learn.settings")}

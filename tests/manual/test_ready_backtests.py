@@ -10,8 +10,9 @@ import volsel
 from backtests import ablation, results
 from tests.conftest import real_data
 from tests.manual.pages import ROOT, page
-from volsel.choices import STRATEGIES
-from volsel.config import build_config, configure
+from volsel.config.files import configure
+from volsel.config.merge import build_config
+from volsel.registry import STRATEGIES
 
 FILES = sorted((ROOT / "backtests").glob("*.toml"))
 
@@ -36,7 +37,7 @@ def test_the_files_that_they_name_are_among_the_real_data():
     assert [name for name in names if not (real_data(name.split("/")[0]).parent / name).is_file()] == []
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", STRATEGIES.built_in)
 def test_each_strategy_has_one_that_trades_on_the_real_data(strategy, market, tmp_path):
     shutil.copytree(ROOT / "backtests", tmp_path / "backtests")
     for name in ("market", "oxford_man"):

@@ -15,11 +15,11 @@ import pytest
 import volsel
 from tests.manual.pages import page, snippet
 from tests.simulate import panel
-from volsel.config import KEYS, build_config
-from volsel.ingest.columns import USUAL_MEASURES, USUAL_NAMES
-from volsel.learn.settings import Settings
-from volsel.live.evening import STATUSES
-from volsel.tuning.space import SPACES
+from volsel.config.merge import KEYS, build_config
+from volsel.config.model import Settings
+from volsel.data.columns import USUAL_MEASURES, USUAL_NAMES
+from volsel.live.generator import STATUSES
+from volsel.registry import METHODS
 
 
 def test_the_python_example_runs(tmp_path, monkeypatch):
@@ -37,8 +37,9 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
         (snippet("api.md", "python"), 2),
         (snippet("evaluation.md", "python"), 3),
         (snippet("own-models.md", "python"), 3),
+        (snippet("extending.md", "python"), 2),
     ],
-    ids=["readme", "api", "evaluation", "own-models"],
+    ids=["readme", "api", "evaluation", "own-models", "extending"],
 )
 def test_the_other_examples_run(code, methods, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -137,7 +138,12 @@ def test_the_papers_formulas_give_what_their_comments_say():
 
 
 def test_every_searched_setting_is_documented():
-    assert [key for space in SPACES.values() for key in space if f"`{key}`" not in page("tuning.md")] == []
+    assert [
+        key
+        for name in METHODS.names()
+        for key in METHODS.find(name).space
+        if f"`{key}`" not in page("tuning.md")
+    ] == []
 
 
 def test_the_toml_example_runs(tmp_path):

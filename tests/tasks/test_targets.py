@@ -5,7 +5,7 @@ import pytest
 import volsel
 from tests.simulate import TINY, panel, samples_of
 from volsel import ConfigError, DataError
-from volsel.methods.held_out import held_out_rows, training_rows
+from volsel.calibration.held_out import held_out_rows, training_rows
 
 FRAME = panel("A", days=400)
 IMPLIED = {"task.target": "above-implied", "data.implied": "iv"}
@@ -15,7 +15,7 @@ def assert_outcomes(samples, realized, hurdle, known_at):
     known = (realized.notna() & hurdle.notna()).to_numpy()
     np.testing.assert_array_equal(samples.labelled, known)
     np.testing.assert_array_equal(samples.label[known], (realized > hurdle)[known])
-    np.testing.assert_allclose(samples.change[known], np.log(realized / hurdle)[known], atol=1e-9)
+    np.testing.assert_allclose(samples.target[known], np.log(realized / hurdle)[known], atol=1e-9)
     np.testing.assert_array_equal(samples.known_at[known], known_at[known].to_numpy("datetime64[D]"))
 
 

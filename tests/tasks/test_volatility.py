@@ -28,7 +28,7 @@ def test_the_label_is_the_next_rise_and_reaches_across_no_hole_or_symbol():
         "NaT",
         "NaT",
     ]
-    assert samples.change[:3] == pytest.approx([np.log(2), 0, -np.log(2)])
+    assert samples.target[:3] == pytest.approx([np.log(2), 0, -np.log(2)])
 
 
 def test_features_start_afresh_after_a_hole():
@@ -42,7 +42,7 @@ def test_features_start_afresh_after_a_hole():
 def test_before_keeps_only_the_outcomes_that_were_known():
     past = samples_of(WEEK).before(dt.date(2010, 1, 8))
     assert past.label.tolist() == [1, 0, -1]
-    assert np.isnan(past.change[2])
+    assert np.isnan(past.target[2])
     assert np.isnat(past.known_at[2])
 
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import volsel
-from tests.simulate import desk_of, panel, trade
+from tests.simulate import panel, simulator_of, trade
 from volsel.trading.performance import Performance
 from volsel.trading.random_days import RandomDays
 
@@ -31,10 +31,10 @@ def test_random_days_keep_each_symbols_count_its_runs_and_the_days_that_symbols_
 
 def test_random_days_do_as_well_as_a_worthless_selection_and_never_as_one_that_knows():
     frame, rng = panel("A", days=400), np.random.default_rng(0)
-    desk = desk_of(frame, strategies={"direction": volsel.Strategy(lambda rows: rows.score)})
+    simulator = simulator_of(frame, strategies={"direction": volsel.Strategy(lambda rows: rows.score)})
 
     def better(selected):
-        return trade(desk, -1 * selected).methods["m"]["trading"]["direction-random-days"]["better"]
+        return trade(simulator, -1 * selected).methods["m"]["trading"]["direction-random-days"]["better"]
 
     shares = np.array([better(rng.random(400) < 0.2) for _ in range(20)])
     assert 0.35 < shares.mean() < 0.65
@@ -45,7 +45,7 @@ def test_random_days_do_as_well_as_a_worthless_selection_and_never_as_one_that_k
 @pytest.mark.parametrize("coverage", [0.05, 1])
 def test_the_sharpe_interval_holds_the_truth_19_times_in_20(coverage):
     book, rng = (
-        desk_of(panel("A", days=8000), {"trading.cost_bps": 0}).books["underlying"].traded,
+        simulator_of(panel("A", days=8000), {"trading.cost_bps": 0}).books["underlying"].traded,
         np.random.default_rng(0),
     )
     positions = (

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from tests.simulate import desk_of
+from tests.simulate import simulator_of
 
 DAYS = [day.date() for day in pd.bdate_range("2010-01-04", periods=40)]
 GAP = dt.timedelta(14)
@@ -81,7 +80,7 @@ def cash_ledger(all_orders, cost, rate, borrow=0.0):
 def test_the_underlying_earns_what_a_cash_ledger_says(seed, symbols, holes, at_open, cost_bps, rate):
     days = markets(seed, symbols, holes)
     trading = {"fill": "open" if at_open else "close", "cost_bps": cost_bps, "cash_rate": rate}
-    book = desk_of(frame_of(days), {"trading": trading}).books["underlying"].traded
+    book = simulator_of(frame_of(days), {"trading": trading}).books["underlying"].traded
     position = np.array([day[3] for its in days.values() for day in its])
     expected = cash_ledger(list(orders(days, at_open)), cost_bps / 1e4, rate)
     # The engine sizes a rebalancing trade on the capital before costs, which leaves out the cost of a cost.
@@ -109,7 +108,9 @@ def test_an_instrument_earns_what_a_cash_ledger_says(seed, at_open, borrow):
         }
         settings |= {"series.instrument.exchange": "24/7", "data.exchange": "24/7"}
         book = (
-            desk_of(prices[["symbol", "date", "rv"]], settings, start=fund[0][0]).books["instrument"].traded
+            simulator_of(prices[["symbol", "date", "rv"]], settings, start=fund[0][0])
+            .books["instrument"]
+            .traded
         )
     expected = cash_ledger(list(orders({"A": fund}, at_open)), 5e-4, 0.04, borrow)
     assert book.equity(np.array([day[3] for day in fund])).tolist() == pytest.approx(expected, rel=2e-5)

@@ -4,13 +4,13 @@ import polars as pl
 import pytest
 
 import volsel
-from tests.simulate import SAMPLES, desk_of, panel, with_prices
+from tests.simulate import SAMPLES, panel, simulator_of, with_prices
 
 PRICES = with_prices(panel("A", days=400))
 
 
 def rows_of(source, start="2011-01-03", **settings):
-    return desk_of(source, settings, start).books["underlying"].traded.market.rows.to_pandas()
+    return simulator_of(source, settings, start).books["underlying"].traded.market.rows.to_pandas()
 
 
 def open_to_open(prices):
@@ -71,10 +71,10 @@ STALE = {
 
 @pytest.mark.parametrize("kind", STALE)
 def test_opens_that_nobody_could_trade_are_not_filled_at(kind):
-    desk = desk_of(STALE[kind], start="2011-01-03")
-    assert desk.books["underlying"].traded.market.describe()["upper_bound"]
+    simulator = simulator_of(STALE[kind], start="2011-01-03")
+    assert simulator.books["underlying"].traded.market.describe()["upper_bound"]
     closes = (PRICES.close.shift(-1) / PRICES.close - 1)[PRICES.date >= "2011-01-03"].fillna(0)
-    assert desk.books["underlying"].traded.ret == pytest.approx(closes)
+    assert simulator.books["underlying"].traded.ret == pytest.approx(closes)
 
 
 def test_the_user_can_state_the_fill():

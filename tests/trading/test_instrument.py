@@ -3,18 +3,18 @@ import pandas as pd
 import pytest
 
 import volsel
-from tests.simulate import desk_of, panel, trade
+from tests.simulate import panel, simulator_of, trade
 
 DAYS = pd.bdate_range("2012-01-09", periods=10)  # New York is closed on the 16th
 FUND = pd.DataFrame({"Date": DAYS, "Close": 300.0 * 1.1 ** np.arange(10) + np.arange(10) ** 2}).drop(5)
 
 
-def desk(tmp_path, names=(".SPX",), fund=FUND, name="fund.csv", days=9, trading=None, **series):
+def simulator(tmp_path, names=(".SPX",), fund=FUND, name="fund.csv", days=9, trading=None, **series):
     fund.to_csv(tmp_path / name, index=False)
     frame = panel(names, days=days, start="2012-01-10")
     frame = frame[(frame.date != DAYS[5]) | (frame.symbol != ".SPX")]
     settings = {"series.instrument": {"file": str(tmp_path / name), "tradable": True} | series}
-    return desk_of(frame, settings | {"trading": {"strategies": "instrument"} | (trading or {})})
+    return simulator_of(frame, settings | {"trading": {"strategies": "instrument"} | (trading or {})})
 
 
 def ledger(found, signal=1):
@@ -23,31 +23,31 @@ def ledger(found, signal=1):
 
 
 def test_it_is_long_for_higher_variance_and_a_short_pays_to_borrow(tmp_path):
-    long, short = (ledger(desk(tmp_path, trading={"borrow_rate": 0.365}), signal) for signal in (1, -1))
+    long, short = (ledger(simulator(tmp_path, trading={"borrow_rate": 0.365}), signal) for signal in (1, -1))
     assert long.gross[:-1].tolist() == pytest.approx(FUND.Close.pct_change()[2:].tolist())
     assert (long.cost[0], long.borrow.sum(), set(long.fill)) == (5e-4, 0, {"close"})
     assert short.borrow.tolist() == pytest.approx([0.001, 0.001, 0.001, 0.004, 0.001, 0.001, 0.001, 0])
     assert short.net.tolist() == pytest.approx((-long.gross - short.cost - short.borrow).tolist())
-    assert ledger(desk(tmp_path, inverse=True)).position.eq(-1).all()
+    assert ledger(simulator(tmp_path, inverse=True)).position.eq(-1).all()
 
 
 @pytest.mark.parametrize(("trading", "bps"), [({"cost_bps": 20}, 20), ({"instrument_cost_bps": 0}, 0)])
 def test_its_cost_is_never_below_the_underlyings_unless_given(tmp_path, trading, bps):
-    assert ledger(desk(tmp_path, trading=trading)).cost[0] == pytest.approx(bps / 1e4)
+    assert ledger(simulator(tmp_path, trading=trading)).cost[0] == pytest.approx(bps / 1e4)
 
 
 def test_no_fill_comes_before_its_decision(tmp_path):
     moves = FUND.Close.pct_change().tolist()
-    tokyo = ledger(desk(tmp_path, [".N225"]))
+    tokyo = ledger(simulator(tmp_path, [".N225"]))
     assert set(tokyo.fill) == {"next close"}
     assert tokyo.ret[:6].tolist() == pytest.approx([*moves[2:6], 0, moves[6]])  # both fill on the 17th
-    in_frankfurt = ledger(desk(tmp_path, exchange="XETR"))
+    in_frankfurt = ledger(simulator(tmp_path, exchange="XETR"))
     assert in_frankfurt.ret[:3].tolist() == pytest.approx(moves[3:6])
 
 
 def test_a_fund_with_opens_is_filled_at_the_next(tmp_path):
     opens = FUND.Close * np.resize([0.99, 1.02], 9)
-    rows = ledger(desk(tmp_path, fund=FUND.assign(Open=opens)))
+    rows = ledger(simulator(tmp_path, fund=FUND.assign(Open=opens)))
     assert set(rows.fill) == {"next open"}
     assert rows.ret[:6].tolist() == pytest.approx(opens.pct_change()[3:].tolist())
 
@@ -55,13 +55,13 @@ def test_a_fund_with_opens_is_filled_at_the_next(tmp_path):
 def test_a_funds_open_outside_its_range_is_not_filled_at(tmp_path):
     fund = FUND.assign(Open=FUND.Close * 0.99, High=FUND.Close * 1.02, Low=FUND.Close * 0.98)
     fund.loc[3, "Open"] *= 0.7
-    rows = ledger(desk(tmp_path, fund=fund, trading={"fill": "open"}))
+    rows = ledger(simulator(tmp_path, fund=fund, trading={"fill": "open"}))
     assert (rows.fill[1], rows.ret[1]) == ("next close", pytest.approx(fund.Open[4] / fund.Close[3] - 1))
 
 
 def test_only_its_own_symbols_trade_it_and_only_while_it_has_prices(tmp_path):
     late = FUND[2:]
-    rows = ledger(desk(tmp_path, [".FTSE", ".SPX"], late, days=40, symbols=".SPX"))
+    rows = ledger(simulator(tmp_path, [".FTSE", ".SPX"], late, days=40, symbols=".SPX"))
     assert not rows.query("symbol == '.FTSE'")[["position", "weight"]].any(axis=None)
     held = rows.query("position != 0")
     assert (str(held.date.min().date()), str(held.date.max().date())) == ("2012-01-12", "2012-02-03")
@@ -95,17 +95,17 @@ CHEAP = FUND.assign(Close=FUND.Close / 20)
 )
 def test_what_nobody_could_hold_is_refused_even_when_declared_tradable(tmp_path, name, fund, message):
     with pytest.raises(volsel.DataError, match=message):
-        desk(tmp_path, fund=fund, name=name)
+        simulator(tmp_path, fund=fund, name=name)
 
 
 @pytest.mark.parametrize("name", ["VIXY.csv", "vix_etf.csv", "VX1_roll_adjusted.csv"])
 def test_a_fund_named_for_the_index_is_taken(tmp_path, name):
-    assert ledger(desk(tmp_path, fund=CHEAP, name=name)).gross.sum() > 0
+    assert ledger(simulator(tmp_path, fund=CHEAP, name=name)).gross.sum() > 0
 
 
 def test_it_must_be_given_and_declared_tradable(tmp_path):
     with pytest.raises(volsel.ConfigError, match="not declared tradable"):
-        desk(tmp_path, tradable=False)
+        simulator(tmp_path, tradable=False)
     with pytest.raises(volsel.ConfigError, match="there is none"):
         volsel.backtest(panel(), strategies="instrument")
 
@@ -117,7 +117,7 @@ def test_of_the_real_series_only_the_funds_pass(market):
             "trading.strategies": "instrument",
         }
         try:
-            return bool(desk_of(panel("A", days=1500, start="2013-01-02"), settings))
+            return bool(simulator_of(panel("A", days=1500, start="2013-01-02"), settings))
         except volsel.DataError:
             return False
 

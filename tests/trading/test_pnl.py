@@ -4,7 +4,7 @@ import statistics
 import numpy as np
 import pytest
 
-from tests.simulate import desk_of, panel, table, trade
+from tests.simulate import panel, simulator_of, table, trade
 
 LONG, SHORT, FLAT = -1, 1, 0  # what variance is forecast to do
 
@@ -12,7 +12,7 @@ LONG, SHORT, FLAT = -1, 1, 0  # what variance is forecast to do
 def traded(*days, **settings):
     """Each day is a date, a symbol, the simple return that ended on it, and the forecast at its close."""
     frame = table(*((date, symbol, 1 + n, math.log1p(ret)) for n, (date, symbol, ret, _) in enumerate(days)))
-    return trade(desk_of(frame, {"trading": {"cost_bps": 10} | settings}), [day[3] for day in days])
+    return trade(simulator_of(frame, {"trading": {"cost_bps": 10} | settings}), [day[3] for day in days])
 
 
 def rows(trades, strategy="direction"):
@@ -111,7 +111,7 @@ def test_an_account_that_loses_everything_stays_at_zero():
 
 def test_the_selected_and_the_abstained_days_add_up_to_all_days():
     signals = np.random.default_rng(0).integers(-1, 2, 1400)
-    trades = trade(desk_of(panel()), signals)
+    trades = trade(simulator_of(panel()), signals)
     selected, abstained, every = (
         rows(trades, f"direction{end}")["gross"] for end in ("", "-abstained-days", "-all-days")
     )

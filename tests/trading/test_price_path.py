@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import volsel
-from tests.simulate import BAR, bars, desk_of, panel, samples_of, trade
+from tests.simulate import BAR, bars, panel, samples_of, simulator_of, trade
 
 MISHAPS = {
     "halt": lambda rows, before: rows.assign(**dict.fromkeys(BAR, before), Volume=0),
@@ -33,7 +32,7 @@ def falling(prices, first, factor):
 
 
 def held(source, fill="close", start="1900-01-01", **settings):
-    book = desk_of(source, {"trading.fill": fill} | settings, start).books["underlying"].held
+    book = simulator_of(source, {"trading.fill": fill} | settings, start).books["underlying"].held
     return book.equity(1.0 * book.offered, costs=False)
 
 
@@ -76,8 +75,8 @@ def test_days_locked_at_the_limit_are_booked_one_by_one_up_to_the_last_price():
 
 def test_an_order_on_a_day_with_no_close_waits_and_earns_none_of_the_move_that_it_saw():
     prices = falling(bars(40), 30, 0.7)
-    desk = desk_of(spoilt(prices, "no close", 30, 1), {"trading.fill": "close"})
-    pnl = trade(desk, np.select([prices.index < 30, prices.index == 30], [-1, 1], 0)).pnl
+    simulator = simulator_of(spoilt(prices, "no close", 30, 1), {"trading.fill": "close"})
+    pnl = trade(simulator, np.select([prices.index < 30, prices.index == 30], [-1, 1], 0)).pnl
     gross = pnl.filter(strategy="direction")["gross"]
     assert (gross[29], gross[30]) == pytest.approx((prices.Close[31] / prices.Close[29] - 1, 0))
 
@@ -89,7 +88,7 @@ def test_a_position_in_an_instrument_earns_the_move_over_its_hole(tmp_path):
         "trading.strategies": "instrument",
         "series.instrument": {"file": str(path), "tradable": True},
     }
-    book = desk_of(panel([".SPX"], days=120), settings).books["instrument"].held
+    book = simulator_of(panel([".SPX"], days=120), settings).books["instrument"].held
     equity = book.equity(1.0 * book.offered, costs=False)
     assert equity[-1] == pytest.approx(fund.Close[119] / fund.Close[1])
 
@@ -107,7 +106,11 @@ def crash_and_rebound():
 def test_a_dropped_day_hides_no_crash_from_a_swap():
     worth = []
     for frame in crash_and_rebound():
-        rows = desk_of(frame, IMPLIED | {"trading.strategies": "variance-swap"}).books["variance-swap"].traded
+        rows = (
+            simulator_of(frame, IMPLIED | {"trading.strategies": "variance-swap"})
+            .books["variance-swap"]
+            .traded
+        )
         worth.append(rows.ret[25:30])
     realized = (frame.ret[29:34] ** 2).sum() * 365 / 7
     assert worth[1] == pytest.approx(worth[0])
@@ -117,7 +120,7 @@ def test_a_dropped_day_hides_no_crash_from_a_swap():
 def test_a_dropped_day_hides_no_crash_from_the_label():
     whole, dropped = (samples_of(frame, IMPLIED) for frame in crash_and_rebound())
     assert dropped.label[25:30].tolist() == [1] * 5
-    np.testing.assert_allclose(dropped.change[:30], whole.change[:30])
+    np.testing.assert_allclose(dropped.target[:30], whole.target[:30])
 
 
 def test_a_swap_and_a_label_that_end_in_a_hole_hold_the_move_at_its_end():
@@ -127,7 +130,9 @@ def test_a_swap_and_a_label_that_end_in_a_hole_hold_the_move_at_its_end():
     samples = samples_of(frame, IMPLIED)
     assert samples.label[24:30].tolist() == [0, 1, 1, 1, 1, 1]
     assert set(samples.known_at[25:30]) == {np.datetime64(frame.date[60].date())}
-    book = desk_of(frame, IMPLIED | {"trading.strategies": "variance-swap"}).books["variance-swap"].traded
+    book = (
+        simulator_of(frame, IMPLIED | {"trading.strategies": "variance-swap"}).books["variance-swap"].traded
+    )
     assert book.ret[29] == pytest.approx(0.25 / (7 * 252 / 365) * (0.25 * 365 / 7 - 0.16) / 0.8)
 
 

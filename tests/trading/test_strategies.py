@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import volsel
-from tests.simulate import desk_of, panel, trade
+from tests.simulate import panel, simulator_of, trade
 
 
 def sized(abstained):
@@ -15,8 +15,8 @@ def sized(abstained):
         "target_volatility": 0.1,
         "max_leverage": 1.5,
     }
-    desk = desk_of(frame, {"trading": trading}, start=frame.date[295])
-    return trade(desk, [0, 1, 0, -1, 0], level=[1, 1e-4, 1, 1e-9, 1]).pnl
+    simulator = simulator_of(frame, {"trading": trading}, start=frame.date[295])
+    return trade(simulator, [0, 1, 0, -1, 0], level=[1, 1e-4, 1, 1e-9, 1]).pnl
 
 
 USUAL = 0.1 / (0.01 * (365.25 * 5 / 7) ** 0.5)

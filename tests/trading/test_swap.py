@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import volsel
-from tests.simulate import desk_of, panel, trade
+from tests.simulate import panel, simulator_of, trade
 
 BY_CALENDAR, BY_ROWS = {"task.target": "above-implied"}, {"task.horizon": 5}
 
@@ -19,7 +19,7 @@ def swaps(frame, task, signal=1, **trading):
         "data.implied_days": 9,
         "trading": {"strategies": "variance-swap"} | trading,
     }
-    return trade(desk_of(frame, settings | task), np.resize(signal, len(frame)))
+    return trade(simulator_of(frame, settings | task), np.resize(signal, len(frame)))
 
 
 def rows(trades):
@@ -94,7 +94,7 @@ def test_fairly_priced_swaps_show_no_profit_however_much_they_overlap():
     for seed in range(20):
         frame = frame_of(750).assign(ret=0.01 * np.random.default_rng(seed).normal(size=750), iv=252**0.5)
         settings = {"data.implied": "iv", "task.horizon": 21, "trading.strategies": "variance-swap"}
-        book = desk_of(frame, settings).books["variance-swap"].traded
+        book = simulator_of(frame, settings).books["variance-swap"].traded
         excess = book.excess(-np.ones(750), costs=False)
         ratios.append(excess.mean() / excess.std() * 750**0.5)
     assert 0.6 < np.std(ratios) < 1.4  # booked at the end, it would be √21

@@ -5,13 +5,14 @@ import sys
 import pandas as pd
 import pytest
 from filelock import FileLock
-from optuna.distributions import FloatDistribution
 
 import volsel
 from tests.simulate import TINY, panel, trades
-from volsel.config import build_config
+from volsel.config.merge import build_config
+from volsel.models.neural import SoftAbstain
+from volsel.registry import METHODS
 from volsel.tuning.journal import Journal
-from volsel.tuning.space import SPACES
+from volsel.tuning.space import distribution
 
 UNTIL = "2012-01-01"
 FRAME = panel(days=800)
@@ -90,7 +91,7 @@ def test_with_several_seeds_a_trial_has_their_mean_aurc(tuned, tmp_path):
 
 def test_a_trial_that_diverges_is_recorded_and_the_search_goes_on(tmp_path, monkeypatch):
     rates = [{}, {"model.learning_rate": 1e20}, {"model.learning_rate": 0.02}]
-    monkeypatch.setitem(SPACES, "soft-abstain", {"model.learning_rate": FloatDistribution(0, 1e30)})
+    monkeypatch.setattr(SoftAbstain, "space", {"model.learning_rate": (0.0, 1e30)})
     monkeypatch.setattr(Journal, "suggest", lambda self, number, *_: rates[number])
     assert (tune(tmp_path / "a.toml", trials=3, folds=1).trials.aurc < 1).tolist() == [True, False, True]
 
@@ -158,9 +159,9 @@ def test_a_search_that_cannot_work_is_refused(tmp_path, options, message):
 
 
 @pytest.mark.parametrize("end", ["low", "high"])
-@pytest.mark.parametrize("method", SPACES)
+@pytest.mark.parametrize("method", [name for name in METHODS.names() if METHODS.find(name).space])
 def test_the_ends_of_each_range_are_valid_settings(method, end):
-    settings = {key: getattr(values, end, True) for key, values in SPACES[method].items()}
+    settings = {key: getattr(distribution(x), end, True) for key, x in METHODS.find(method).space.items()}
     stored = build_config(settings).model_dump()
     assert {key: stored[key.split(".")[0]][key.split(".")[1]] for key in settings} == settings
 

@@ -12,10 +12,10 @@ from pydantic import Field
 from volsel.benchmarks.dataset import Dataset
 from volsel.benchmarks.options import Options
 from volsel.benchmarks.protocol import Benchmark, Mixture
-from volsel.choices import SWEEPS
-from volsel.config import checked, validated
+from volsel.config.model import Settings
+from volsel.config.validation import checked, validated
+from volsel.conventions import SWEEPS
 from volsel.errors import ConfigError
-from volsel.learn.settings import Settings
 
 SIZES = ("informative", "uninformative")
 OF_MIXTURES = ("share", "noise_gap")

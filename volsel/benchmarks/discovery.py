@@ -1,21 +1,18 @@
 """The installed benchmarks. A plugin is imported only when it is asked for."""
 
 import inspect
-import sys
-from contextlib import redirect_stdout
-from importlib.metadata import EntryPoint, entry_points
+from typing import cast
 
 from volsel.benchmarks.protocol import Benchmark
+from volsel.conventions import keyword
 from volsel.errors import ConfigError, UsageError
-from volsel.sections import keyword
-
-GROUP = "volsel.benchmarks"
+from volsel.registry import BENCHMARKS
 
 
 def summaries() -> dict[str, str | ConfigError]:
     """For each name, what it is, or why it cannot run."""
     found: dict[str, str | ConfigError] = {}
-    for name in _installed():
+    for name in BENCHMARKS.names():
         try:
             found[name] = summary_of(find(name))
         except ConfigError as error:
@@ -28,35 +25,10 @@ def summary_of(kind: type[Benchmark]) -> str:
 
 
 def find(name: str) -> type[Benchmark]:
-    installed = _installed()
-    if keyword(name) not in installed:
-        known = (
-            f"There are {', '.join(installed)}" if installed else "None is registered: install volsel again"
-        )
+    if keyword(name) not in BENCHMARKS:
+        names = BENCHMARKS.names()
+        known = f"There are {', '.join(names)}" if names else "None is registered: install volsel again"
         raise UsageError(f"no benchmark is named {name!r}. {known}. Or give a run's config.toml.")
-    point, *others = installed[keyword(name)]
-    if others:
-        packages = " and ".join(map(_package, (point, *others)))
-        raise ConfigError(f"{packages} each register a benchmark named {point.name}. Uninstall one.")
-    broken = f"the benchmark {point.name}, of {_package(point)}, is broken"
-    try:
-        with redirect_stdout(sys.stderr):  # standard output is for results
-            kind = point.load()
-    except (Exception, SystemExit) as error:
-        raise ConfigError(f"{broken}: importing {point.value} raised {error!r}.") from error
-    if not (inspect.isclass(kind) and issubclass(kind, Benchmark)) or inspect.isabstract(kind):
-        raise ConfigError(
-            f"{broken}: {point.value} is no subclass of volsel.benchmarks.Benchmark with a draw."
-        )
-    return kind
-
-
-def _installed() -> dict[str, list[EntryPoint]]:
-    points: dict[str, list[EntryPoint]] = {}
-    for point in sorted(entry_points(group=GROUP), key=lambda point: point.name):
-        points.setdefault(keyword(point.name), []).append(point)
-    return points
-
-
-def _package(point: EntryPoint) -> str:
-    return point.dist.name if point.dist else point.module
+    if not inspect.isclass(kind := BENCHMARKS.load(keyword(name))):
+        raise ConfigError(f"the benchmark {name} is broken: it must be registered as a class.")
+    return cast(type[Benchmark], kind)

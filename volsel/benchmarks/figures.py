@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from volsel.evaluate.metrics import WRONG
-from volsel.evaluate.risk import RiskCoverage
-from volsel.report.benchmark_tables import COVERAGES, RANKED, SELECTED
+from volsel.metrics.figures import WRONG
+from volsel.metrics.risk import RiskCoverage
+from volsel.reporting.benchmark_tables import COVERAGES, RANKED, SELECTED
 
 
 def figures_of(forecasts: pl.DataFrame) -> dict[str, dict[str, Any]]:

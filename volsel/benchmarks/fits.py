@@ -9,19 +9,18 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from volsel.backtest.fit import fitting
 from volsel.benchmarks.config import Point
 from volsel.benchmarks.dataset import Rows
+from volsel.benchmarks.dry_run import blamed_on
 from volsel.benchmarks.protocol import Scorer
-from volsel.benchmarks.rehearsal import blamed_on
-from volsel.choices import DEFAULT_NETWORKS
 from volsel.errors import TrainingError
 from volsel.learn.algorithms import confidence, soft_abstain
 from volsel.learn.device import working_on
 from volsel.learn.own_body import OwnBodies
 from volsel.learn.rows import Inputs, Targets
 from volsel.learn.table import Problem, Table
-from volsel.methods.registry import objective_of
+from volsel.registry import METHODS
+from volsel.walkforward.fit import fitting
 
 Features = NDArray[np.float32]
 Predictions = tuple[NDArray[Any], NDArray[Any]]  # each row's predicted class, and its score
@@ -32,7 +31,7 @@ _BLOCK = 100  # rows of a series that a member leaves out together
 
 
 @dataclass(frozen=True)
-class Fit:
+class FitKey:
     point: int  # its place among the run's
     seed: int
     split: int
@@ -55,7 +54,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Job:
-    fit: Fit
+    fit: FitKey
     point: Point
     device: torch.device
 
@@ -65,7 +64,7 @@ def plane_of(features: NDArray[Any]) -> NDArray[np.float64]:
     return np.array(np.meshgrid(*np.linspace(features.min(0), features.max(0), _GRID).T))
 
 
-def run_job(job: Job, content: Any) -> tuple[Fit, Outcome]:
+def run_job(job: Job, content: Any) -> tuple[FitKey, Outcome]:
     fit, benchmark = job.fit, job.point.benchmark
     data = job.point.draw(content, fit.seed)
     split, scale = data.splits[fit.split], _scaler(data.features[data.splits[fit.split].train])
@@ -147,9 +146,9 @@ def _train(
     else:
         warm_up = int(job.point.options.rival_warm_up * settings.rounds + 1e-9)
         settings = replace(settings, warm_up=warm_up, rounds=fit.rounds or settings.rounds)
-        objective = objective_of(fit.method, fit.coverage, from_scratch=True)
+        objective = METHODS.find(fit.method).objective(fit.coverage, from_scratch=True)
         (classifier,) = confidence(table, settings, own, objective=objective)
-    shift = math.log(settings.beta) if fit.method in DEFAULT_NETWORKS else 0  # theirs are odds of being right
+    shift = math.log(settings.beta) if METHODS.find(fit.method).scores_are_odds else 0
 
     def predict(features: Features, rows: Rows) -> Predictions:
         ends = torch.tensor(rows, dtype=torch.long)

@@ -19,12 +19,14 @@ from volsel.benchmarks.config import (
 from volsel.benchmarks.discovery import find
 from volsel.benchmarks.options import Options
 from volsel.benchmarks.protocol import Benchmark
-from volsel.choices import NEURAL_METHODS, SWEEPS
-from volsel.config import name_list, preset_of, read_toml, suggest, validated
-from volsel.conventions import as_path
+from volsel.config.fields import name_list
+from volsel.config.files import read_toml
+from volsel.config.merge import nest, preset_of
+from volsel.config.model import Settings
+from volsel.config.validation import suggest, validated
+from volsel.conventions import SWEEPS, as_path, keyword, lower
 from volsel.errors import ConfigError
-from volsel.learn.settings import Settings
-from volsel.sections import keyword, lower
+from volsel.registry import NETWORKS
 
 _SYMBOLS = {"alpha": "share", "lambda": "noise_gap", "α": "share", "λ": "noise_gap", "β": "beta", "η": "eta"}
 _DEFAULTS = {"model.members": 1, "model.rounds": 12, "model.weight_decay": 0.1, "model.batch_rows": 128}
@@ -51,17 +53,12 @@ def configure(name: str | os.PathLike[str], *overrides: Mapping[str, Any]) -> Be
         if lower(given.get("model.optimiser")) == "adamw":  # the halving was the earlier optimiser's
             flat["model.halve_after"] = ()
         flat = with_share(flat, given)
-    flat |= FIXED | {"model.network": lower(flat["model.network"])}
-
-    nested: dict[str, Any] = {}
-    for key, value in flat.items():
-        section, _, leaf = key.rpartition(".")
-        (nested.setdefault(section, {}) if section else nested)[leaf] = value
+    nested = nest(flat | FIXED)
     if missing := [key for key in kind.model_fields if key not in nested]:
         raise ConfigError(f"{name} needs --set {missing[0]}=VALUE.")
     benchmark = validated(kind, {key: nested.pop(key) for key in kind.model_fields})
     options = validated(Options, nested)
-    methods = (*NEURAL_METHODS, *kind.rules)
+    methods = (*NETWORKS, *kind.rules)
     if unknown := [method for method in options.methods if method not in methods]:
         raise ConfigError(f"methods names {unknown[0]!r}, and those of {name} are {', '.join(methods)}.")
     sweeps = {key: sorted(set(values)) for key, values in options.sweep.items()}
@@ -86,7 +83,7 @@ def _defaults(kind: type[Benchmark], name: str) -> dict[str, Any]:
     fields = {**Options.model_fields, **kind.model_fields}
     flat = {key: x.get_default(call_default_factory=True) for key, x in fields.items() if not x.is_required()}
     flat |= {f"model.{key}": value for key, value in vars(Settings()).items()} | _DEFAULTS
-    flat |= {"methods": [*NEURAL_METHODS, *kind.rules], "model.network": "lstm" if kind.series else "mlp"}
+    flat |= {"methods": [*NETWORKS, *kind.rules], "model.network": "lstm" if kind.series else "mlp"}
     del flat["sweep"]
     return with_share(flat, _flat(kind.defaults, name, keys_of(kind)))
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
-from volsel.config import Device, Jobs, Model, Seed, Seeds, name_list
-from volsel.sections import Section, listed
+from volsel.config.fields import Device, Jobs, LowerNames, ModelTable, Seed, Seeds, listed
+from volsel.config.sections import Section
 
 _Values = Annotated[
     list[float],
@@ -15,11 +15,9 @@ _Values = Annotated[
 ]
 
 
-class Options(BaseModel):
-    model_config = Section.model_config
-
+class Options(Section):
     data: Annotated[Path, BeforeValidator(lambda x: str(x) if isinstance(x, int) else x)] | None = None
-    methods: Annotated[list[str], BeforeValidator(name_list), Field(min_length=1)]
+    methods: Annotated[LowerNames, Field(min_length=1)]
     seed: Seed = 0
     seeds: Seeds = 3
     device: Device = "auto"
@@ -27,4 +25,4 @@ class Options(BaseModel):
     rival_warm_up: float = Field(1 / 3, ge=0, lt=1)  # the share of their rounds that is on cross-entropy
     estimate_after: int = Field(1000, ge=1)  # the most rounds of the predictor that estimates the share
     sweep: dict[str, _Values] = {}
-    model: Model
+    model: ModelTable

@@ -12,9 +12,9 @@ from pydantic import BaseModel, Field, model_validator
 
 from volsel.benchmarks.dataset import Dataset
 from volsel.benchmarks.options import Options
-from volsel.choices import NEURAL_METHODS
-from volsel.learn.settings import Settings
-from volsel.sections import Section
+from volsel.config.model import Settings
+from volsel.config.sections import Section
+from volsel.registry import NETWORKS
 from volsel.theory import informative_share
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Benchmark(BaseModel):
             raise TypeError(f"{min(taken)} is one of volsel's own keys. Give the field another name")
         if taken := cls.model_fields.keys() & Benchmark.__class_vars__:
             raise TypeError(f"{min(taken)} is no field. Annotate it as a ClassVar, or not at all")
-        if taken := cls.rules.keys() & NEURAL_METHODS:
+        if taken := cls.rules.keys() & NETWORKS:
             raise TypeError(f"{min(taken)} is one of volsel's own methods. Give the rule another name")
         if cls.rules and cls.series:
             raise TypeError("a rule is handed all the test rows at once, so a series cannot have one")

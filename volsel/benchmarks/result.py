@@ -12,19 +12,18 @@ import polars as pl
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from volsel.backtest import folder
 from volsel.benchmarks.config import BenchmarkConfig
 from volsel.benchmarks.dataset import Dataset
 from volsel.benchmarks.figures import curve_of
 from volsel.benchmarks.fits import plane_of
 from volsel.conventions import as_path
 from volsel.errors import UsageError
-from volsel.notebook import as_html
-from volsel.report import benchmark_plots as plots
-from volsel.report import benchmark_tables as tables
-from volsel.report.page import render
-from volsel.report.style import literal, new_axes
-from volsel.writing import parquet_of
+from volsel.reporting import benchmark_plots as plots, benchmark_tables as tables
+from volsel.reporting.notebook import as_html
+from volsel.reporting.page import render
+from volsel.reporting.style import literal, new_axes
+from volsel.storage import run_folder as folder
+from volsel.storage.atomic import parquet_of
 
 Planes = Mapping[str, tuple[NDArray[Any], NDArray[np.bool_]]]
 """By method: the class that it predicts at each point of `plane_of`, and whether it selects the point."""

@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from volsel.backtest.folder import FORMAT_VERSION, check_writable
-from volsel.backtest.processes import default_workers
 from volsel.benchmarks.config import BenchmarkConfig, Point, at
 from volsel.benchmarks.dataset import Dataset
 from volsel.benchmarks.discovery import summary_of
+from volsel.benchmarks.dry_run import blamed_on, loaded, rehearsed
 from volsel.benchmarks.figures import figures_of, mean
-from volsel.benchmarks.fits import Fit
+from volsel.benchmarks.fits import FitKey
 from volsel.benchmarks.layers import configure
-from volsel.benchmarks.rehearsal import blamed_on, loaded, rehearsed
 from volsel.benchmarks.result import BenchmarkResult
 from volsel.benchmarks.runner import Runner
 from volsel.conventions import as_path
+from volsel.environment import versions
 from volsel.learn.device import resolve_device
-from volsel.report.progress import progress_bar
-from volsel.versions import versions
+from volsel.reporting.progress import progress_bar
+from volsel.storage.run_folder import FORMAT_VERSION, check_writable
+from volsel.walkforward.processes import default_workers
 
 
 def benchmark(
@@ -88,7 +88,7 @@ def run_benchmark(
         },
         "data": dict(source.facts),
         "device": device.type,
-        "versions": versions(options.methods),
+        "versions": versions(),
     }
     first = {method: runner.selection((0, options.seed, 0), method, False) for method in options.methods}
     planes = {
@@ -128,7 +128,7 @@ def _facts(config: BenchmarkConfig, runner: Runner) -> dict[str, Any]:
     """Of a walk-forward, the training rows and the weights are the last fold's, and the shares a mean."""
     drawn = {seed: runner.drawn[0, seed] for seed in config.seeds}
     cases = [(0, seed, split) for seed, data in drawn.items() for split in range(len(data.splits))]
-    last = (Fit(0, seed, len(data.splits) - 1, "soft-abstain") for seed, data in drawn.items())
+    last = (FitKey(0, seed, len(data.splits) - 1, "soft-abstain") for seed, data in drawn.items())
     weights = [runner.outcomes[fit].informative_weight for fit in last if fit in runner.outcomes]
     data = drawn[config.options.seed]
     return {

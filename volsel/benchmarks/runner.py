@@ -11,15 +11,15 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
-from volsel.backtest.processes import Processes
-from volsel.backtest.runner import Progress
 from volsel.benchmarks.config import Point
 from volsel.benchmarks.dataset import Dataset
-from volsel.benchmarks.fits import Fit, Job, Outcome, run_job
-from volsel.choices import NEURAL_METHODS
-from volsel.methods.thresholds import threshold_for
+from volsel.benchmarks.fits import FitKey, Job, Outcome, run_job
+from volsel.calibration.thresholds import threshold_for
+from volsel.registry import NETWORKS
+from volsel.walkforward.processes import Processes
+from volsel.walkforward.runner import Progress
 
-_RIVALS = NEURAL_METHODS[1:]  # they need to be told the informative share
+_RIVALS = list(NETWORKS)[1:]  # they need to be told the informative share
 _ABOVE_ZERO = math.nextafter(0, 1)
 _LARGE_TIE = 0.01  # of the rows
 
@@ -39,7 +39,7 @@ def threshold_for_share(scores: NDArray[np.float64], share: float) -> float:
 class Runner:
     points: Sequence[Point]
     drawn: dict[tuple[int, int], Dataset]  # by point and seed; their features are not needed
-    outcomes: dict[Fit, Outcome] = field(default_factory=dict)
+    outcomes: dict[FitKey, Outcome] = field(default_factory=dict)
 
     def run(self, content: Any, device: torch.device, workers: int, advance: Progress) -> None:
         """In two waves: SelectiveNet trains for the share that `confidence` has estimated."""
@@ -59,23 +59,23 @@ class Runner:
     def _cases(self) -> list[Case]:
         return [(*key, split) for key, data in self.drawn.items() for split in range(len(data.splits))]
 
-    def _first_fits(self, case: Case) -> Iterator[Fit]:
+    def _first_fits(self, case: Case) -> Iterator[FitKey]:
         for method in self.points[case[0]].methods:
             if method in _RIVALS:
                 yield self._estimator(case)
             if method != "selectivenet" or self.share(case, known=True) is not None:
                 yield self._fit(case, method, known=True)
 
-    def _estimator(self, case: Case) -> Fit:
+    def _estimator(self, case: Case) -> FitKey:
         options = self.points[case[0]].options
         stops_early = options.estimate_after < options.model.rounds
-        return Fit(*case, "confidence", rounds=options.estimate_after if stops_early else None)
+        return FitKey(*case, "confidence", rounds=options.estimate_after if stops_early else None)
 
-    def _fit(self, case: Case, method: str, known: bool) -> Fit:
+    def _fit(self, case: Case, method: str, known: bool) -> FitKey:
         return (
-            Fit(*case, method, self.share(case, known) or 0.0)
+            FitKey(*case, method, self.share(case, known) or 0.0)
             if method == "selectivenet"
-            else Fit(*case, method)
+            else FitKey(*case, method)
         )
 
     def share(self, case: Case, known: bool) -> float | None:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from volsel.benchmarks.discovery import summaries
-from volsel.cli.console import empty_table, new_console
-from volsel.report import benchmark_tables as tables
-from volsel.report.figures import Metrics
+from volsel.reporting import benchmark_tables as tables
+from volsel.reporting.console import empty_table, new_console
+from volsel.reporting.figures import Metrics
 
 
 def print_benchmarks() -> None:

@@ -6,12 +6,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from volsel.cli.options import (
-    Pairs,
-)
+from volsel.cli.options import Pairs
 from volsel.cli.shell import exit_codes, parse_settings
+from volsel.environment import import_for_good
 from volsel.errors import as_argument
-from volsel.startup import import_for_good
 
 
 def init(
@@ -24,8 +22,8 @@ def init(
     """Write a commented configuration for your file, to edit and give to backtest or fit."""
     with exit_codes():
         given = parse_settings(settings or [])
-        import_for_good("volsel.starter")
-        from volsel.starter import init
+        import_for_good("volsel.api.starter")
+        from volsel.api.starter import init
 
         path = init(source, out=out, settings=given)
         typer.echo(f"Wrote {path}. Read it, and then run:\nvolsel backtest {as_argument(path)} --out run")
@@ -49,7 +47,7 @@ def ingest(
     """Read files into one checked table of daily variances or of loans, and say what was understood."""
     with exit_codes():
         given = parse_settings(settings or [])
-        from volsel.ingest.result import ingest
+        from volsel.api.ingesting import ingest
 
         typer.echo(f"{ingest(files, out=out, settings=given)!r}\n\nPanel: {out}")
 
@@ -67,7 +65,7 @@ def download(
 ) -> None:
     """Fetch the archived Oxford-Man realized library, check its hash, and print its path."""
     with exit_codes():
-        from volsel.ingest import oxford_man
+        from volsel.data import oxford_man
 
         typer.echo(
             oxford_man.download(

@@ -1,10 +1,11 @@
 """The commands that fit a model and use it."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
+from volsel import api
 from volsel.cli.options import (
     ConfidenceLevel,
     Coverage,
@@ -20,9 +21,9 @@ from volsel.cli.options import (
     Until,
     Vouch,
 )
-from volsel.cli.shell import exit_codes, finish, parse_settings
-from volsel.errors import ConfigError, UsageError
-from volsel.startup import import_for_good, without_collector
+from volsel.cli.shell import exit_codes, finish, parse_settings, settings_of
+from volsel.environment import without_collector
+from volsel.errors import UsageError
 
 
 def fit(
@@ -57,38 +58,21 @@ def fit(
     settings: Pairs = None,
 ) -> None:
     """Fit and save the model that a backtest's fold from --until would have, for signal or for score."""
-    flags: dict[str, Any] = {"methods": methods, "seed": seed, "device": device, "refit": refit, "jobs": jobs}
-    flags |= {
-        "test_start": test_start,
-        "test_end": test_end,
-        "seeds": seeds,
-        "trading.strategies": strategies,
-    }
-    flags |= {
-        "coverage": coverage,
-        "max_risk": max_risk,
-        "confidence_level": confidence_level,
-        "select": select,
-    }
+    flags = dict(locals())
     with exit_codes():
-        from volsel.config import configure, read_date
-
-        layers, date = (parse_settings(settings or []), flags), read_date("until", until)
-        configure(source, None, *layers)
-
-        import_for_good("volsel.api")
-        from volsel.api import configured
-        from volsel.backtest.model_folder import MODEL, whole_model
-        from volsel.model import run_fit
+        given = settings_of(flags, "volsel.api.fitting")
+        from volsel.storage.model_folder import MODEL, whole_model
 
         before = whole_model(out)
         was_damaged = before is None and (out / MODEL).exists()
-        model = run_fit(*configured(source, None, *layers), date, out, if_due=if_due)
+        model = api.fit(source, until=until, out=out, if_due=if_due, settings=given)
         messages = []
         if if_due and whole_model(out) != before:  # nobody reads the output of a scheduled fit
             messages += model.facts["cautions"]
             if was_damaged:
-                messages.append(f"The model in {out} was damaged. Refits now count from {date}.")
+                messages.append(
+                    f"The model in {out} was damaged. Refits now count from {model.facts['until']}."
+                )
         finish(f"{model!r}\n\nModel: {out}\n", messages, 0)
 
 
@@ -132,8 +116,7 @@ def monitor(
     """Set issued signals against what happened, as JSON and a page. Exits 78 where the model has decayed."""
     with exit_codes():
         given = parse_settings(settings or [])
-        from volsel.live.monitor import PAGE
-        from volsel.live.monitor import monitor as watch
+        from volsel.live.monitor import PAGE, monitor as watch
 
         result = watch(data, store=store, as_of=as_of, skip=skip, vouch=vouch, settings=given)
         messages, code = (
@@ -159,12 +142,6 @@ def score(
     """Score new loan applications with a saved model, and say which to fund."""
     with exit_codes():
         given = parse_settings(settings or [])
-        from volsel.cli.terminal import print_scores
-        from volsel.loan_model import FittedModel
-        from volsel.model import load_model
+        from volsel.loans.terminal import print_scores
 
-        if not isinstance(fitted := load_model(model), FittedModel):
-            raise ConfigError(
-                f"{model} holds a model of a series, and score is for loans. Use volsel signal."
-            )
-        print_scores(fitted.score_table(applications, as_of, given), out)
+        print_scores(model, applications, as_of, given, out)

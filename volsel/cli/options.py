@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from volsel.choices import METHODS, STRATEGIES
+from volsel.registry import METHODS, STRATEGIES
 
 Source = Annotated[
     Path | None,
@@ -18,7 +18,8 @@ Refit = Annotated[str | None, Option(metavar="SPAN", help="1y (default), 1q, 1mo
 Methods = Annotated[
     str | None,
     Option(
-        metavar="A,B", help=f"Of {', '.join(METHODS)}. Default: the first two, and the target's simple rules."
+        metavar="A,B",
+        help=f"Of {', '.join(METHODS.built_in)}. Default: the first two, and the target's simple rules.",
     ),
 ]
 Coverage = Annotated[float | None, Option(help="The share of rows to select. Default: 0.2.")]
@@ -28,7 +29,8 @@ MaxRisk = Annotated[
 ConfidenceLevel = Annotated[float | None, Option(help="With which --max-risk holds. Default: 0.95.")]
 Select = Annotated[str | None, Option(metavar="WAY", help="coverage, risk, or beta for the paper's g > 1/2.")]
 Strategies = Annotated[
-    str | None, Option(metavar="A,B", help=f"To trade, of {', '.join(STRATEGIES)}. Default: the first.")
+    str | None,
+    Option(metavar="A,B", help=f"To trade, of {', '.join(STRATEGIES.built_in)}. Default: the first."),
 ]
 Idle = Option(help="As for backtest. It changes no fit.")
 Until = Annotated[str, Option(metavar="DATE", help="Nothing from this date on is used.")]

@@ -1,12 +1,12 @@
 """The commands that test methods."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from volsel.choices import NEURAL_METHODS, SWEEPS, TUNING_FOLDS, TUNING_TRIALS
+from volsel import api
 from volsel.cli.options import (
     Cache,
     ConfidenceLevel,
@@ -25,10 +25,11 @@ from volsel.cli.options import (
     Strategies,
     Until,
 )
-from volsel.cli.shell import exit_codes, parse_settings
+from volsel.cli.shell import exit_codes, parse_settings, settings_of
+from volsel.conventions import SWEEPS, TUNING_FOLDS, TUNING_TRIALS
+from volsel.environment import import_for_good, require_extra
 from volsel.errors import UsageError
-from volsel.extras import require_extra
-from volsel.startup import import_for_good
+from volsel.registry import NETWORKS
 
 
 def backtest(
@@ -56,27 +57,13 @@ def backtest(
     settings: Pairs = None,
 ) -> None:
     """Backtest walk-forward whether tomorrow's variance is higher, which loans are paid, or a task.target."""
-    flags: dict[str, Any] = {"test_start": test_start, "test_end": test_end, "refit": refit}
-    flags |= {"methods": methods, "seed": seed, "seeds": seeds, "trading.strategies": strategies}
-    selection = {
-        "coverage": coverage,
-        "max_risk": max_risk,
-        "confidence_level": confidence_level,
-        "select": select,
-    }
+    flags = dict(locals())
     with exit_codes():
-        from volsel.config import configure
+        given = settings_of(flags, "volsel.api.backtesting")
+        from volsel.reporting.terminal import print_result
+        from volsel.storage.run_folder import REPORT
 
-        machine = {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
-        layers = parse_settings(settings or []), flags, selection, machine
-        configure(source, None, *layers)
-
-        import_for_good("volsel.api")
-        from volsel.api import configured, run_backtest
-        from volsel.backtest.folder import REPORT
-        from volsel.cli.terminal import print_result
-
-        print_result(run_backtest(*configured(source, None, *layers), out, progress=True), out / REPORT)
+        print_result(api.backtest(source, out=out, settings=given, progress=True), out / REPORT)
 
 
 def report(
@@ -93,8 +80,9 @@ def report(
             raise UsageError(
                 "--csv writes the tables of one run. Give each run a call and a folder of its own."
             )
-        from volsel.cli.terminal import print_comparison, print_result
-        from volsel.comparison import Comparison, write_report
+        from volsel.cli.terminal import print_comparison
+        from volsel.reporting.comparison import Comparison, write_report
+        from volsel.reporting.terminal import print_result
 
         drawn, page = write_report(runs, out)
         if isinstance(drawn, Comparison):
@@ -124,22 +112,16 @@ def tune(
     settings: Pairs = None,
 ) -> None:
     """Search the first method's settings on the data before a date. Run it again to resume."""
-    flags: dict[str, Any] = {"refit": refit, "methods": methods, "seed": seed, "seeds": seeds}
-    flags |= {"device": device, "jobs": jobs, "scheduler": scheduler, "cache": cache}
+    flags = dict(locals())
     with exit_codes():
-        from volsel.config import configure, read_date
-
         require_extra("optuna", "tune")
-        held = parse_settings(settings or [])
-        configure(source, None, held, flags)
-        read_date("until", until)
-
-        import_for_good("volsel.api")
-        from volsel import api
+        given = settings_of(flags, "volsel.api.tuning")
         from volsel.cli.terminal import print_tuning
 
-        search: dict[str, Any] = {"until": until, "out": out, "trials": trials, "folds": folds}
-        print_tuning(api.tune(source, settings=held, progress=True, **search, **flags), out)
+        found = api.tune(
+            source, until=until, out=out, trials=trials, folds=folds, settings=given, progress=True
+        )
+        print_tuning(found, out)
 
 
 def benchmark(
@@ -153,7 +135,7 @@ def benchmark(
     data: Annotated[Path | None, Option(metavar="DIR", help="Its files. Default: download them.")] = None,
     methods: Annotated[
         str | None,
-        Option(metavar="A,B", help=f"Of {', '.join(NEURAL_METHODS)}, and its own. Default: every one."),
+        Option(metavar="A,B", help=f"Of {', '.join(NETWORKS)}, and its own. Default: every one."),
     ] = None,
     sweep: Annotated[
         list[str] | None,
@@ -183,8 +165,8 @@ def benchmark(
             raise UsageError("--out must name the folder for the results.")
 
         import_for_good("volsel.benchmarks.run")
-        from volsel.backtest.folder import REPORT
         from volsel.benchmarks.run import run_benchmark
         from volsel.cli.benchmarks import print_benchmark
+        from volsel.storage.run_folder import REPORT
 
         print_benchmark(run_benchmark(config, out, progress=True).metrics, out / REPORT)

@@ -3,12 +3,13 @@
 import signal as os_signal
 import sys
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import typer
 
+from volsel.environment import import_for_good
 from volsel.errors import UsageError, VolselError
 
 
@@ -42,4 +43,14 @@ def parse_settings(pairs: list[str]) -> dict[str, Any]:
             settings[key] = tomllib.loads(f"value = {value}")["value"]
         except tomllib.TOMLDecodeError:
             settings[key] = value
+    return settings
+
+
+def settings_of(flags: Mapping[str, Any], module: str) -> dict[str, Any]:
+    """A command's flags over its --set. They are checked before `module` and torch are imported."""
+    from volsel.config import as_settings, configure
+
+    settings = parse_settings(flags["settings"] or []) | as_settings(flags)
+    configure(flags["source"], None, settings)
+    import_for_good(module, "volsel.models.networks")
     return settings

@@ -10,13 +10,13 @@ from functools import partial
 
 from torch import Tensor
 
+from volsel.config.model import Settings
 from volsel.learn.classifier import SelectiveClassifier
 from volsel.learn.losses import upweight
 from volsel.learn.objectives import CrossEntropy
 from volsel.learn.own_body import BUILT_IN, OwnBodies
 from volsel.learn.predictor import Objective, Predictor
 from volsel.learn.selector import Selector
-from volsel.learn.settings import Settings
 from volsel.learn.table import Table
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from volsel.config.model import Settings
 from volsel.learn.device import random_stream
 from volsel.learn.rows import Inputs, Stretches, cut_stretches, stack_padded
-from volsel.learn.settings import Settings
 from volsel.learn.table import Table
 
 _MIN_STEPS = 16  # in an epoch: a short history takes smaller batches, not fewer

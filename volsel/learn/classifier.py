@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from volsel.config.model import Settings
 from volsel.errors import TrainingError
 from volsel.learn.device import HOST
 from volsel.learn.losses import margin
@@ -14,7 +15,6 @@ from volsel.learn.networks import Networks
 from volsel.learn.predictor import SIZE_OUTPUTS
 from volsel.learn.rows import Inputs
 from volsel.learn.selector import selector_logit, selector_start
-from volsel.learn.settings import Settings
 
 
 @dataclass(frozen=True)

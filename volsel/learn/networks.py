@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from volsel.config.model import Settings
 from volsel.learn.device import HOST, rows_at_once
 from volsel.learn.lstm import lstm_states
 from volsel.learn.own_body import Backbone, OwnBody, build_own_body
 from volsel.learn.rows import stack_padded
-from volsel.learn.settings import Settings
 
 Weights = Mapping[str, Tensor]
 

@@ -6,10 +6,10 @@
 import torch
 from torch import Tensor
 
+from volsel.config.model import Settings
 from volsel.errors import ConfigError
 from volsel.learn.batches import Batch
 from volsel.learn.losses import cross_entropy, gambler_loss, margin, selectivenet_loss, self_adaptive_loss
-from volsel.learn.settings import Settings
 
 
 class CrossEntropy:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from volsel.learn.settings import Settings
+from volsel.config.model import Settings
 
 _BETAS, _EPSILON = (0.9, 0.999), 1e-8
 _LONGEST_GRADIENT = 1.0

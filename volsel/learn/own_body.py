@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrize import is_parametrized
 
+from volsel.config.model import Settings
 from volsel.errors import ConfigError
-from volsel.learn.settings import Settings
 
 
 @dataclass(frozen=True)

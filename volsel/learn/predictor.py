@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
+from volsel.config.model import Settings
 from volsel.learn.batches import Batch, Role
 from volsel.learn.device import random_stream
 from volsel.learn.linear_start import fit_linear_start, given_start, moments_of
@@ -12,7 +13,6 @@ from volsel.learn.losses import student_t_loss
 from volsel.learn.networks import Networks, Weights, new_network
 from volsel.learn.objectives import CrossEntropy
 from volsel.learn.own_body import Backbone, OwnBody
-from volsel.learn.settings import Settings
 from volsel.learn.table import Problem, Table
 from volsel.learn.trainer import Trainer
 

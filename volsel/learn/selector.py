@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from torch import Tensor
 
+from volsel.config.model import Settings
 from volsel.learn.batches import Batch, Role
 from volsel.learn.device import random_stream
 from volsel.learn.losses import margin, selector_loss
 from volsel.learn.networks import new_network
 from volsel.learn.own_body import Backbone, OwnBody
-from volsel.learn.settings import Settings
 from volsel.learn.table import Table
 from volsel.learn.trainer import Trainer
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from volsel.config.model import Settings
 from volsel.errors import TrainingError
 from volsel.learn.batches import Batch, Batches, Plan, Role, judging_plan, training_plan
 from volsel.learn.device import HOST, random_stream, repeat
 from volsel.learn.networks import Networks, stack
 from volsel.learn.optimiser import Adam
 from volsel.learn.rows import Inputs, stack_padded
-from volsel.learn.settings import Settings
 from volsel.learn.table import Table
 
 RowLoss = Callable[[Tensor, Batch], Tensor]

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from volsel.conventions import DAY
-from volsel.ingest.markets import closes_on, sessions_of
+from volsel.data.markets import closes_on, sessions_of
 
 _LATE_CLOSE = dt.time(16, tzinfo=ZoneInfo("America/New_York"))
 

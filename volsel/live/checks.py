@@ -8,20 +8,16 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from volsel.choices import NEXT_DAY_RULES
-from volsel.config import Config
-from volsel.ingest.columns import OTHER
-from volsel.ingest.jumps import YEAR, describe_column, describe_jump
-from volsel.ingest.panel import Panel
+from volsel.data.columns import OTHER
+from volsel.data.jumps import YEAR, describe_column, describe_jump
+from volsel.data.panel import Panel
 from volsel.live.columns import not_given
 from volsel.live.model import Record
-from volsel.sections import count_of
-from volsel.tasks.volatility import LOOK_BACK
+from volsel.tasks.base import series_task
 
 FEWEST_ROWS = 22  # of a symbol that the model has not seen
 
 _IMPLIED_ROWS = 270
-_SPARE_ROWS = 42  # since one feature may average another that has a window of its own
 _RESCALED, _OWN_RESCALED = 2.0, 5.0  # times the size that training saw on the same dates
 
 
@@ -36,16 +32,6 @@ def cut_at(rows: pl.DataFrame, faults: Mapping[str, Fault]) -> pl.DataFrame:
     return rows.filter(
         pl.col("date") < pl.col("symbol").replace_strict(ends, default=dt.date.max, return_dtype=pl.Date)
     )
-
-
-def rows_needed(config: Config) -> int:
-    """With fewer, a forecast could differ from the one that a whole history gives."""
-    task, window = config.task, config.model.window
-    if task.target == "label":
-        return window + max(map(count_of, config.features.extra.values()), default=1)
-    reference = task.trailing if task.target == "above-mean" else task.days
-    reads_habits = config.features.habits and config.methods[0] not in NEXT_DAY_RULES
-    return max(LOOK_BACK * reads_habits, YEAR + reference) + window + _SPARE_ROWS
 
 
 def fingerprint(rows: pl.DataFrame, columns: Collection[str]) -> dict[str, Any]:
@@ -117,7 +103,8 @@ class Checks:
     def _too_short(self, symbol: str, rows: pl.DataFrame) -> Fault | None:
         if not (seen := self._model.symbols.get(symbol)):
             return None
-        needed = rows_needed(self._model.config)
+        config = self._model.config
+        needed = series_task(config).rows_needed(config, self._model.method)
         if rows.height < needed and str(rows["date"][0]) > seen["first"]:
             return Fault(
                 f"too short a history: {rows.height:,} rows, from {rows['date'][0]}. Give the last "

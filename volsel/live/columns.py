@@ -2,13 +2,16 @@
 
 import polars as pl
 
-from volsel.config import Config
-from volsel.ingest.columns import MEASURE, OTHER
+from volsel.config.schema import Config
+from volsel.data.columns import MEASURE, OTHER
+from volsel.trading.market import SWAP
 
 
 def input_columns(rows: pl.DataFrame, config: Config) -> list[str]:
     """Those that a forecast or a position can depend on."""
-    usual = ["rv", "ret", "implied", *["implied_close"] * ("variance-swap" in config.trading.strategies)]
+    usual = ["rv", "ret", "implied"]
+    if any(strategy.trades == SWAP for strategy in config.find_strategies().values()):
+        usual.append("implied_close")
     return [name for name in rows.columns if name in usual or name.startswith((MEASURE, OTHER))]
 
 

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from volsel.blocks import Floats
-from volsel.methods.held_out import BLOCK_DATES
-from volsel.methods.protocol import HeldOut
-from volsel.methods.risk_limit import crowd_of, design_effect_of
-from volsel.proportions import upper_limit
+from volsel.calibration.forecast import HeldOut
+from volsel.calibration.held_out import BLOCK_DATES
+from volsel.calibration.risk_limit import crowd_of, design_effect_of
+from volsel.stats.blocks import Floats
+from volsel.stats.proportions import upper_limit
 
 Places = NDArray[np.intp]
 

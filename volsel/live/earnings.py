@@ -9,17 +9,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from volsel.conventions import KEY, USUAL_EXCHANGE
-from volsel.ingest.instrument import instrument_series
-from volsel.ingest.markets import calendar_of, close_of_each, closes_on, exchange_code
+from volsel.data.instrument import instrument_series
+from volsel.data.markets import calendar_of, close_of_each, closes_on, exchange_code
 from volsel.live.outcomes import Outcomes
 from volsel.live.promise import mean_return
 from volsel.live.reading import Reading
-from volsel.trades import open_desk
+from volsel.trading.evaluation import held
 from volsel.trading.fills import CLOSE, NEXT_OPEN
 from volsel.trading.market import INSTRUMENT
-from volsel.trading.opening import Books, NoPricesError, UnsettledError
+from volsel.trading.markets import Books, NoPricesError, UnsettledError
 from volsel.trading.performance import Performance
-from volsel.trading.study import held
+from volsel.trading.setup import open_simulator
 
 ON_TIME, WITH_LATE, A_DAY_LATER, BUY_AND_HOLD = "on_time", "with_late", "a_day_later", "buy_and_hold"
 
@@ -27,20 +27,20 @@ ON_TIME, WITH_LATE, A_DAY_LATER, BUY_AND_HOLD = "on_time", "with_late", "a_day_l
 def earnings_of(outcomes: Outcomes, reading: Reading) -> tuple[dict[str, Any], pl.DataFrame, list[str]]:
     """Of the strategies of the model in use: their figures, each variant's `equity` by `date`, and why
     there are none, where they would rest on a guess."""
-    signals, config, desk, warnings = outcomes.signals, reading.config, None, []
+    signals, config, simulator, warnings = outcomes.signals, reading.config, None, []
     if outcomes.data.rows is not None:
         span = signals.select(first=pl.min("date"), last=pl.max("date")).row(0)
         if outcomes.data.rows.filter(tested := pl.col("date").is_between(*span)).height:
             try:
-                desk = open_desk(outcomes.data, tested, config, {})
+                simulator = open_simulator(outcomes.data, tested, config)
             except UnsettledError as error:
                 warnings.append(str(error))
             except NoPricesError:
                 pass
     figures, curves = {}, [pl.DataFrame()]
-    for name, strategy in desk.strategies.items() if desk else ():
-        assert desk is not None
-        figures[name], runs = _of_strategy(name, outcomes, desk.books[strategy.trades], reading)
+    for name, strategy in simulator.strategies.items() if simulator else ():
+        assert simulator is not None
+        figures[name], runs = _of_strategy(name, outcomes, simulator.books[strategy.trades], reading)
         for variant, run in runs.items():
             curve = pl.DataFrame({"date": run.book.dates, "equity": run.equity})
             curves.append(curve.with_columns(strategy=pl.lit(name), variant=pl.lit(variant)))

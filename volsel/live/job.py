@@ -8,23 +8,22 @@ from typing import Any
 
 import polars as pl
 
-from volsel.backtest.folder import check_can_write
-from volsel.config import read_date
+from volsel.config.fields import listed
+from volsel.config.validation import read_date
 from volsel.conventions import MAX_GAP_DAYS, PathLike, as_path
+from volsel.data.sources import DataLike
 from volsel.errors import ConfigError
-from volsel.ingest.result import DataLike
 from volsel.live import calendar
-from volsel.live.evening import ERROR, ISSUED, Evening, Line
+from volsel.live.generator import ERROR, ISSUED, Line, SignalGenerator
 from volsel.live.missing import Key
-from volsel.live.model import SeriesModel, open_model, vouching
-from volsel.live.positions import carries_over
+from volsel.live.model import Record, SeriesModel, open_model, vouching
+from volsel.live.positions import reads_history
 from volsel.live.reading import Reading, read
 from volsel.live.revisions import note_inputs, revised_dates
-from volsel.live.roster import Asked, keys_of
 from volsel.live.signals import Signals, line_of
-from volsel.live.store import Store, opened
-from volsel.sections import listed
-from volsel.tasks.targets import question
+from volsel.live.universe import Asked, keys_of
+from volsel.storage.atomic import check_can_write
+from volsel.storage.signal_store import Store, opened
 
 
 def signal(
@@ -55,13 +54,13 @@ def signal(
         with opened(folder) as kept:
             _check_one_question(kept, fitted, folder)
             keys = keys_of(asked, fitted, reading, kept)
-            symbols = {symbol for symbol, _ in keys if carries_over(fitted.config)}
+            symbols = {symbol for symbol, _ in keys if reads_history(fitted.config)}
             held = {x: row for x in symbols if (row := kept.signal_before(x, fitted.until))}
-        evening = Evening(fitted, reading, asked.now)
-        lines = evening.judge([key for key in keys if key[1] >= fitted.until], held)
+        generator = SignalGenerator(fitted, reading, asked.now)
+        lines = generator.judge([key for key in keys if key[1] >= fitted.until], held)
         with opened(folder, to_write=True) as kept:
             _check_one_question(kept, fitted, folder)
-            _record(kept, evening, lines)
+            _record(kept, generator, lines)
             shown = [_shown(kept, key, lines.get(key), fitted) for key in keys]
     return Signals(shown, fitted, reading.problem, None if keys else _why_no_line(reading, asked))
 
@@ -75,27 +74,23 @@ def _why_no_line(reading: Reading, asked: Asked) -> str | None:
 
 
 def _check_one_question(store: Store, model: SeriesModel, folder: Path) -> None:
-    for earlier in store.models(latest=1).values():
+    for earlier in (Record(*row) for row in store.models(latest=1)):
         one, other = (
-            (
-                x.config.task.target,
-                str(x.config.task.horizon or 1),
-                x.config.task.trailing,
-                x.facts["classes"],
-                question(x.config.task),
-            )
+            (task.target, str(task.horizon or 1), task.trailing, task.label, x.facts["classes"])
             for x in (earlier, model)
+            for task in [x.config.task]
         )
         if one != other:
+            question = earlier.config.find_task().question(earlier.config.task)
             raise ConfigError(
                 f"the signals in {folder} answer another question than this model does: "
-                f"“{question(earlier.config.task)}” Give each target a --store of its own."
+                f"“{question}” Give each target a --store of its own."
             )
 
 
-def _record(store: Store, evening: Evening, lines: Mapping[Key, Line]) -> None:
+def _record(store: Store, generator: SignalGenerator, lines: Mapping[Key, Line]) -> None:
     """A run that has nothing new to say leaves no trace."""
-    model, reading, run, now = evening.model, evening.reading, store.next_run(), calendar.now()
+    model, reading, run, now = generator.model, generator.reading, store.next_run(), calendar.now()
     at = now.strftime("%Y-%m-%dT%H:%M:%SZ")
     finished = {its: its.last_finished(now) for its in set(reading.calendars.values())}
     issued, gaps, spans = [], [], dict[str, tuple[dt.date, dt.date]]()
@@ -109,13 +104,13 @@ def _record(store: Store, evening: Evening, lines: Mapping[Key, Line]) -> None:
             gaps.append((symbol, str(day), line["status"], line["reason"], run))
         if (
             line["status"] != ERROR
-            and evening.checks.rows_up_to(symbol, day).height
-            and not evening.checks.fault(symbol, day)
+            and generator.checks.rows_up_to(symbol, day).height
+            and not generator.checks.fault(symbol, day)
         ):
             spans[symbol] = spans.get(symbol, (day,))[0], day
-    added = store.add_signals(issued, model) + store.add("gaps", gaps)
+    added = store.add_signals(issued, model.sha256, model.settings, model.facts) + store.add("gaps", gaps)
     for symbol, span in spans.items():
-        texts = evening.texts(symbol).head(evening.checks.rows_up_to(symbol, span[1]).height)
+        texts = generator.texts(symbol).head(generator.checks.rows_up_to(symbol, span[1]).height)
         added += note_inputs(store, run, symbol, texts, span)
     if added:
         facts = reading.panel.facts if reading.panel else {}

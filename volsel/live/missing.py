@@ -9,23 +9,21 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from volsel.choices import NEURAL_METHODS
-from volsel.config import Config
+from volsel.config.fields import count_of
+from volsel.config.schema import Config
 from volsel.conventions import MAX_GAP
-from volsel.ingest.as_of import decisions_of, latest_known, series_for, who_takes_which
-from volsel.ingest.columns import OTHER
-from volsel.ingest.markets import closes_on, exchange_code, sessions_of
-from volsel.ingest.panel import Panel
-from volsel.ingest.series import SideSeries, read_series
-from volsel.ingest.trading_days import is_daily
+from volsel.data.as_of import decisions_of, latest_known, series_for, who_takes_which
+from volsel.data.columns import OTHER
+from volsel.data.markets import closes_on, exchange_code, sessions_of
+from volsel.data.panel import Panel
+from volsel.data.series import SideSeries, read_series
+from volsel.data.trading_days import is_daily
 from volsel.live.calendar import Calendar
 from volsel.live.columns import title_of
 from volsel.live.model import Record
-from volsel.sections import count_of
+from volsel.live.positions import reads_other_symbols
 
 Key = tuple[str, dt.date]
-
-_READ_OTHER_MARKETS = (*NEURAL_METHODS, "lightgbm", "logistic")
 
 
 def missing_inputs(
@@ -36,7 +34,8 @@ def missing_inputs(
     `expected` has the exchange of each symbol that should have rows.
     """
     missing = defaultdict[Key, list[str]](list)
-    if config.methods[0] in _READ_OTHER_MARKETS and config.task.target != "label":
+    reads_all = any(method.features is None for method in config.find_methods().values())
+    if config.find_task().is_daily and (reads_all or reads_other_symbols(config)):
         for (day,), rows in wanted.partition_by("date", as_dict=True).items():
             assert isinstance(day, dt.date)
             homes = {symbol: panel.exchanges[symbol] for symbol in rows["symbol"]}

@@ -3,31 +3,52 @@
 import datetime as dt
 import math
 import os
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from volsel.backtest.forecasts import forecast_rows
-from volsel.backtest.model_folder import Packed, read_model, write_model
-from volsel.config import Config, build_config, flatten
+from volsel.config.components import NO_COMPONENTS, UserComponents
+from volsel.config.fields import listed
+from volsel.config.files import stored_config
+from volsel.config.merge import flatten
 from volsel.conventions import PathLike, as_path
+from volsel.data.columns import OTHER
+from volsel.data.markets import NO_ALMANAC, Almanac, Rules, Sessions
 from volsel.errors import ConfigError, DataError
-from volsel.ingest.columns import OTHER
-from volsel.ingest.markets import NO_ALMANAC, Almanac, Rules, Sessions
+from volsel.features.samples import Samples
 from volsel.live.columns import not_given
-from volsel.methods.protocol import Model
-from volsel.sections import listed
-from volsel.tasks.samples import Samples
+from volsel.live.promise import Promise
+from volsel.models.base import Method, Model
+from volsel.storage.model_folder import Packed, read_model, refuse_own, write_model
+from volsel.tasks.training import ModelFacts
+from volsel.walkforward.forecasts import forecast_rows
 
 _CALENDARS = "exchange-calendars"
+
+
+class SeenSymbol(TypedDict):
+    symbol: str
+    exchange: str | None
+    first: str
+    last: str
+    rows: int
+    implied_from: str | None
+    active: bool  # it is forecast, and had not stopped by the end of training
+    recent: dict[str, Any]  # its `fingerprint`
+
+
+class SeriesFacts(ModelFacts):
+    refit_on: str | None
+    inputs: list[str]
+    symbols: list[SeenSymbol]
+    promise: Promise
 
 
 class Record:
@@ -36,12 +57,19 @@ class Record:
     `facts` says what it was trained on, and holds its threshold and its `promise`. `config` is as fitted.
     """
 
-    def __init__(self, sha256: str, settings: str, facts: Mapping[str, Any]) -> None:
+    def __init__(
+        self, sha256: str, settings: str, facts: SeriesFacts, components: UserComponents = NO_COMPONENTS
+    ) -> None:
         self.sha256, self.settings, self.facts = sha256, settings, facts
-        self.config: Config = build_config(tomllib.loads(settings))
+        self.config = stored_config(settings, components=components)
         self.until = dt.date.fromisoformat(facts["until"])
-        self.refit_on = facts["refit_on"] and dt.date.fromisoformat(facts["refit_on"])
-        self.symbols: dict[str, Mapping[str, Any]] = {row["symbol"]: row for row in facts["symbols"]}
+        self.refit_on = dt.date.fromisoformat(facts["refit_on"]) if facts["refit_on"] else None
+        self.symbols = {row["symbol"]: row for row in facts["symbols"]}
+
+    @cached_property
+    def method(self) -> Method:
+        """One of the user's own that is absent is taken to read all that any does."""
+        return next(iter(self.config.find_methods().values()), Method())
 
     def __repr__(self) -> str:
         facts, promise, count = self.facts, self.facts["promise"], len(self.symbols)
@@ -63,12 +91,13 @@ class Record:
 class SeriesModel(Record):
     """What `volsel.fit` gives for a series, and `volsel.signal` runs."""
 
-    def __init__(self, packed: Packed, content: Mapping[str, Any]) -> None:
-        super().__init__(content["sha256"], content["config"], content["facts"])
-        self._packed, self._content = packed, content
+    def __init__(self, packed: Packed, components: UserComponents = NO_COMPONENTS) -> None:
+        self._packed, self._content = packed, packed.content()
+        super().__init__(self._content["sha256"], self._content["config"], self._content["facts"], components)
 
     def save(self, out: PathLike) -> None:
         """Write the model's folder. An earlier model there is replaced whole or not at all, and kept."""
+        refuse_own(self.config)
         write_model(as_path(out), self._packed)
 
     @cached_property
@@ -85,9 +114,7 @@ class SeriesModel(Record):
 
     @cached_property
     def _predictor(self) -> Model:
-        from volsel.methods.saving import model_from
-
-        return model_from(self._content["model"], self.config.methods[0], self.config.model)
+        return self.config.find_task().adapt(self.method, self.config).load(self._content["model"])
 
     def forecast(self, samples: Samples, rows: NDArray[np.intp]) -> pl.DataFrame:
         """As a backtest's fold does. Beside its columns, `features` has the bytes of each row's own."""
@@ -115,14 +142,21 @@ class SeriesModel(Record):
         )
 
 
+def load_model(path: PathLike) -> Any:
+    """Open a model's folder. It runs no code from there, and forecasts on the CPU."""
+    content = (packed := read_model(as_path(path))).content()
+    config = stored_config(content["config"])
+    return config.find_task().open_model(content, config) or SeriesModel(packed)
+
+
 def open_model(model: PathLike | SeriesModel) -> SeriesModel:
-    if isinstance(model, SeriesModel):
-        return model
-    if isinstance(model, str | os.PathLike):
-        content = (packed := read_model(as_path(model))).content()
-        if is_of_series(content):
-            return SeriesModel(packed, content)
-    raise ConfigError("signal takes a model of a series, or its folder. For one of loans, use volsel score.")
+    opened = load_model(model) if isinstance(model, str | os.PathLike) else model
+    if not isinstance(opened, SeriesModel):
+        raise ConfigError(
+            "signal takes a model of a series, or its folder. For one of loans, use volsel score."
+        )
+    opened.config.require()
+    return opened
 
 
 def vouching(
@@ -131,10 +165,6 @@ def vouching(
     """The settings, with these symbols among those that are vouched for."""
     flat = flatten(settings or {})
     return flat | {"data.vouch": [*listed(flat.get("data.vouch", model.config.data.vouch)), *listed(symbols)]}
-
-
-def is_of_series(content: Mapping[str, Any]) -> bool:
-    return "calendars" in content
 
 
 def almanac_parts(almanac: Almanac) -> dict[str, Any]:

@@ -10,26 +10,25 @@ import pandas as pd
 import polars as pl
 from matplotlib.axes import Axes
 
-from volsel.config import read_date
+from volsel.config.fields import listed
+from volsel.config.validation import read_date
 from volsel.conventions import DAY, PathLike, as_path
+from volsel.data.sources import DataLike
+from volsel.data.symbols import symbol_key
 from volsel.errors import ConfigError, DataError, TryLaterError
-from volsel.ingest.result import DataLike
-from volsel.ingest.symbols import symbol_key
 from volsel.live import calendar
-from volsel.live.concerns import stale_of, warnings_of
+from volsel.live.alerts import stale_of, warnings_of
 from volsel.live.earnings import earnings_of
-from volsel.live.model import vouching
+from volsel.live.model import Record, vouching
 from volsel.live.outcomes import Outcomes, in_order_of_use, join_outcomes
 from volsel.live.reading import read
 from volsel.live.review import figures_of, promised_scores, watched
-from volsel.live.store import STORE, opened
-from volsel.notebook import as_html
-from volsel.report import monitor_findings, monitor_plots
-from volsel.report.files import check_page, write_page
-from volsel.report.page import render
-from volsel.report.style import new_axes
-from volsel.sections import listed
-from volsel.tasks.targets import question
+from volsel.reporting import monitor_findings, monitor_plots
+from volsel.reporting.files import check_page, write_page
+from volsel.reporting.notebook import as_html
+from volsel.reporting.page import render
+from volsel.reporting.style import new_axes
+from volsel.storage.signal_store import STORE, opened
 
 PAGE = "monitor.html"
 
@@ -65,7 +64,7 @@ def monitor(
         check_page(as_path(out))
     with opened(folder) as kept:
         issued = kept.signals("date <= ? ORDER BY symbol, date", last)
-        models = in_order_of_use(issued, kept.models())
+        models = in_order_of_use(issued, [Record(*row) for row in kept.models()])
         gaps, revisions = (kept.tuples(query, last) for query in (_GAPS, _REVISIONS))
     if not issued:
         raise TryLaterError(f"{folder} holds no issued signal{f' up to {last}' * bool(as_of)} to monitor.")
@@ -191,11 +190,12 @@ class Monitoring:
     def save(self, out: PathLike) -> None:
         """Write the page. It replaces only an earlier one."""
         check_page(path := as_path(out))
+        config = self._outcomes.models[-1].config
         page = render(
             "monitor",
             result=self,
             figures=self.figures,
-            question=question(self._outcomes.models[-1].config.task),
+            question=config.find_task().question(config.task),
             findings=monitor_findings,
             symbols=pl.from_pandas(self.by_symbol().reset_index()).to_dicts(),
             gaps=self._gaps[:_LISTED],

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from volsel.backtest.data import Data, data_of
 from volsel.conventions import KEY
 from volsel.errors import DataError
+from volsel.features.samples import UNKNOWN
 from volsel.live.checks import Checks, cut_at
 from volsel.live.model import Record
 from volsel.live.reading import Reading
-from volsel.live.store import Row
-from volsel.tasks.samples import UNKNOWN
+from volsel.storage.signal_store import Row
+from volsel.tasks.base import TaskData, series_task
 
 _SCHEMA = {
     **dict.fromkeys(("symbol", "date", "status", "model_sha256", "issued_at"), pl.String),
@@ -32,14 +32,15 @@ class Outcomes:
     positions: pl.DataFrame  # of the same rows, by strategy
     models: Sequence[Record]  # the last is in use
     spells: pl.DataFrame
-    data: Data
+    data: TaskData
     faults: Mapping[str, str]
 
 
-def in_order_of_use(issued: Sequence[Row], models: Mapping[str, Record]) -> list[Record]:
+def in_order_of_use(issued: Sequence[Row], models: Sequence[Record]) -> list[Record]:
     """By each one's last signal."""
     latest_first = sorted(issued, key=lambda row: (row["date"], row["run"]), reverse=True)
-    return [models[sha256] for sha256 in dict.fromkeys(row["model_sha256"] for row in latest_first)][::-1]
+    by_hash = {model.sha256: model for model in models}
+    return [by_hash[sha256] for sha256 in dict.fromkeys(row["model_sha256"] for row in latest_first)][::-1]
 
 
 def _spells(signals: pl.DataFrame) -> pl.DataFrame:
@@ -79,7 +80,7 @@ def join_outcomes(issued: Sequence[Row], models: Sequence[Record], reading: Read
         raise DataError(
             next(iter(faults.values()), f"{panel.facts['source']}: has no row for any signal in the store.")
         )
-    data = data_of(replace(panel, rows=rows), reading.config, since=first)
+    data = series_task(reading.config).prepare(replace(panel, rows=rows), reading.config, since=first)
     samples, until = data.samples, data.facts.get("scored_until")
     happened = pl.DataFrame(
         {"symbol": samples.symbol, "date": samples.date, "label": samples.label, "known_at": samples.known_at}

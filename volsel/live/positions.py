@@ -1,4 +1,4 @@
-"""The positions of the built-in strategies, as a backtest takes them, with no accounts kept."""
+"""Each strategy's positions, as a backtest takes them, with no accounts kept."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from volsel.backtest.data import Data
-from volsel.config import Config
-from volsel.ingest.as_of import series_for
-from volsel.ingest.instrument import instrument_series, read_instruments
+from volsel.config.schema import Config
+from volsel.data.as_of import series_for
+from volsel.data.instrument import instrument_series, read_instruments
+from volsel.registry import STRATEGIES
+from volsel.tasks.base import TaskData
 from volsel.trading.fills import instrument_fills
 from volsel.trading.market import INSTRUMENT, SWAP, UNDERLYING
-from volsel.trading.strategies import Strategy, built_in, known_at_the_close
+from volsel.trading.setup import check_closes_together, no_level
+from volsel.trading.strategies import known_at_the_close
 from volsel.trading.swap import IS_OFFERED
-from volsel.trading.wishes import Mask, wishes_of
+from volsel.trading.target_positions import Mask, target_positions
 
 Held = Mapping[str, Mapping[str, Any]]
 """By symbol, its last signal before the model's first date."""
@@ -27,26 +29,28 @@ class _Offers:
     restarts: Mask
 
 
-def strategies_of(config: Config) -> dict[str, Strategy]:
-    names = () if config.task.target == "label" else config.trading.strategies
-    return {name: built_in(config.trading)[name] for name in names}
+def reads_history(config: Config) -> bool:
+    """Whether a position can depend on earlier forecasts, as any of a user's strategy may."""
+    return any(
+        x.abstained == "last" or name not in STRATEGIES.built_in
+        for name, x in config.find_strategies().items()
+    )
 
 
-def carries_over(config: Config) -> bool:
-    """Whether a position can depend on earlier forecasts."""
-    return any(strategy.abstained == "last" for strategy in strategies_of(config).values())
+def reads_other_symbols(config: Config) -> bool:
+    return any(strategy.across_symbols for strategy in config.find_strategies().values())
 
 
-def with_positions(data: Data, forecasts: pl.DataFrame, config: Config, before: Held) -> pl.DataFrame:
+def with_positions(data: TaskData, forecasts: pl.DataFrame, config: Config, before: Held) -> pl.DataFrame:
     """Adds `positions`, by strategy, to forecasts in order of symbol and date.
 
     Where positions are carried over, they start with the model's first date, and `carried_from` dates one
     that is still from `before`.
     """
     forecasts = forecasts.with_columns(positions=None, carried_from=None)
-    if data.rows is None:
+    strategies, rows = config.find_strategies(), data.rows
+    if rows is None or not strategies:
         return forecasts
-    strategies, rows = strategies_of(config), data.rows
     kinds = {strategy.trades for strategy in strategies.values()}
     offered = {UNDERLYING: ~pl.col("symbol").is_in(data.facts["untradable"]), SWAP: IS_OFFERED}
     series = instrument_series(series_for(config.series, data.exchanges))
@@ -71,9 +75,13 @@ def with_positions(data: Data, forecasts: pl.DataFrame, config: Config, before: 
         offers = _Offers(
             rows.select(offered[strategy.trades]).to_series()[place].to_numpy(), restarts.to_numpy()
         )
-        wishes = wishes_of(strategy, name, forecasts, known)
-        assert wishes is not None  # `fit` refuses a strategy that needs a level beside a method with none
-        found[name] = wishes.on(selected, offers) + 0.0
+        check_closes_together(name, strategy, data.exchanges)
+        targets = target_positions(
+            strategy, name, forecasts, known, config.find_task().sides[strategy.trades]
+        )
+        if targets is None:
+            raise no_level(name)
+        found[name] = targets.on(selected, offers) + 0.0
         if strategy.abstained == "last":
             earlier = [before.get(symbol, {"date": None, "positions": {}}) for symbol in forecasts["symbol"]]
             held = np.array([signal["positions"].get(name, 0.0) for signal in earlier])

@@ -1,20 +1,35 @@
 """What a model's held-out rows promise of its signals."""
 
 import math
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import polars as pl
 
-from volsel.blocks import FEWEST_BLOCKS
+from volsel.calibration.forecast import HeldOut
+from volsel.conventions import Figures
 from volsel.live.decay import Bar
-from volsel.methods.protocol import HeldOut
+from volsel.stats.blocks import FEWEST_BLOCKS
 
 _QUANTILES = (np.arange(200) + 0.5) / 200
 
 
-def promise_of(held_out: HeldOut, threshold: float, block_dates: int, classes: int) -> dict[str, Any]:
-    """`scores` are evenly spaced quantiles. With no row selected there is no `risk` and no `bar`."""
+class Promise(TypedDict):
+    """With no row selected there is no `risk` and no `bar`."""
+
+    block_dates: int
+    rows: int
+    selected: int
+    coverage: float
+    risk: float | None
+    scores: list[float]  # evenly spaced quantiles
+    bar: dict[str, Any] | None
+    returns: Figures  # by strategy, its `mean_return`
+
+
+def promise_of(
+    held_out: HeldOut, threshold: float, block_dates: int, classes: int, returns: Figures
+) -> Promise:
     selected = held_out.score >= threshold
     return {
         "block_dates": block_dates,
@@ -24,6 +39,7 @@ def promise_of(held_out: HeldOut, threshold: float, block_dates: int, classes: i
         "risk": float(held_out.wrong[selected].mean()) if selected.any() else None,
         "scores": np.quantile(held_out.score, _QUANTILES, method="nearest").tolist(),
         "bar": vars(Bar.of(held_out, threshold, block_dates, classes)) if selected.any() else None,
+        "returns": returns,
     }
 
 

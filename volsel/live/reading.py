@@ -9,21 +9,21 @@ from typing import Any
 
 import polars as pl
 
-from volsel.backtest.data import load_panel
-from volsel.config import Config, for_new_data
+from volsel.config.files import for_new_data
+from volsel.config.schema import Config
 from volsel.conventions import DAY, KEY
+from volsel.data.exchanges import dates_by_symbol
+from volsel.data.files import files_in
+from volsel.data.holidays import YEAR_OF_ROWS, infer_exchange
+from volsel.data.markets import exchanges_of, rows_on
+from volsel.data.panel import Panel
+from volsel.data.scope import NoRowsError, Scope
+from volsel.data.sources import DataLike, Frame, as_source
+from volsel.data.symbols import named_after, symbol_key
 from volsel.errors import DataError
-from volsel.ingest.exchanges import dates_by_symbol
-from volsel.ingest.files import files_in
-from volsel.ingest.holidays import YEAR_OF_ROWS, infer_exchange
-from volsel.ingest.markets import exchanges_of, rows_on
-from volsel.ingest.panel import Panel
-from volsel.ingest.result import DataLike, as_source
-from volsel.ingest.scope import NoRowsError, Scope
-from volsel.ingest.sources import Frame
-from volsel.ingest.symbols import named_after, symbol_key
 from volsel.live.calendar import Calendar
 from volsel.live.model import Record
+from volsel.tasks.base import series_task
 
 KEY_TYPES = pl.Schema({"symbol": pl.String, "date": pl.Date})
 
@@ -52,7 +52,7 @@ def read(
     listed = {symbol: code for symbol, code in fitted.items() if code}
     as_fitted = {"exchange": model.config.data.exchange, "exchanges": model.config.data.exchanges | listed}
     config = named.model_copy(update={"data": named.data.model_copy(update=as_fitted)})
-    if config.task.target == "label":
+    if "task.classes" in config.find_task().reads:
         config = config.model_copy(
             update={"task": config.task.model_copy(update={"classes": model.facts["classes"]})}
         )
@@ -98,7 +98,7 @@ def _what_can_be_read(
     while True:
         try:
             rest = replace(scope, without=frozenset(faults))
-            return load_panel(config, frame, rest, fitted=fitted), faults, None
+            return series_task(config).load_panel(config, frame, rest, fitted=fitted), faults, None
         except NoRowsError:
             return None, faults, None
         except DataError as error:

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from scipy.stats import ks_2samp
 
-from volsel.blocks import ONE_SIDED, Floats
 from volsel.live.decay import Bar, evidence_of, weights_of
 from volsel.live.model import Record
 from volsel.live.outcomes import Outcomes
-from volsel.proportions import lower_limit, upper_limit
+from volsel.stats.blocks import ONE_SIDED, Floats
+from volsel.stats.proportions import lower_limit, upper_limit
 
 _QUANTILES = {"10%": 0.1, "50%": 0.5, "90%": 0.9}
 _NO_BAR = Bar(0.5, 0.5, 1.0, 1, 1.0)  # of a model that expected to select nothing: its signals prove nothing

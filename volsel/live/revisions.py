@@ -11,9 +11,9 @@ from typing import Any
 import polars as pl
 
 from volsel.conventions import DAYS_A_YEAR
+from volsel.features.volatility import LOOK_BACK
 from volsel.live.columns import title_of
-from volsel.live.store import Store
-from volsel.tasks.volatility import LOOK_BACK
+from volsel.storage.signal_store import Store
 
 _REACH = dt.timedelta(LOOK_BACK * 365 // DAYS_A_YEAR)
 _RELATIVE, _OF_A_RETURN = 1e-4, 5e-4  # adjusted prices are rounded to cents anew with each download

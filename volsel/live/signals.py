@@ -9,9 +9,9 @@ import pandas as pd
 
 from volsel.conventions import KEY
 from volsel.errors import DataError, TryLaterError
-from volsel.live.evening import ERROR, STALE, STATUSES, Line
+from volsel.live.generator import ERROR, STALE, STATUSES, Line
 from volsel.live.model import Record
-from volsel.notebook import NO_VALUE, as_html
+from volsel.reporting.notebook import NO_VALUE, as_html
 
 FIELDS = (
     *("symbol", "date", "status", "reason", "prediction", "probability", "score", "threshold", "level"),

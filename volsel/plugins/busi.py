@@ -2,11 +2,10 @@
 
 import hashlib
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +37,7 @@ class Busi(Benchmark):
 
     side: int = Field(64, ge=32, le=256, multiple_of=32)  # in pixels, to which each image is resized
 
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         "rival_warm_up": 0.5,
         "model.hidden": 8,
         "model.selector_hidden": 4,
@@ -49,7 +48,7 @@ class Busi(Benchmark):
         "model.warm_up": 15,
         "model.gambler_reward": 2.2,
     }
-    paper: ClassVar[Mapping[str, Any]] = {
+    paper = {
         **papers_training(rounds=50, learning_rate=1e-4, halve_after=(10, 20, 30, 40)),
         "side": 224,
         "model.hidden": 64,

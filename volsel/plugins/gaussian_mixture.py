@@ -1,7 +1,6 @@
 """The paper's Figure 1, small enough to watch: a plane, in some parts of which the label is a coin toss."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +8,9 @@ from pydantic import Field
 from sklearn.svm import SVC
 
 from volsel.benchmarks import Dataset, Mixture, Split
-from volsel.benchmarks.protocol import Rule, Scorer
+from volsel.benchmarks.protocol import Scorer
+from volsel.config.model import Settings
 from volsel.errors import TrainingError
-from volsel.learn.settings import Settings
 
 # Four clouds of each kind take turns around a ring. The true class is the side of the vertical axis.
 _CLOUDS, _RADIUS, _SPREAD = 8, 4.0, 0.55
@@ -37,8 +36,8 @@ class GaussianMixture(Mixture):
     informative: int = Field(1000, ge=0, le=_MOST_ROWS)
     uninformative: int = Field(1000, ge=0, le=_MOST_ROWS)
 
-    rules: ClassVar[Mapping[str, Rule]] = {"svm": hinge_svms}
-    defaults: ClassVar[Mapping[str, Any]] = {
+    rules = {"svm": hinge_svms}
+    defaults = {
         "model.rounds": 40,
         "model.selector_hidden": 32,
         "model.beta": 4.0,

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volsel.benchmarks import Dataset, Mixture, Split
-from volsel.downloads import cache_folder, fetch
+from volsel.data.downloads import cache_folder, fetch
 from volsel.errors import ConfigError, DataError
 
 _CLASSES = 10

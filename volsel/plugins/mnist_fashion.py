@@ -4,9 +4,8 @@ import gzip
 import hashlib
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,7 +64,7 @@ class MnistFashion(Mixture):
     informative: int = Field(3750, ge=0, le=60_000)
     uninformative: int = Field(15_000, ge=0, le=60_000)
 
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         "model.hidden": 16,
         "model.selector_hidden": 8,
         "model.rounds": 10,
@@ -77,7 +76,7 @@ class MnistFashion(Mixture):
         "model.gambler_reward": 5.0,
         "model.adaptive_momentum": 0.7,
     }
-    paper: ClassVar[Mapping[str, Any]] = {
+    paper = {
         **papers_training(rounds=220, learning_rate=1e-3, halve_after=(45, 90)),
         "estimate_after": 60,
         "model.batch_rows": 196,

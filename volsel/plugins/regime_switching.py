@@ -1,8 +1,7 @@
 """A financial series whose informative days are known, because they are simulated."""
 
 import itertools
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +28,7 @@ class RegimeSwitching(Mixture):
     folds: int = Field(3, ge=1, le=50)  # which share the later half of the days
 
     series: ClassVar[bool] = True
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         "model.hidden": 16,
         "model.selector_hidden": 16,
         "model.batch_rows": 256,

@@ -1,9 +1,8 @@
 """Street View House Numbers, and the reader of its publisher's .mat files."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -42,7 +41,7 @@ class Svhn(Mixture):
     informative: int = Field(2285, ge=0, le=MOST_ROWS)
     uninformative: int = Field(9200, ge=0, le=MOST_ROWS)
 
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults = {
         "model.hidden": 16,
         "model.selector_hidden": 8,
         "model.learning_rate": 4e-3,
@@ -52,7 +51,7 @@ class Svhn(Mixture):
         "model.gambler_reward": 5.0,
         "model.adaptive_momentum": 0.7,
     }
-    paper: ClassVar[Mapping[str, Any]] = {
+    paper = {
         **papers_training(rounds=162, learning_rate=1e-3, halve_after=(45, 90)),
         "model.hidden": 64,
         "model.selector_hidden": 64,

@@ -1,1 +1,5 @@
-"""Tables to samples: features, labels and the times at which they became known."""
+"""What is forecast."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -1,18 +1,90 @@
 """The general task: forecast a user's own label from their own features."""
 
 import datetime as dt
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from volsel.ingest.columns import OTHER
-from volsel.sections import FeaturesConfig, TaskConfig
-from volsel.tasks.giveaway import refuse_giveaways
-from volsel.tasks.own_columns import as_known, own_features
-from volsel.tasks.persistence import refuse_early_labels, vouched_features
-from volsel.tasks.samples import LAST_LABEL, UNKNOWN, History, Samples, feature_table, signs_of
+from volsel.config.fields import count_of
+from volsel.config.schema import OPTIONAL_KEYS, Config
+from volsel.config.sections import FeaturesConfig, TaskConfig
+from volsel.conventions import DAY, Figures
+from volsel.data.columns import OTHER
+from volsel.data.labelled import read_labelled
+from volsel.data.needs import Needs
+from volsel.data.panel import Panel
+from volsel.data.sources import Source
+from volsel.errors import UsageError
+from volsel.features.leakage import refuse_leakage
+from volsel.features.own_columns import as_known, own_features
+from volsel.features.samples import LAST_LABEL, UNKNOWN, History, Samples, feature_table, signs_of
+from volsel.models.base import Method
+from volsel.tasks.base import SeriesTask, TaskData
+from volsel.tasks.persistence import label_cautions, label_persistence, refuse_early_labels, vouched_features
 
 _FEWEST_DATES, _FEWEST_ROWS = 40, 200
+
+
+class OwnLabel(SeriesTask):
+    # It has no size to learn from, and need not be linear.
+    defaults = {"model.size_weight": 0.0, "model.rounds": 12}
+    reads = frozenset(OPTIONAL_KEYS) - {"loans", "task.trailing"}
+    provides = frozenset({"labels", "state"})
+    advice = {"trading": "your own label has no P&L"}
+
+    def question(self, settings: TaskConfig) -> str:
+        return f"What will “{settings.label}” be?"
+
+    def rules(self, settings: TaskConfig) -> tuple[str, ...]:
+        return "logistic", "persistence", "majority"
+
+    def claims(self, settings: Mapping[str, Any]) -> bool:
+        return "task.label" in settings
+
+    def check(self, config: Config) -> None:
+        task = config.task
+        if task.label is None:
+            raise ValueError("task.label must name the column to forecast")
+        if (task.horizon is None) == (task.known_at is None):
+            raise ValueError(
+                "task.label needs the time at which each label became known: give just one of task.known_at, "
+                'a column of dates, and task.horizon, such as 5 rows or "30d"'
+            )
+        if task.horizon == 0:
+            raise ValueError('task.horizon must be at least 1. For a label known on its own date, write "0d"')
+        if not (task.features or config.features.extra or config.series):
+            raise ValueError(
+                'task.features must list the columns that were known on each row\'s date, or be "*" for all'
+            )
+
+    def read(self, source: Source | None, config: Config, needs: Needs) -> Panel:
+        if source is None:
+            raise UsageError("task.label needs a source: the file that has that column.")
+        return read_labelled(source, config.data, config.task, needs)
+
+    def prepare(self, panel: Panel, config: Config, since: dt.date | None = None) -> TaskData:
+        task, rows = config.task, panel.rows
+        samples = labelled_samples(rows, len(panel.facts["classes"]), task, config.features, not since)
+        until = scored_until(rows) if task.known_at else None
+        features = [name.removeprefix(OTHER) for name in rows.columns if name.startswith(OTHER)]
+        facts = panel.facts | {"features": features, "scored_until": str(until) if until else None}
+        if since:
+            return TaskData(samples, facts, panel)
+        refuse_early_labels(kappa := label_persistence(samples), task)
+        return TaskData(samples, facts, panel, figures={"label_persistence": kappa})
+
+    def scorable_before(self, samples: Samples, settings: TaskConfig, end: dt.date) -> dt.date:
+        times = pl.DataFrame({"date": samples.date, "known_at": samples.known_at})
+        return last + DAY if settings.known_at and (last := scored_until(times)) else end
+
+    def rows_needed(self, config: Config, method: Method) -> int:
+        lag = max(map(count_of, config.features.extra.values()), default=1)
+        return max(config.model.window, method.history) + lag
+
+    def cautions(self, metrics: Figures, config: Config) -> list[str]:
+        return label_cautions(metrics["label_persistence"], config.task)
 
 
 def labelled_samples(
@@ -33,7 +105,7 @@ def labelled_samples(
         features=feature_table(list(features.values())),
         log_level=np.zeros(rows.height),
         label=label,
-        change=signs_of(label),
+        target=signs_of(label),
         known_at=rows["known_at"].to_numpy(),
         feature_names=tuple(features),
         shared_features=frozenset(),
@@ -44,8 +116,7 @@ def labelled_samples(
         history=History(_FEWEST_DATES, _FEWEST_ROWS, 2 if task.classes else classes),
     )
     if to_train:
-        refuse_giveaways(known, samples, vouched_features(task))
-        refuse_early_labels(samples, task)
+        refuse_leakage(known, samples, vouched_features(task))
     return samples
 
 

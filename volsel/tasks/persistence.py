@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from volsel.config.sections import TaskConfig
+from volsel.data.columns import is_among
 from volsel.errors import DataError
-from volsel.ingest.columns import is_among
-from volsel.sections import TaskConfig
-from volsel.tasks.samples import LAST_LABEL, Samples
+from volsel.features.samples import LAST_LABEL, Samples
 
 # With task.horizon=1, the sign of a 20-day return has a kappa of 0.7, of a 5-day one 0.4, and of a 3-day 0.2.
 _REFUSED, _SUSPECT = 0.5, 0.15
@@ -32,8 +32,8 @@ def label_persistence(samples: Samples) -> float:
     return float(surplus / room)
 
 
-def refuse_early_labels(samples: Samples, task: TaskConfig) -> None:
-    if not _is_vouched(task) and (kappa := label_persistence(samples)) >= _REFUSED:
+def refuse_early_labels(kappa: float, task: TaskConfig) -> None:
+    if not _is_vouched(task) and kappa >= _REFUSED:
         raise DataError(
             f"{_sign(kappa, task)} If the label takes longer, such as 20 rows for a 20-day return, say so "
             f"there. If it was known that early and is just slow to change, add {task.label} to task.vouch."

@@ -1,1 +1,5 @@
-"""Strategies, the markets that they trade, and what their selection of days was worth."""
+"""Strategies, fills, accounts and baselines."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

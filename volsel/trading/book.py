@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import spsolve_triangular
 
-from volsel.blocks import Floats
+from volsel.stats.blocks import Floats
 from volsel.trading.market import SWAP, Market
 
 _DAYS_IN_YEAR = 365.25

@@ -9,8 +9,8 @@ import datetime as dt
 import polars as pl
 
 from volsel.conventions import KEY, MAX_GAP, SINCE_OPEN
-from volsel.ingest.instrument import Instruments
-from volsel.ingest.price_path import price_path
+from volsel.data.instrument import Instruments
+from volsel.data.price_path import price_path
 
 CLOSE, NEXT_OPEN, NEXT_CLOSE = "close", "next open", "next close"
 

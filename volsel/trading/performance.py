@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from volsel.blocks import FEWEST_BLOCKS, Floats, block_length, date_counts, t_interval, variance_of
 from volsel.conventions import Figures
+from volsel.stats.blocks import FEWEST_BLOCKS, Floats, block_length, date_counts, t_interval, variance_of
 from volsel.trading.book import Book
 from volsel.trading.market import SWAP
 

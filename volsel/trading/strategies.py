@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -11,10 +10,11 @@ import pandas as pd
 import polars as pl
 from numpy.typing import ArrayLike
 
-from volsel.blocks import Floats
+from volsel.config.sections import LARGEST_POSITION, Abstained, TradingConfig
+from volsel.conventions import keyword
 from volsel.errors import UsageError
-from volsel.sections import LARGEST_POSITION, Abstained, TradingConfig, keyword
-from volsel.trading.market import INSTRUMENT, MARKETS, SWAP, UNDERLYING
+from volsel.stats.blocks import Floats
+from volsel.trading.market import MARKETS, UNDERLYING
 
 _SHORTEST = 20  # rows that a function is given
 FROM_FORECASTS = ("symbol", "date", "prediction", "probability", "score", "level")
@@ -24,11 +24,27 @@ _CUTS, _FEWEST_CUTS = 300, 8  # at which a user's function is asked again: in al
 
 @dataclass(frozen=True)
 class Strategy:
-    """`positions` takes one symbol's test rows in order of date, and gives a position for each.
+    """A function from forecasts to positions, with its name and its market.
 
-    The rows are a pandas frame of what was known at each decision. A position of 1 is the symbol's whole
-    share of the capital, long. `trades` is `underlying`, `instrument` or `variance-swap`. On abstained days
-    the position is `flat`, the `last` selected one, or what `positions` gives for the `trailing` variance.
+    Parameters
+    ----------
+    positions : callable
+        From a pandas frame of one symbol's test rows, in order of date, to a position for each. The rows hold
+        what was known at each decision. A position of 1 is the symbol's whole share of the capital, long.
+    name : str, optional
+        By default, that of the function.
+    trades : {"underlying", "instrument", "variance-swap"}, default "underlying"
+        The market.
+    abstained : {"flat", "last", "trailing"}, default "flat"
+        On abstained days: no position, the last selected one, or what `positions` gives for the trailing
+        variance.
+    across_symbols : bool, default False
+        Whether `positions` takes the rows of all symbols at once, in order of date and symbol. They must all
+        trade on one exchange, or the early ones would see the closes of the late ones.
+    needs : frozenset of str, default empty
+        What the task must provide. With `level`, the method must forecast one too.
+    description : str, default "Your own strategy."
+        What the report says that it holds.
     """
 
     positions: Callable[[pd.DataFrame], ArrayLike]
@@ -36,6 +52,9 @@ class Strategy:
     name: str | None = None
     trades: str = UNDERLYING
     abstained: Abstained = "flat"
+    across_symbols: bool = False
+    needs: frozenset[str] = frozenset()
+    description: str = "Your own strategy."
 
     def __post_init__(self) -> None:
         if not callable(self.positions):
@@ -46,39 +65,21 @@ class Strategy:
             if getattr(self, key) not in choices:
                 raise UsageError(f"{key} is {getattr(self, key)!r}. Choose from {', '.join(choices)}.")
 
+    def configured(self, settings: TradingConfig) -> "Strategy":
+        """A copy that holds the settings which it needs. By default it needs none.
+
+        Parameters
+        ----------
+        settings : TradingConfig
+            The table `trading` of the configuration.
+        """
+        return self
+
     @property
     def title(self) -> str:
+        """The name as settings spell it."""
         name = getattr(self.positions, "__name__", "") if self.name is None else self.name
         return str(keyword(str(name)))
-
-
-def direction(rows: pd.DataFrame) -> ArrayLike:
-    """Long where variance is forecast lower, and short where higher: prices fall as it rises."""
-    return 1.0 - 2.0 * rows["prediction"]
-
-
-def with_variance(rows: pd.DataFrame) -> ArrayLike:
-    """Long where variance is forecast higher, and short where lower."""
-    return 2.0 * rows["prediction"] - 1.0
-
-
-def instrument(rows: pd.DataFrame) -> ArrayLike:
-    return np.multiply(with_variance(rows), rows["sign"])
-
-
-def vol_target(rows: pd.DataFrame, target: float, cap: float) -> ArrayLike:
-    """Flat until there are returns enough to scale the forecast."""
-    return (target / rows["volatility"]).clip(upper=cap).fillna(0.0).where(rows["level"].notna())
-
-
-def built_in(config: TradingConfig) -> dict[str, Strategy]:
-    sized = partial(vol_target, target=config.target_volatility, cap=config.max_leverage)
-    return {
-        "direction": Strategy(direction),
-        "vol-target": Strategy(sized, abstained=config.abstained),
-        "instrument": Strategy(instrument, trades=INSTRUMENT),
-        "variance-swap": Strategy(with_variance, trades=SWAP),
-    }
 
 
 def known_at_the_close(panel: pl.DataFrame) -> pl.DataFrame:
@@ -105,9 +106,12 @@ def positions_of(strategy: Strategy, name: str, rows: pl.DataFrame, check: bool)
     """
     frame = _seen(rows).to_pandas()
     edges = np.r_[0, rows["symbol"].rle().struct.field("len").cum_sum()]
-    parts = []
-    for first, end in itertools.pairwise(edges):
-        its = frame.iloc[first:end].reset_index(drop=True)
+    groups = [np.arange(*ends) for ends in itertools.pairwise(edges)]
+    if strategy.across_symbols:
+        groups = [np.argsort(rows["date"].to_numpy(), kind="stable")]
+    positions = np.empty(rows.height)
+    for group in groups:
+        its = frame.iloc[group].reset_index(drop=True)
         position = _ask(strategy, name, its)
         if np.isnan(position).all() and not rows["level"].count():
             return None
@@ -117,22 +121,23 @@ def positions_of(strategy: Strategy, name: str, rows: pl.DataFrame, check: bool)
                 f"position is a multiple of the capital, from -{LARGEST_POSITION} to {LARGEST_POSITION}: "
                 "use 0 for none."
             )
-        for count in _cuts(its, max(_FEWEST_CUTS, _CUTS // (len(edges) - 1))) if check else ():
+        for count in _cuts(its, max(_FEWEST_CUTS, _CUTS // len(groups))) if check else ():
             if not np.allclose(_ask(strategy, name, its[:count]), position[:count], 1e-9, 1e-12):
                 raise UsageError(
                     f"the strategy {name} sees the future: its positions up to {_place(its, count - 1)} "
                     "change when later rows are left out. Use no later row, no statistic of all rows, and "
                     "no chance."
                 )
-        parts.append(position)
-    return np.concatenate(parts)
+        positions[group] = position
+    return positions
 
 
 def _cuts(rows: pd.DataFrame, count: int) -> list[int]:
     """Half are evenly spread. The rest come on the eves of the largest moves, where a look ahead pays."""
     by_return = np.argsort(rows["ret"].fillna(0).to_numpy())
     spread = np.linspace(1, len(rows) - 1, count // 2).astype(int)
-    cuts = {*by_return[: count // 4], *by_return[-(count // 4) :], *spread}
+    dates = rows["date"].to_numpy()
+    cuts = set(dates.searchsorted(dates[[*by_return[: count // 4], *by_return[-(count // 4) :], *spread]]))
     return sorted(int(cut) for cut in cuts if cut >= min(_SHORTEST, len(rows) // 2) and 0 < cut < len(rows))
 
 

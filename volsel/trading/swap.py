@@ -12,9 +12,8 @@ from typing import Any
 import polars as pl
 
 from volsel.conventions import DAYS_A_YEAR, KEY
+from volsel.data.price_path import follows_hole, price_path, term_ends
 from volsel.errors import ConfigError, DataError
-from volsel.ingest.price_path import follows_hole, price_path, term_ends
-from volsel.sections import TaskConfig
 from volsel.trading.fills import CLOSE
 from volsel.trading.market import CALENDAR_DAYS
 
@@ -27,25 +26,25 @@ _IS_UNKNOWN = _RET.is_null() | ((_RET == 0) & (_RET.shift() == 0)).fill_null(Fal
 IS_OFFERED = pl.col("implied_close").is_not_null() & (~_IS_UNKNOWN | pl.col("after_hole"))
 
 
-def _check(rows: pl.DataFrame, task: TaskConfig) -> None:
+def _check(rows: pl.DataFrame, days: int | None) -> None:
     if "implied_close" not in rows.columns or not rows["implied_close"].count():
         raise DataError(
             "a variance swap is struck at a symbol's own implied volatility. Give it with --set "
             "series.implied=FILE, and with several symbols say whose it is, as in --set "
             "series.implied.symbols=.SPX."
         )
-    for term in rows["implied_days"].drop_nulls().unique() if task.target != "above-implied" else ():
+    for term in rows["implied_days"].drop_nulls().unique():
         fitting = term * DAYS_A_YEAR / CALENDAR_DAYS
-        if not 1 / _MISMATCH <= task.days / fitting <= _MISMATCH:
+        if days and not 1 / _MISMATCH <= days / fitting <= _MISMATCH:
             raise ConfigError(
-                f"a variance swap runs over the target's horizon, which is {task.days} in trading days, and "
+                f"a variance swap runs over the target's horizon, which is {days} in trading days, and "
                 f"the implied index is a price for {term:g} calendar days. Nobody would deal one at the "
                 f"other's price. Set task.target=above-implied, or task.horizon={max(1, round(fitting))}."
             )
 
 
 def swaps(
-    rows: pl.DataFrame, tested: pl.Expr, task: TaskConfig, vega: float
+    rows: pl.DataFrame, tested: pl.Expr, days: int | None, vega: float
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A panel's rows with the columns of a fill, and the daily marks of the `tested` ones.
 
@@ -53,9 +52,9 @@ def swaps(
     day of the price path, and at the end of that is closed at its last mark. A day whose return the data
     lacks moves as the index implied.
     """
-    _check(rows, task)
-    by_calendar = task.target == "above-implied"
-    term = pl.col("implied_days").fill_null(1) if by_calendar else pl.lit(float(task.days))
+    _check(rows, days)
+    by_calendar = days is None
+    term = pl.col("implied_days").fill_null(1) if days is None else pl.lit(float(days))
     a_year = CALENDAR_DAYS if by_calendar else DAYS_A_YEAR
     rows = rows.with_columns(
         offered=IS_OFFERED,

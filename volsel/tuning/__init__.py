@@ -1,1 +1,5 @@
-"""Searching for settings on the data before a date, with Optuna."""
+"""The search for settings, on inner folds."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -4,10 +4,9 @@ import hashlib
 import os
 from pathlib import Path
 
-from volsel.backtest.folder import check_can_write
-from volsel.config import Config
+from volsel.config.schema import Config
 from volsel.errors import UsageError
-from volsel.writing import replacing
+from volsel.storage.atomic import check_can_write, replacing
 
 _MARK = "# Written by volsel tune. It is replaced only while this checksum holds: "
 

@@ -7,25 +7,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-import polars as pl
 
-from volsel.backtest.data import load_data
-from volsel.backtest.folds import Fold, add_months, walk_forward
-from volsel.backtest.keys import data_keys, fit_key
-from volsel.backtest.prepare import cache_of, describe_fold, device_of, make_methods, open_runner
-from volsel.config import MACHINE_KEYS, Config, build_config, months_in
+from volsel.config.fields import months_in
+from volsel.config.merge import build_config
+from volsel.config.schema import MACHINE_KEYS, Config
 from volsel.conventions import DAY
+from volsel.data.sources import Frame
 from volsel.errors import ConfigError, DataError, UsageError
-from volsel.ingest.sources import Frame
-from volsel.notebook import as_html
-from volsel.report.progress import progress_bar
-from volsel.tasks.loans import LoanSamples
-from volsel.tasks.own_label import scored_until
-from volsel.tasks.samples import Samples
+from volsel.features.samples import Samples
+from volsel.registry import METHODS
+from volsel.reporting.notebook import as_html
+from volsel.reporting.progress import progress_bar
+from volsel.storage.cache import open_cache
 from volsel.tuning.journal import Trial, open_journal
 from volsel.tuning.output import check_output, write_output
-from volsel.tuning.space import SPACES, Space
+from volsel.tuning.space import Space, distribution
 from volsel.tuning.trials import run_trials
+from volsel.walkforward.folds import Fold, add_months, walk_forward
+from volsel.walkforward.keys import data_keys, fit_key
+from volsel.walkforward.prepare import choose_device, make_methods, open_runner
 
 _MOST_TRIALS, _MOST_FOLDS = 10_000, 100
 _WAVE = 5  # trials that run at once. It is fixed, so that the number of workers changes no search
@@ -64,11 +64,11 @@ def run_tuning(
     """Tune the first method, but for the `fixed` keys. `trials` counts those of earlier calls too."""
     if not (1 <= trials <= _MOST_TRIALS and 1 <= folds <= _MOST_FOLDS):
         raise UsageError(f"trials must be from 1 to {_MOST_TRIALS:,}, and folds from 1 to {_MOST_FOLDS}.")
-    space, tuned, device = _space(config, fixed), _dated(config, until, fixed), device_of(config)
+    space, tuned, device = _space(config, fixed), _dated(config, until, fixed), choose_device(config)
     check_output(out)
-    cache = cache_of(config)
+    cache = open_cache(config.cache)
     make_methods(config, device)  # so that the backtest which follows cannot be the first to find a fault
-    samples = load_data(config, frame).samples.before(until)
+    samples = config.find_task().load(config, frame).samples.before(until)
     inner = _inner_folds(samples, config, until, folds)
     alone = config.model_copy(update={"methods": config.methods[:1]})
 
@@ -93,12 +93,14 @@ def run_tuning(
 
 
 def _space(config: Config, fixed: Collection[str]) -> Space:
-    method = config.methods[0]
-    if method not in SPACES:
-        raise ConfigError(f"{method} has nothing to tune. Name first one of: {', '.join(SPACES)}.")
-    if config.task.target in ("label", "loans"):
+    config.require()
+    method, searched = next((name, x.space) for name, x in config.find_methods().items())
+    if not searched:
+        tunable = [name for name in METHODS.built_in if METHODS.find(name).space]
+        raise ConfigError(f"{method} has nothing to tune. Name first one of: {', '.join(tunable)}.")
+    if "size" not in config.find_task().provides:
         fixed = {*fixed, "model.size_weight"}
-    if not (space := {key: values for key, values in SPACES[method].items() if key not in fixed}):
+    if not (space := {key: distribution(values) for key, values in searched.items() if key not in fixed}):
         raise ConfigError(f"every setting that can be searched for {method} was given. Leave one out.")
     return space
 
@@ -114,31 +116,22 @@ def _dated(config: Config, until: dt.date, fixed: Collection[str]) -> Config:
 
 
 def _inner_folds(samples: Samples, config: Config, until: dt.date, count: int) -> list[Fold]:
-    """The last `count` refit spans before `until`; years, where there are no refits.
-
-    For loans, those spans end with the last vintage that is old enough to judge by then. Where labels take
-    very different times, they end before the rows of which only the quick ones have a label.
-    """
+    """The last `count` refit spans that the task can score by `until`; years, where there are no refits."""
     if not samples.labelled.any():
         raise DataError(f"no label is known before {until}. Give a later --until.")
     span = "1y" if config.refit == "never" else config.refit
-    stop = min(until, samples.date.max().item() + DAY)
-    if isinstance(samples, LoanSamples):
-        if not samples.mature.any():
-            raise DataError(f"no loan is old enough to judge by {until}. Give a later --until.")
-        stop = add_months(samples.date[samples.mature][-1].item(), 1)
-    elif config.task.known_at and (
-        last := scored_until(pl.DataFrame({"date": samples.date, "known_at": samples.known_at}))
-    ):
-        stop = last + DAY
+    task = config.find_task()
+    stop = task.scorable_before(samples, config.task, min(until, samples.date.max().item() + DAY))
     start = add_months(stop, -min(count * months_in(span), 12 * 1000))
     folds = walk_forward(
         samples, config.model_copy(update={"test_start": start, "test_end": stop - DAY, "refit": span})
     )
     try:
-        describe_fold(replace(folds[0], start=start, known_before=start - config.embargo_days * DAY), samples)
+        task.describe_fold(
+            replace(folds[0], start=start, known_before=start - config.embargo_days * DAY), samples
+        )
         for fold in folds:
-            describe_fold(fold, samples)
+            task.describe_fold(fold, samples)
     except DataError as error:
         raise DataError(
             f"{count} inner folds of {span} before {stop} leave too little to train on. Give a later "

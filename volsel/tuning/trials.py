@@ -6,19 +6,18 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-import torch
-
-from volsel.backtest.fit import Fit, Outcome, Outcomes
-from volsel.backtest.forecasts import forecasts_of
-from volsel.backtest.prepare import make_methods
-from volsel.backtest.runner import Runner
-from volsel.config import Config, build_config
+from volsel.config.merge import build_config
+from volsel.config.schema import Config
 from volsel.errors import TrainingError
-from volsel.evaluate.metrics import risk_coverage
+from volsel.metrics.figures import risk_coverage
+from volsel.walkforward.fit import FitKey, Outcome, Outcomes
+from volsel.walkforward.forecasts import tabulate_forecasts
+from volsel.walkforward.prepare import make_methods
+from volsel.walkforward.runner import Runner
 
 
 def run_trials(
-    runner: Runner, config: Config, device: torch.device, wave: Sequence[dict[str, Any]]
+    runner: Runner, config: Config, device: str, wave: Sequence[dict[str, Any]]
 ) -> Iterator[tuple[dict[str, Any], float | None]]:
     """Each trial's settings, in order, with its mean AURC over the seeds: None where training failed."""
     (name,) = config.methods
@@ -44,8 +43,10 @@ def run_trials(
 
 
 def _aurc(outcomes: Outcomes, runner: Runner, config: Config) -> float | None:
-    fits: dict[Fit, Outcome] = {fit: x for fit, x in outcomes.items() if isinstance(x, Outcome)}
+    fits: dict[FitKey, Outcome] = {fit: x for fit, x in outcomes.items() if isinstance(x, Outcome)}
     if len(fits) < len(outcomes):
         return None
-    curves = [risk_coverage(forecasts_of(fits, seed, runner.samples, config)[0]) for seed in runner.seeds]
+    curves = [
+        risk_coverage(tabulate_forecasts(fits, seed, runner.samples, config)[0]) for seed in runner.seeds
+    ]
     return fmean(curve.aurc for curve in curves if curve) if all(curves) else None

@@ -1,0 +1,139 @@
+"""Parts that are defined outside the package run through every verb, as objects and by entry point."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import volsel
+from tests import outside
+from tests.simulate import SAMPLES, panel
+from volsel import registry
+
+ROWS, START, DAY = panel("ABC", days=800), "2012-07-02", pd.Timestamp("2012-10-17")
+# Returns that tend to go on, so that there is something to learn.
+ROWS["ret"] += 0.6 * ROWS.groupby("symbol").ret.shift(fill_value=0)
+SETTINGS = {"data.exchange": "XNYS", "coverage": 0.5}
+PARTS = {"task": outside.Rises(), "methods": outside.Autoregression(), "strategies": outside.NEUTRAL}
+ENTRY_POINTS = """
+[volsel.methods]
+autoregression = tests.outside:Autoregression
+broken = tests.outside:neutral
+[volsel.tasks]
+rises = tests.outside:Rises
+[volsel.strategies]
+neutral = tests.outside:NEUTRAL
+"""
+
+
+def backtest(rows=ROWS, **changes):
+    return volsel.backtest(rows, test_start=START, refit="never", **PARTS | {"settings": SETTINGS} | changes)
+
+
+@pytest.fixture(scope="module")
+def run():
+    return backtest()
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
+    (about := tmp_path / "mine-1.dist-info").mkdir()
+    (about / "METADATA").write_text("Name: mine\nVersion: 1\n", encoding="utf-8")
+    (about / "entry_points.txt").write_text(ENTRY_POINTS, encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    for one in (registry.METHODS, registry.TASKS, registry.STRATEGIES):
+        monkeypatch.setattr(one, "_found", {})
+    return os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(SAMPLES.parent)])}
+
+
+def assert_as_in(run, lines):
+    rows = run.forecasts.query("date == @DAY")
+    assert [line["score"] for line in lines] == rows.score.tolist()
+    positions = run.pnl.query("date == @DAY and strategy == 'neutral'").position
+    assert [line["position"] for line in lines] == pytest.approx(positions.tolist())
+    assert positions.any()
+
+
+def test_a_backtest_asks_the_tasks_question_and_trades_its_sides(run):
+    rose = (ROWS.groupby("symbol").ret.shift(-1) > 0)[(ROWS.date >= START) & (ROWS.date < ROWS.date.max())]
+    assert run.forecasts.label.dropna().tolist() == rose.astype(int).tolist()
+    assert run.summary().risk["autoregression"] < 0.4
+    followed = backtest(strategies="direction").pnl.query("strategy == 'direction'").position
+    assert followed.tolist() == ((2 * run.forecasts.prediction - 1) * run.forecasts.selected).tolist()
+
+
+def test_a_strategy_across_symbols_sees_them_all_and_only_those_that_close_together():
+    pnl = backtest(coverage=1.0).pnl.query("strategy == 'neutral'")
+    assert pnl.position.abs().max() > 0.5
+    np.testing.assert_allclose(pnl.groupby("date").position.sum(), 0, atol=1e-12)
+    with pytest.raises(volsel.DataError, match="must close together"):
+        backtest(settings={"data.exchanges": {"A": "XTKS", "B": "XNYS", "C": "XNYS"}})
+
+
+def test_a_strategy_across_symbols_that_peeks_is_refused():
+    peeking = volsel.Strategy(lambda x: x.ret.shift(-3).fillna(0), name="peek", across_symbols=True)
+    with pytest.raises(volsel.UsageError, match="sees the future"):
+        backtest(strategies=peeking)
+
+
+def test_they_see_no_future(run):
+    early = backtest(ROWS[ROWS.date <= DAY])
+    for table, columns in (("forecasts", ["score", "selected"]), ("pnl", ["position"])):
+        one, other = (getattr(x, table).query("date <= @DAY")[columns].to_numpy() for x in (run, early))
+        np.testing.assert_array_equal(one, other)
+
+
+def test_objects_are_fitted_and_give_the_backtests_signals_but_are_not_stored(run, tmp_path):
+    model = volsel.fit(ROWS, until=START, settings=SETTINGS, **PARTS)
+    assert_as_in(run, volsel.signal(model, ROWS, store=tmp_path, as_of=DAY).lines)
+    with pytest.raises(volsel.UsageError, match="entry point"):
+        model.save(tmp_path / "model")
+
+
+def test_registered_parts_are_stored_with_no_code_and_the_daily_job_loads_them(run, installed, tmp_path):
+    volsel.fit(ROWS, until=START, settings=SETTINGS, out=tmp_path / "model", **PARTS)
+    ROWS.to_parquet(data := tmp_path / "rows.parquet")
+    command = [sys.executable, "-m", "volsel", "signal", tmp_path / "model", data, "--as-of", str(DAY.date())]
+    printed = subprocess.check_output([*command, "--store", tmp_path / "store"], env=installed, text=True)
+    assert_as_in(run, [json.loads(line) for line in printed.splitlines()])
+    assert volsel.monitor(data, store=tmp_path / "store").signals.label.count() == 3
+
+    absent = subprocess.run([*command, "--store", tmp_path / "other"], capture_output=True, text=True)
+    assert (absent.returncode, "install the package that registers it" in absent.stderr) == (78, True)
+
+
+@pytest.mark.usefixtures("installed")
+def test_registered_parts_run_by_name_and_a_broken_one_is_named(run):
+    named = backtest(task="rises", methods="autoregression", strategies="neutral")
+    pd.testing.assert_frame_equal(named.pnl, run.pnl)
+    with pytest.raises(volsel.ConfigError, match="the method broken, of mine, is broken"):
+        backtest(methods="broken")
+
+
+def test_a_run_opens_without_its_parts_and_is_not_repeated_without_them(run, tmp_path):
+    run.save(tmp_path)
+    assert volsel.load_run(tmp_path).findings == run.findings
+    assert "Will the price rise tomorrow?" in volsel.report(tmp_path).read_text(encoding="utf-8")
+    with pytest.raises(volsel.ConfigError, match="your own autoregression"):
+        volsel.backtest(ROWS, config=tmp_path / "config.toml")
+
+
+def test_a_label_that_is_said_to_be_known_on_its_own_date_is_refused():
+    class Early(outside.Rises):
+        def outcomes(self, rows, settings):
+            return super().outcomes(rows, settings).with_columns(known_at=pl.lit(rows["date"]))
+
+    with pytest.raises(volsel.UsageError, match="the label of A on 2010-01-04"):
+        backtest(task=Early())
+
+
+def test_what_a_part_needs_is_checked_against_the_task():
+    with pytest.raises(volsel.ConfigError, match="har is no rule for this target"):
+        backtest(methods="har")
+    with pytest.raises(volsel.ConfigError, match="vol-target needs a forecast of the level"):
+        backtest(strategies="vol-target")

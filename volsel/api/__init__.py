@@ -1,0 +1,5 @@
+"""The verbs that read a configuration. The command line runs the same code."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+from .backtesting import backtest as backtest
+from .fitting import fit as fit
+from .ingesting import ingest as ingest
+from .starter import init as init
+from .tuning import tune as tune

@@ -1,0 +1,206 @@
+"""`volsel backtest`. All that can be refused is refused before training starts."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, cast
+
+import numpy as np
+import polars as pl
+
+from volsel.api.configuring import configured
+from volsel.config.files import refuse_trading
+from volsel.config.schema import Config
+from volsel.conventions import Figures, PathLike, as_path
+from volsel.data.sources import DataLike, Frame
+from volsel.environment import versions
+from volsel.learn.own_body import OwnBody
+from volsel.metrics.figures import evaluate, figures_of
+from volsel.metrics.level import level_figures
+from volsel.registry import STRATEGIES, TASKS
+from volsel.reporting.progress import progress_bar
+from volsel.reporting.result import Result
+from volsel.reporting.series_result import BacktestResult
+from volsel.storage.cache import open_cache
+from volsel.storage.run import Run
+from volsel.storage.run_folder import FORMAT_VERSION, check_writable
+from volsel.tasks.base import Task, TaskData
+from volsel.trading.markets import UnsettledError
+from volsel.trading.setup import has_level, no_level, open_simulator, tested_rows
+from volsel.trading.simulator import Simulator
+from volsel.walkforward.fit import FitKey, Outcome
+from volsel.walkforward.folds import Fold
+from volsel.walkforward.forecasts import Thresholds, rule_forecasts, select_by_coverage, tabulate_forecasts
+from volsel.walkforward.prepare import choose_device, make_methods, open_runner
+
+
+def backtest(
+    source: DataLike | None = None,
+    *,
+    out: PathLike | None = None,
+    task: str | Task | None = None,
+    test_start: str | dt.date | None = None,
+    test_end: str | dt.date | None = None,
+    refit: str | None = None,
+    methods: str | Sequence[Any] | None = None,
+    coverage: float | None = None,
+    max_risk: float | None = None,
+    confidence_level: float | None = None,
+    select: str | None = None,
+    strategies: str | Sequence[Any] | None = None,
+    predictor: OwnBody | None = None,
+    selector: OwnBody | None = None,
+    seed: int | None = None,
+    seeds: int | None = None,
+    device: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: PathLike | Literal[False] | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: bool = False,
+) -> BacktestResult:
+    """Backtest walk-forward whether the next trading day's variance is higher, or another `task.target`.
+
+    A file or frame of Lending Club loans is recognised by its columns, and gives a `LoanResult`.
+
+    `source` is a file, folder or frame that `ingest` would take, its result, or a TOML configuration that
+    names a file. With none, the embedded S&P 500 and NASDAQ prices stand in. With `out`, the run folder
+    is written.
+
+    `methods` may mix names with scikit-learn classifiers. `predictor` and `selector` take a torch module
+    from (batch, time, width) to (batch, time, any width), or a function that makes one from the width.
+
+    Rows are selected for a `coverage`, for a `max_risk` that holds at `confidence_level`, or by the
+    paper's rule with `select="beta"`.
+
+    `strategies` may mix `direction`, `vol-target`, `instrument` and `variance-swap` with your own: a
+    function from one symbol's rows to its positions, or a `Strategy` that holds one.
+
+    `seeds` repeats the fits with the next seeds too, to show the spread. `scheduler` is the address of a
+    Dask cluster. Finished fits are kept in `cache`, by default inside `out`, and are never trained twice.
+
+    `config` is a TOML file for a source that is given apart. `settings` holds any key of the
+    configuration, as `--set` does: `{"model.preset": "paper"}`. An argument wins over `settings`, and
+    `settings` over a file. `progress` shows a bar on standard error.
+    """
+    return cast(BacktestResult, run_backtest(*configured(locals()), out, progress))
+
+
+def run_backtest(config: Config, frame: Frame | None, out: PathLike | None, progress: bool) -> Result:
+    folder = None if out is None else as_path(out)
+    if folder:
+        check_writable(folder)
+    device, cache, task = choose_device(config), open_cache(config.cache, folder), config.find_task()
+    methods = make_methods(config, device)
+    data = task.load(config, frame)
+    folds, facts = task.folds(data.samples, config), data.facts.copy()
+    fold_facts = [task.describe_fold(fold, data.samples) for fold in folds]
+    if config.task.target not in TASKS.built_in:
+        facts["question"] = task.question(config.task)
+    simulator, variance = None, None
+    if data.rows is not None:
+        tested = tested_rows(data.rows, data.samples, folds)
+        variance = data.rows.filter(tested).select("symbol", "date", "rv")
+        try:
+            if not (simulator := open_simulator(data, tested, config)):
+                refuse_trading(
+                    config, "the test period has no returns that could be traded, so there is no P&L"
+                )
+        except UnsettledError as error:
+            facts["pnl_withheld"] = str(error)
+    benchmark = _dry_run(simulator, data, folds, config) if simulator and task.benchmarks else None
+
+    with open_runner(data.samples, folds, config, device, cache) as runner, progress_bar(progress) as advance:
+        outcomes = runner.run(methods, advance)
+    forecasts, thresholds = _forecasts(outcomes, config.seed, data, config)
+
+    metrics: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        **evaluate(forecasts, config.methods, task, [row["symbol"] for row in data.facts.get("symbols", ())]),
+        "folds": fold_facts,
+        "data": facts,
+        "own": config.components.describe(),
+        "device": device,
+        "versions": versions(config.extras),
+        **data.figures,
+    }
+    _add_thresholds(metrics, thresholds)
+    for seed in runner.seeds if config.seeds > 1 else ():
+        rows = forecasts if seed == config.seed else _forecasts(outcomes, seed, data, config)[0]
+        for name, figures in metrics["methods"].items():
+            its = figures_of(rows.filter(method=name), by_cohort=task.by_cohort)[0]
+            figures.setdefault("seeds", []).append({"seed": seed, **its})
+    for name, figures in _level_figures(forecasts, data, task.benchmarks).items():
+        metrics["methods"][name]["level"] = figures
+    _add_curves(metrics, outcomes, config.seed)
+
+    start = config.test_start or (folds[0].start if config.is_walk_forward else None)
+    as_run = config.model_copy(update={"test_start": start, "scheduler": None, "cache": None})
+    run = Run(forecasts, metrics, as_run, variance=variance)
+    if simulator:
+        if task.benchmarks and task.benchmarks[0] in config.methods:
+            benchmark = forecasts.filter(method=task.benchmarks[0])
+        selections = select_by_coverage(outcomes, config.seed, forecasts)
+        run = run.with_trades(simulator.trade(forecasts, selections, config.seed, benchmark))
+    result = (task.result_type() or BacktestResult)._of(run, data)
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def _dry_run(
+    simulator: Simulator, data: TaskData, folds: Sequence[Fold], config: Config
+) -> pl.DataFrame | None:
+    """The benchmark's forecasts, where the run needs them now. A faulty strategy fails on these."""
+    rule, own = (
+        config.find_task().benchmarks[0],
+        [x for x in simulator.strategies if x not in STRATEGIES.built_in],
+    )
+    if rule in config.methods and not own:
+        return None
+    if (forecasts := rule_forecasts(rule, data.samples, folds, config)) is not None:
+        without_level = forecasts.with_columns(level=pl.lit(None, pl.Float64))
+        for name in own:
+            simulator.targets(name, forecasts)
+            if not has_level(config) and simulator.targets(name, without_level) is None:
+                raise no_level(name)
+    return forecasts
+
+
+def _forecasts(
+    outcomes: Mapping[FitKey, Outcome], seed: int, data: TaskData, config: Config
+) -> tuple[pl.DataFrame, Thresholds]:
+    forecasts, thresholds = tabulate_forecasts(outcomes, seed, data.samples, config)
+    if until := data.facts.get("scored_until"):
+        forecasts = forecasts.with_columns(
+            pl.when(pl.col("date") <= dt.date.fromisoformat(until)).then(pl.col("label", "known_at"))
+        )
+    return forecasts, thresholds
+
+
+def _level_figures(forecasts: pl.DataFrame, data: TaskData, benchmarks: Sequence[str]) -> dict[str, Figures]:
+    """None of a column that may hold volatilities, on which QLIKE would be four times too good."""
+    samples = data.samples
+    if not (samples.has_level and data.facts["is_variance"]):
+        return {}
+    realized = {
+        "symbol": samples.symbol,
+        "date": samples.date,
+        "rv": np.exp(samples.log_level + samples.target),
+    }
+    return level_figures(forecasts, pl.DataFrame(realized), benchmarks)
+
+
+def _add_curves(metrics: dict[str, Any], outcomes: Mapping[FitKey, Outcome], seed: int) -> None:
+    for fit, outcome in outcomes.items():
+        if fit.seed == seed and outcome.curves:
+            metrics["methods"][fit.method]["folds"][fit.fold.number]["training"] = outcome.curves
+
+
+def _add_thresholds(metrics: dict[str, Any], thresholds: Thresholds) -> None:
+    for (name, fold), threshold in thresholds.items():
+        metrics["methods"][name]["folds"][fold] |= {
+            "threshold": threshold.stored,
+            "risk_bound": threshold.risk_bound,
+            "abstains_because": threshold.abstains_because,
+        }

@@ -1,0 +1,101 @@
+"""`volsel fit`."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from volsel.api.configuring import configured
+from volsel.config.schema import MACHINE_KEYS, Config
+from volsel.config.validation import read_date
+from volsel.conventions import PathLike, as_path
+from volsel.data.sources import DataLike, Frame
+from volsel.errors import ConfigError, DataError, UsageError
+from volsel.learn.own_body import OwnBody
+from volsel.live.fitting import fit_series
+from volsel.live.model import load_model
+from volsel.storage.model_folder import StoredModel, check_model_writable, refuse_own, whole_model
+from volsel.tasks.base import Task
+from volsel.walkforward.folds import fold_starts
+from volsel.walkforward.prepare import choose_device, make_methods
+
+_MAY_CHANGE = {"source", "data", "series", "test_start", "test_end", "seeds", *MACHINE_KEYS}
+
+
+def fit(
+    source: DataLike,
+    *,
+    until: str | dt.date,
+    out: PathLike | None = None,
+    if_due: bool = False,
+    task: str | Task | None = None,
+    methods: str | Sequence[Any] | None = None,
+    coverage: float | None = None,
+    max_risk: float | None = None,
+    confidence_level: float | None = None,
+    select: str | None = None,
+    strategies: str | Sequence[Any] | None = None,
+    refit: str | None = None,
+    predictor: OwnBody | None = None,
+    selector: OwnBody | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Any:
+    """Fit the first method, as a backtest's fold that starts on `until` would.
+
+    A model of a series is for `signal`, and one of loans has `score`. With `out`, the model's folder is
+    written. `refit` says when the next fit is due. With `if_due`, a model in `out` stays unless a refit has
+    fallen due by `until`, and the new one starts on that day. The other arguments are those of `backtest`.
+    """
+    return run_fit(*configured(locals()), read_date("until", until), out, if_due)
+
+
+def run_fit(
+    config: Config, frame: Frame | None, until: dt.date, out: PathLike | None, if_due: bool
+) -> StoredModel:
+    if config.tuned_until and until < config.tuned_until:
+        raise ConfigError(
+            f"these settings were tuned on the data before {config.tuned_until}, after {until}."
+        )
+    config = config.model_copy(update={"methods": config.methods[:1], "scheduler": None, "cache": None})
+    if out is not None:
+        check_model_writable(as_path(out))
+        refuse_own(config)
+    if if_due and out is None:
+        raise UsageError("if_due needs out: the folder of the model that may be due.")
+    in_use: StoredModel | None = None
+    first = until if if_due else None
+    if if_due and out is not None and whole_model(as_path(out)):
+        in_use = cast(StoredModel, load_model(out))
+        _check_same_settings(in_use, config)
+        fitted = in_use.facts["until"]
+        first = dt.date.fromisoformat(in_use.facts.get("schedule_from", fitted))
+        if str(until := fold_starts(first, until + dt.timedelta(1), config)[-1]) <= fitted:
+            return in_use
+    (method,) = make_methods(config, choose_device(config)).values()
+    model = config.find_task().fit_model(config, method, frame, until)
+    model = model or fit_series(config, method, frame, until, first)
+    if in_use and config.train_window == "expanding":
+        _check_whole_history(in_use, model)
+    if out is not None:
+        model.save(out)
+    return model
+
+
+def _check_same_settings(in_use: StoredModel, config: Config) -> None:
+    old, new = (x.model_dump(exclude=_MAY_CHANGE) for x in (in_use.config, config))
+    if changed := [key for key in new if new[key] != old[key]]:
+        raise ConfigError(
+            f"the model in use was fitted with another {changed[0]}. Give --if-due the same settings, or fit "
+            "once without it to change them."
+        )
+
+
+def _check_whole_history(in_use: StoredModel, model: StoredModel) -> None:
+    old, new = (x.facts["train_first"] for x in (in_use, model))
+    if new > old:
+        raise DataError(
+            f"the data now starts on {new}, and the model in use was trained from {old}. No model was "
+            "written. Give the whole history, or set a train_window."
+        )

@@ -1,0 +1,108 @@
+"""`volsel init`: a commented configuration for a user's file."""
+
+import datetime as dt
+import os
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from volsel.api.configuring import recognised
+from volsel.config.files import EMBEDDED, FILE_KEY, configure
+from volsel.config.merge import flatten
+from volsel.config.schema import Config
+from volsel.conventions import PathLike, as_path
+from volsel.data.brief import some_notes
+from volsel.errors import UsageError
+from volsel.storage.atomic import replacing
+from volsel.tasks.base import TaskData
+
+_COMMENTS = {
+    "source": "The data. A relative path counts from this file's folder.",
+    "test_start": "Choose every setting on the data before this date, or the test will flatter it.",
+    "refit": "The length of a fold: a number of y, q or mo, or never.",
+    "methods": "The first leads the report. Keep the simple rules: they are the bar to beat.",
+    "coverage": "The share of rows to select. With many symbols, max_risk = 0.15 may stand in its place.",
+}
+_PATHS = ("source", "cache")
+
+_HINTS = {"seeds": ("Train with several seeds, to see their spread.", "5")}
+
+
+def init(source: PathLike | None = None, *, out: PathLike, settings: Mapping[str, Any] | None = None) -> Path:
+    """Write a TOML configuration that backtests `source`, with comments on what to change.
+
+    It reads the data, and replaces no file. `settings` are kept in the configuration.
+    """
+    if (path := as_path(out)).suffix.lower() != ".toml":
+        raise UsageError(f"--out must end in .toml, or {path} could not be given to volsel backtest.")
+    if os.path.lexists(path):
+        raise UsageError(f"{path} exists, and it would be overwritten. Choose another --out.")
+    if not isinstance(source, str | os.PathLike | None) or Path(source or "").suffix.lower() == ".toml":
+        raise UsageError("init takes the path of a data file or folder, which the configuration will name.")
+    config = recognised(partial(configure, source, None, settings or {}))
+    task = config.find_task()
+    data = task.load(config, None)
+    first, *_ = (task.describe_fold(fold, data.samples) for fold in task.folds(data.samples, config))
+    start = dt.date.fromisoformat(first["start"])
+    chosen = _chosen(config, source, flatten(settings or {}), start)
+    offered = {key: x for key, x in {**task.hints(config.task), **_HINTS}.items() if key not in chosen}
+    paragraphs = [
+        "\n".join(map(_comment, _about(config, data))),
+        *(_setting(key, value, path.resolve().parent) for key, value in chosen.items()),
+        _comment("To use a setting below, remove the # before it. The manual lists them all."),
+        *(f"{_comment(what)}\n# {key} = {example}" for key, (what, example) in offered.items()),
+    ]
+    with replacing(path) as file:
+        file.write(("\n\n".join(paragraphs) + "\n").encode())
+    return path
+
+
+def _chosen(
+    config: Config, source: PathLike | None, given: Mapping[str, Any], start: dt.date
+) -> dict[str, Any]:
+    """The start is stated, so that it stays when the file grows."""
+    chosen: dict[str, Any] = {"source": source or config.source}
+    if config.is_walk_forward:
+        chosen |= {"test_start": config.test_start or start, "refit": config.refit}
+    chosen["methods"] = config.methods
+    if config.select == "coverage":
+        chosen["coverage"] = config.coverage
+    if "target" in config.task.model_fields_set:
+        chosen["task.target"] = config.task.target
+    return chosen | {key: value for key, value in given.items() if key not in chosen}
+
+
+def _about(config: Config, data: TaskData) -> list[str]:
+    dates, columns = data.samples.date, data.facts["columns"]
+    read = data.facts["source"] if config.source == EMBEDDED else f"Read as {data.facts['layout']}"
+    return [
+        config.find_task().question(config.task).replace("’", "'"),
+        f"{read}: {len(dates):,} rows, from {dates.min()} to {dates.max()}.",
+        *[f"Columns: {', '.join(f'{role} is {name}' for role, name in columns.items())}."] * bool(columns),
+        *some_notes(data.facts["notes"]),
+    ]
+
+
+def _comment(text: str) -> str:
+    """A line break in a user's name must not end the comment."""
+    return "# " + "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _setting(key: str, value: Any, folder: Path) -> str:
+    """Under its dotted key and no table, so that any line may be moved or added."""
+    if (
+        isinstance(value, str | os.PathLike)
+        and value != EMBEDDED
+        and (key in _PATHS or FILE_KEY.fullmatch(key))
+    ):
+        file = (given := as_path(value)).parent.resolve() / given.name  # a link may move on
+        is_near = any(file.is_relative_to(near) for near in (folder, folder.parent))
+        value = Path(os.path.relpath(file, folder) if is_near else file).as_posix()
+    value = value.item() if isinstance(value, np.generic) else value
+    line = re.sub(r'^"([\w-]+(\.[\w-]+){0,2})"', r"\1", tomli_w.dumps({key: value}).rstrip(), flags=re.ASCII)
+    return f"{_comment(_COMMENTS[key])}\n{line}" if key in _COMMENTS else line

@@ -1,1 +1,0 @@
-"""Walk-forward folds, running them, and the folder that stores a run."""

@@ -1,0 +1,2 @@
+from .forecast import Forecast as Forecast, HeldOut as HeldOut
+from .thresholds import choose_threshold as choose_threshold

@@ -1,0 +1,59 @@
+"""The rows that no method trains on, from which calibration and thresholds come."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volsel.calibration.forecast import Forecast, HeldOut
+from volsel.features.samples import Samples
+
+BLOCK_DATES = 5  # or twice the dates that a label reaches ahead
+_DAILY = 250  # dates a year
+_ENOUGH_ROWS = 10_000  # from which a tenth gives a steady threshold
+
+
+def held_out_rows(samples: Samples) -> NDArray[np.bool_]:
+    """Every tenth block of dates, counted back from the latest; every fifth where rows are few.
+
+    Whole dates go together because markets move together: a row is not unseen if its neighbours are.
+    """
+    return _held_out(samples, _blocks(samples))
+
+
+def training_rows(samples: Samples) -> NDArray[np.bool_]:
+    """The other labelled rows, less those that share part of their outcome with a held-out block."""
+    blocks = _blocks(samples)
+    held_out = _held_out(samples, blocks)
+    rows = samples.labelled & ~held_out
+    if samples.overlap > 1:
+        for block in np.unique(blocks[held_out]):
+            its = held_out & (blocks == block)
+            first, last = samples.date[its].min(), samples.date[its].max()
+            # By the usual reach: a single trade that lasted for years must not empty the rest.
+            reach = np.quantile(samples.known_at[its] - samples.date[its], 0.9, method="higher")
+            rows &= ~((samples.known_at > first) & (samples.date < last + reach))
+    return rows
+
+
+def _held_out(samples: Samples, blocks: NDArray[np.intp]) -> NDArray[np.bool_]:
+    every = 10 if samples.labelled.sum() >= _ENOUGH_ROWS else 5
+    return np.asarray(samples.labelled & (blocks % every == 0))
+
+
+def block_dates(samples: Samples) -> int:
+    return max(BLOCK_DATES, 2 * samples.overlap)
+
+
+def _blocks(samples: Samples) -> NDArray[np.intp]:
+    units = np.unique(samples.unit[samples.labelled])
+    return (len(units) - 1 - np.searchsorted(units, samples.unit)) // block_dates(samples)
+
+
+def score_held_out(forecast: Forecast, samples: Samples) -> HeldOut:
+    """From a forecast of the `held_out_rows`."""
+    blocks = _blocks(samples)
+    rows = _held_out(samples, blocks)
+    wrong = forecast.probabilities.argmax(axis=1) != samples.label[rows]
+    dates = np.unique(samples.date[samples.labelled])
+    a_year = len(dates) * 365 / ((dates[-1] - dates[0]).item().days + 1)
+    blocks_a_year = (_DAILY if a_year > 0.8 * _DAILY else a_year) / block_dates(samples)
+    return HeldOut(forecast.score, wrong, np.unique(blocks[rows], return_inverse=True)[1], blocks_a_year)

@@ -1,0 +1,5 @@
+"""The settings: one schema, one merge, and the presets."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -1,0 +1,55 @@
+"""Whether the task, the methods and the strategies of a configuration suit each other and its settings."""
+
+from functools import reduce
+
+from volsel.config.components import NETWORK_ROLES
+from volsel.config.schema import Config
+from volsel.errors import ConfigError
+from volsel.registry import METHODS, STRATEGIES, TASKS
+
+
+def check_names(config: Config) -> None:
+    own = set(config.own) - set(NETWORK_ROLES)
+    for key, registry, names, advice in (
+        ("task.target", TASKS, [config.task.target], ""),
+        ("methods", METHODS, config.methods, ""),
+        (
+            "trading.strategies",
+            STRATEGIES,
+            config.trading.strategies,
+            " None pays the change in realized variance.",
+        ),
+    ):
+        if unknown := [name for name in names if name not in own and name not in registry]:
+            choices = ", ".join(map(repr, registry.names()))
+            raise ConfigError(f"{key} names {unknown[0]!r}, and the choices are {choices}.{advice}")
+
+
+def check_parts(config: Config) -> None:
+    """No setting may be ignored in silence, and each part must get what it needs."""
+    task, target, usual = config.find_task(), config.task.target, Config.model_construct()
+    if target in config.own and config.components.get(target) is None:
+        return
+    for key in task.unused(config):
+        if reduce(getattr, key.split("."), config) != reduce(getattr, key.split("."), usual):
+            readers = " or ".join(name for name in TASKS.built_in if key in TASKS.find(name).reads)
+            raise ConfigError(task.advice.get(key, f"{key} applies only to task.target = {readers}") + ".")
+    try:
+        task.check(config)
+    except ValueError as error:
+        raise ConfigError(f"{error}.") from None
+    for name, method in config.find_methods().items():
+        if not method.needs <= task.provides:
+            raise ConfigError(
+                f"{name} is no rule for this target. Its rules are {', '.join(task.rules(config.task))}."
+            )
+    if "size" not in task.provides and (config.lightgbm.target == "size" or config.model.size_weight):
+        raise ConfigError("a label has no size: model.size_weight must be 0, and lightgbm.target label.")
+    if not task.sides and config.trading.strategies != usual.trading.strategies:
+        why = task.advice.get("trading", f"{target} has no P&L")
+        raise ConfigError(f"trading.strategies needs a target about variance: {why}.")
+    for name, strategy in config.find_strategies().items():
+        if lacks := strategy.needs - task.provides:
+            raise ConfigError(f"{name} needs a forecast of the {min(lacks)}, which {target} lacks.")
+        if strategy.trades not in task.sides:
+            raise ConfigError(f"{name} trades the {strategy.trades}, in which {target} takes no side.")

@@ -1,0 +1,184 @@
+"""The one schema of a run's settings. The task, methods and strategies that it names check the rest."""
+
+import datetime as dt
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, cast
+
+import tomli_w
+from pydantic import BeforeValidator, Field, model_validator
+
+from volsel.config.components import NETWORK_ROLES, NO_COMPONENTS, UserComponents
+from volsel.config.fields import (
+    Address,
+    Date,
+    Device,
+    Folder,
+    Jobs,
+    LowerNames,
+    ModelTable,
+    Seed,
+    Seeds,
+    Span,
+)
+from volsel.config.model import Settings
+from volsel.config.sections import (
+    DataConfig,
+    FeaturesConfig,
+    LightGBMConfig,
+    LoansConfig,
+    Section,
+    SeriesConfig,
+    TaskConfig,
+    TradingConfig,
+    kind_of,
+)
+from volsel.conventions import lower
+from volsel.errors import ConfigError
+from volsel.registry import METHODS, STRATEGIES, TASKS, Registry
+
+if TYPE_CHECKING:
+    from volsel.models.base import Method
+    from volsel.tasks.base import Task
+    from volsel.trading.strategies import Strategy
+
+MACHINE_KEYS = ("device", "jobs", "gpu_rows")  # they change no result beyond rounding
+SCHEDULE_KEYS = ("test_start", "test_end", "refit", "train_window", "embargo_days", "tuned_until")
+OPTIONAL_KEYS = ["series", "features", "trading", "loans", "task.horizon", "task.trailing"]
+OPTIONAL_KEYS += ["task.label", "task.known_at", "task.features", "task.classes"]
+"""Those that only some tasks read."""
+
+
+class Schedule(Protocol):
+    """The settings that place the folds."""
+
+    test_start: dt.date | None
+    test_end: dt.date | None
+    tuned_until: dt.date | None
+    refit: str
+    train_window: str
+    embargo_days: int
+
+
+class Selection(Protocol):
+    """The settings that fix a threshold."""
+
+    select: Literal["coverage", "beta", "risk"]
+    coverage: float
+    max_risk: float | None
+    confidence_level: float
+    risk_over: Literal["year", "long-run"]
+    model: Settings
+
+
+class Config(Section):
+    source: str | None = None
+    test_start: Date | None = None
+    test_end: Date | None = None
+    refit: Span = "1y"
+    train_window: Span = "expanding"
+    embargo_days: int = Field(0, ge=0, le=3650)
+    methods: Annotated[LowerNames, Field(min_length=1)] = []  # with none given, the task's
+    own: LowerNames = []
+    select: Annotated[Literal["coverage", "beta", "risk"], BeforeValidator(lower)] = "coverage"
+    coverage: float = Field(0.2, gt=0, le=1)
+    max_risk: float | None = Field(None, gt=0, lt=1)
+    confidence_level: float = Field(0.95, gt=0.5, lt=1)
+    risk_over: Annotated[Literal["year", "long-run"], BeforeValidator(lower)] = "year"
+    tuned_until: Date | None = None
+    seed: Seed = 0
+    seeds: Seeds = 1
+    device: Device = "auto"
+    jobs: Jobs | None = None
+    gpu_rows: int = Field(4_000_000, ge=1)
+    # Never written: they change no result, and a file that is passed on must not send data anywhere.
+    scheduler: Address | None = Field(None, exclude=True)
+    cache: Folder | None = Field(None, exclude=True)
+    data: DataConfig = DataConfig()
+    series: dict[str, SeriesConfig] = {}
+    task: TaskConfig = TaskConfig()
+    features: FeaturesConfig = FeaturesConfig()
+    model: ModelTable = Settings()
+    lightgbm: LightGBMConfig = LightGBMConfig()
+    trading: TradingConfig = TradingConfig()
+    loans: LoansConfig = LoansConfig()
+    _components: UserComponents = NO_COMPONENTS
+
+    def model_post_init(self, context: UserComponents | None) -> None:
+        self._components = context or NO_COMPONENTS
+
+    @property
+    def components(self) -> UserComponents:
+        return self._components
+
+    def find_task(self) -> "Task":
+        """A stored run's own is absent, and a plain one stands in for its report."""
+        target = self.task.target
+        return cast("Task", self._find(TASKS, [target]).get(target) or resolve_name("volsel.PanelTask")())
+
+    def find_methods(self, device: str = "cpu") -> dict[str, "Method"]:
+        """With these settings, less any of the user's own that is absent."""
+        return {name: x.configured(self, device) for name, x in self._find(METHODS, self.methods).items()}
+
+    def find_strategies(self) -> dict[str, "Strategy"]:
+        """The same. There are none where the task has no P&L."""
+        names = self.trading.strategies if self.find_task().sides else []
+        return {name: x.configured(self.trading) for name, x in self._find(STRATEGIES, names).items()}
+
+    def _find(self, registry: Registry, names: Sequence[str]) -> dict[str, Any]:
+        found = {x: self.components.get(x) if x in self.own else registry.find(x) for x in names}
+        return {name: part for name, part in found.items() if part is not None}
+
+    def require(self, *names: str) -> None:
+        """Refuse to run without the user's own objects: these, or else all that are in use."""
+        for name in self.own_in_use:
+            if name in (names or [name]) and self.components.get(name) is None:
+                raise ConfigError(
+                    f"this configuration was run with your own {name}, which a file cannot hold. Pass it "
+                    "again, or install the package that registers it, or delete it from the file's `own` "
+                    "and from the setting that names it."
+                )
+
+    @property
+    def own_in_use(self) -> list[str]:
+        used = (*NETWORK_ROLES, *self.methods, *self.trading.strategies, self.task.target)
+        return [name for name in self.own if name in used]
+
+    @property
+    def rules(self) -> list[str]:
+        """The methods that are simple rules."""
+        return [name for name, method in self.find_methods().items() if method.is_rule]
+
+    @property
+    def extras(self) -> list[str]:
+        """The optional packages that its methods need."""
+        return [method.extra for method in self.find_methods().values() if method.extra]
+
+    @property
+    def is_walk_forward(self) -> bool:
+        return "refit" not in self.find_task().unused(self)
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(exclude_none=True, exclude={*self.find_task().unused(self)}))
+
+    @model_validator(mode="after")
+    def _check_together(self) -> "Config":
+        if self.test_start and self.test_end and self.test_end < self.test_start:
+            raise ValueError(f"test_end {self.test_end} is before test_start {self.test_start}")
+        if self.refit == "expanding" or self.train_window == "never":
+            raise ValueError("refit takes a span or never, and train_window takes a span or expanding")
+        if self.select == "risk" and self.max_risk is None:
+            raise ValueError("select = risk needs the largest acceptable risk, such as --max-risk 0.15")
+        first = self.test_start or self.test_end
+        if self.tuned_until and first and first < self.tuned_until:
+            raise ValueError(
+                f"these settings were tuned on the data before {self.tuned_until}, so a test on {first} "
+                "would flatter them. Test from that date on, or tune again with an earlier --until"
+            )
+        for name, series in self.series.items():
+            if series.lag is None and kind_of(name, series) is None:
+                raise ValueError(
+                    f"series.{name}.lag must say how long after its date a value is published, such as 1 or "
+                    f'"45d". Or set series.{name}.kind to implied, rate or instrument'
+                )
+        return self

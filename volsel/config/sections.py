@@ -1,0 +1,168 @@
+"""The tables of a configuration. `schema.py` puts them together."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from volsel.config.fields import (
+    AS_KEYWORD,
+    AS_YEARLY,
+    Days,
+    Encoding,
+    Keywords,
+    Month,
+    Moves,
+    Names,
+    Symbol,
+    Symbols,
+    Zone,
+    count_of,
+)
+from volsel.conventions import USUAL_EXCHANGE
+
+IMPLIED, RATE, INSTRUMENT = SERIES_KINDS = ("implied", "rate", "instrument")
+LONGEST_HORIZON = 250  # trading days
+LARGEST_POSITION = 100  # times the capital
+
+
+Abstained = Literal["flat", "last", "trailing"]
+
+VarianceUnit = Literal[
+    "variance",
+    "variance-percent",
+    "variance-annual",
+    "variance-annual-percent",
+    "volatility",
+    "volatility-percent",
+    "volatility-annual",
+    "volatility-annual-percent",
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class DataConfig(Section):
+    """How to read the files. A column that is not named here is found by its usual names."""
+
+    layout: Annotated[Literal["long", "wide", "prices", "intraday"], AS_KEYWORD] | None = None
+    sheet: str | None = None
+    encoding: Encoding | None = None
+    header: Names | None = None
+    name: str | None = Field(default=None, min_length=1)
+    date: str | None = None
+    symbol: str | None = None
+    variance: str | None = None
+    returns: str | None = None
+    returns_file: str | None = None
+    open: str | None = None
+    high: str | None = None
+    low: str | None = None
+    close: str | None = None
+    adjusted_close: str | None = None
+    volume: str | None = None
+    time: str | None = None
+    implied: str | None = None
+    implied_days: int | None = Field(default=None, ge=1, le=366)
+    measures: Names | None = None
+    variance_unit: Annotated[VarianceUnit, AS_KEYWORD] | None = None
+    return_unit: Annotated[Literal["log", "simple", "log-percent", "simple-percent"], AS_KEYWORD] | None = (
+        None
+    )
+    implied_unit: Annotated[Literal["percent", "decimal"], AS_KEYWORD] | None = None
+    day_first: bool | None = None
+    splits: bool = True
+    split_dates: Moves = []
+    real_moves: Moves = []
+    vouch: Symbols = []
+    exchange: str | None = None
+    exchanges: dict[Symbol, str] = {}
+    timezone: Zone | None = None
+    stamps: Annotated[Literal["start", "end"], AS_KEYWORD] | None = None
+    minutes: int = Field(default=5, ge=1, le=60)
+
+
+class SeriesConfig(Section):
+    """A side series. What is left at None follows from its kind."""
+
+    file: str | None = None
+    kind: Annotated[Literal["implied", "rate", "instrument"], AS_KEYWORD] | None = None
+    column: str | None = None
+    symbols: Symbols | None = None
+    unit: Annotated[Literal["percent", "decimal"], AS_KEYWORD] | None = None
+    basis: Annotated[Literal["discount", "yield"], AS_KEYWORD] | None = None
+    day_first: bool | None = None
+    exchange: str = USUAL_EXCHANGE
+    lag: Days | None = None
+    minutes: int | None = Field(default=None, ge=-1440, le=1440)
+    tradable: bool | None = None
+    inverse: bool | None = None
+
+
+class TaskConfig(Section):
+    """What is forecast."""
+
+    target: Annotated[str, AS_KEYWORD] = "direction"
+    horizon: Days | None = None
+    trailing: int = Field(default=22, ge=2, le=1250)
+    label: str | None = None
+    known_at: str | None = None
+    features: Names = []
+    classes: Names | None = None
+    vouch: Names = []
+
+    @property
+    def days(self) -> int:
+        """The horizon of a variance target that counts trading days."""
+        return count_of(self.horizon or 1)
+
+
+class FeaturesConfig(Section):
+    """The groups of features that can be left out, and the user's own columns with their lags."""
+
+    calendar: bool = True
+    habits: bool = True
+    measures: bool = True
+    previous_date: bool = True
+    extra: dict[str, Days] = {}
+
+
+class LightGBMConfig(Section):
+    trees: int = Field(default=1500, ge=1, le=100_000)
+    leaves: int = Field(default=31, ge=2, le=4096)
+    learning_rate: float = Field(default=0.03, gt=0, le=1)
+    leaf_rows: int = Field(default=100, ge=1, le=1_000_000)
+    feature_share: float = Field(default=0.3, gt=0, le=1)
+    extra_trees: bool = True
+    target: Annotated[Literal["label", "size"], AS_KEYWORD] = "label"
+
+
+class TradingConfig(Section):
+    """Rates and volatilities are decimals a year."""
+
+    strategies: Annotated[Keywords, Field(min_length=1)] = ["direction"]
+    fill: Annotated[Literal["auto", "open", "close"], AS_KEYWORD] = "auto"
+    cost_bps: float = Field(default=2.0, ge=0, le=1000)
+    cash_rate: Annotated[float, AS_YEARLY, Field(ge=-0.5, le=0.5)] | None = None
+    target_volatility: Annotated[float, AS_YEARLY, Field(gt=0, lt=1)] = 0.15
+    max_leverage: float = Field(default=2.0, gt=0, le=LARGEST_POSITION)
+    abstained: Annotated[Abstained, AS_KEYWORD] = "trailing"
+    instrument_cost_bps: float | None = Field(default=None, ge=0, le=1000)
+    borrow_rate: Annotated[float, AS_YEARLY, Field(ge=0, lt=1)] = 0.05
+    swap_spread: float = Field(default=0.5, ge=0, le=50)
+    swap_vega: float = Field(default=0.25, gt=0, le=10)
+
+
+class LoansConfig(Section):
+    preset: Annotated[Literal["walk-forward", "paper"], AS_KEYWORD] = "walk-forward"
+    classes: Annotated[Literal["status", "good-bad"], AS_KEYWORD] = "status"
+    features: Annotated[Names, Field(min_length=1)] | None = None
+    as_of: Month | None = None
+    service_fee: Annotated[float, AS_YEARLY, Field(ge=0, le=0.2)] = 0.01
+    most_loans: int = Field(default=500_000, ge=10_000)
+
+
+def kind_of(name: str, series: SeriesConfig) -> str | None:
+    """A series that is named after a kind is of that kind."""
+    return series.kind or (name.lower() if name.lower() in SERIES_KINDS else None)

@@ -1,0 +1,175 @@
+"""A user's own panel: a date, an id, features, and a label with the date on which it became known."""
+
+import datetime as dt
+import re
+from collections.abc import Sequence
+from functools import partial
+
+import polars as pl
+
+from volsel.config.sections import DataConfig, TaskConfig, kind_of
+from volsel.conventions import KEY, PRICE_PATH
+from volsel.data.as_of import join_series
+from volsel.data.checks import about_jumps, check_columns, implied_columns
+from volsel.data.columns import OTHER, find_columns, find_named, matches, places_of, plain
+from volsel.data.dates import date_after
+from volsel.data.exchanges import refuse_contradicted
+from volsel.data.ingested import own_places
+from volsel.data.markets import exchanges_of
+from volsel.data.needs import Needs
+from volsel.data.numbers import as_text, is_missing, own_column
+from volsel.data.panel import Panel, check_named_symbols, facts_of
+from volsel.data.sources import Source, sheets_of
+from volsel.data.symbols import LONE_SERIES, symbols_of
+from volsel.data.tables import RawTable, Sheet
+from volsel.data.trading_days import trading_dates
+from volsel.errors import DataError
+
+MOST_CLASSES = 50
+ID_NAMES = ("id", "strategy", "entity", "trade_id")
+LISTED_FROM = 20  # rows: an id with fewer, such as that of one trade, gets no figures of its own
+
+
+def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: Needs) -> Panel:
+    """Its rows have `date`, `symbol`, `label` (the class's number) and `known_at`, both null or neither,
+    and the features, whose names start with `OTHER`. The facts have `classes`."""
+    sheets = sheets_of(source, config, needs.scope)
+    places = [_places(sheet, config, task, needs.others or ()) for sheet in sheets]
+    tables = [needs.scope.cut(sheet.whole(own), config) for sheet, own in zip(sheets, places, strict=True)]
+    first, read = tables[0], sum(table.cells.height for table in tables)
+    rows = pl.concat((_parsed(table, config, task.classes) for table in tables), how="diagonal_relaxed").sort(
+        *KEY, "row"
+    )
+    distinct = rows.unique(
+        [name for name in rows.columns if name != "row"], keep="first", maintain_order=True
+    )
+    if (clash := distinct.filter(pl.len().over(KEY) > 1)).height:
+        raise DataError.about(
+            {
+                str(symbol): f"{first.origin}: {first.row_word}s {its['row'][0]} and {its['row'][1]} differ, "
+                f"and both are for {symbol} on {its['date'][0]}. Give each its own id, or name the column of "
+                "ids with --set data.symbol=COLUMN."
+                for (symbol,), its in clash.group_by("symbol", maintain_order=True)
+            }
+        )
+    labels, classes = _classes(distinct["label"], task, first)
+    known_at = pl.col("known_at") if task.horizon is None else date_after(task.horizon)
+    panel = distinct.with_columns(label=labels, known_at=known_at).drop("row")
+    is_known = pl.col("label").is_not_null() & (pl.col("known_at") <= (needs.scope.last or dt.date.max))
+    panel = panel.with_columns(
+        pl.when(is_known).then(pl.col("label", "known_at")), after_hole=pl.col("symbol").is_first_distinct()
+    )
+    if not panel["label"].count():
+        raise first.error(
+            "no label has a known date. A horizon of a number counts later rows of the same id: "
+            'write "5d" for days.'
+        )
+    check_named_symbols(config, needs, panel["symbol"].unique().to_list())
+    exchanges = exchanges_of(panel["symbol"].unique(maintain_order=True), config)
+    if needs.fitted is None:
+        refuse_contradicted(panel, exchanges, config)
+    for name in (kind_of(name, series) or name for name, series in needs.series.items()):
+        if OTHER + name in panel.columns:
+            raise first.error(f"{name!r} is both a column and a side series. Rename the column.")
+    panel, notes = join_series(panel, exchanges, needs.series, config, needs.series_sources)
+    own = [name for name in panel.columns if name.startswith(OTHER)]
+    panel, jumps = check_columns(panel, [*implied_columns(panel), *own], config)
+    jump_counts, jump_notes = about_jumps(jumps)
+    facts = facts_of([source], first.origin, panel, exchanges)
+    facts |= {
+        "symbols": [row for row in facts["symbols"] if row["rows"] >= LISTED_FROM],
+        "symbol_count": len(exchanges),
+        "layout": "labelled rows",
+        "columns": {role: name for role, name in first.names.items() if not role.startswith(OTHER)},
+        "ignored_columns": sheets[0].unused(places[0].values()),
+        "rows_read": read,
+        "quirks": {"duplicates": rows.height - distinct.height, "unlabelled": panel["label"].null_count()}
+        | jump_counts,
+        "returns_demeaned": False,
+        "proxy": False,
+        "notes": notes + jump_notes,
+        "classes": classes,
+    }
+    return Panel(panel, facts, exchanges, jumps=jumps)
+
+
+def _places(sheet: Sheet, config: DataConfig, task: TaskConfig, lagged: Sequence[str]) -> dict[str, int]:
+    header, origin = sheet.header, sheet.origin
+    if "symbol" not in matches(header, config) and not config.symbol:
+        config = config.model_copy(
+            update={"symbol": next((x for x in ID_NAMES if places_of(x, header)), None)}
+        )
+    places = find_columns(header, config, origin, ["date"], ["symbol"])
+    for role, name in (("label", task.label), ("known_at", task.known_at)):
+        if name is not None:
+            places[role] = find_named(header, name, f"task.{role}", origin)
+    features = {name: find_named(header, name, "features.extra", origin) for name in lagged}
+    if "*" in task.features:
+        # An ingested panel's `implied_close` may come after the decision, and so may the end of its path.
+        late = (at for name, at in own_places(header).items() if name in ("implied_close", PRICE_PATH))
+        listed = sheet.unused({*places.values(), *features.values(), *late})
+    else:
+        listed = [name for name in task.features if plain(name) not in map(plain, lagged)]
+    features = {name: find_named(header, name, "task.features", origin) for name in listed} | features
+    if outcome := [name for name, at in features.items() if at in (places["label"], places.get("known_at"))]:
+        raise DataError(f"{origin}: {outcome[0]!r} is part of the outcome, so it cannot be a feature.")
+    return places | {OTHER + name: place for name, place in features.items()}
+
+
+def _parsed(table: RawTable, config: DataConfig, classes: list[str] | None) -> pl.DataFrame:
+    table = table.filter(
+        pl.select(pl.any_horizontal(~is_missing(table, role) for role in table.names)).to_series()
+    )
+    if not table.cells.height:
+        raise table.error("no rows below the header.")
+    label = _spelt(as_text(table, "label"))
+    # Marks for a missing number that may be classes: the last two in a rating such as +, - and --.
+    real = [
+        "none",
+        *_spelt(pl.Series(classes or [], dtype=pl.String)),
+        *["-", "--"] * bool((label == "+").any()),
+    ]
+    dates = partial(trading_dates, config=config)
+    rows = pl.select(
+        *(own_column(table, role).alias(role) for role in table.names if role.startswith(OTHER)),
+        row=table.cells["row"],
+        symbol=symbols_of(table, config.name or LONE_SERIES),
+        date=dates(table),
+        label=pl.when(~is_missing(table, "label") | label.is_in(real)).then(label),
+    )
+    if "known_at" not in table.names:
+        return rows
+    has_date = ~is_missing(table, "known_at")
+    table.refuse(
+        ~has_date & rows["label"].is_not_null(),
+        "known_at",
+        "is empty beside a label. Give it, or clear the label",
+    )
+    known_at = (
+        rows["date"]
+        .clear(rows.height)
+        .scatter(has_date.arg_true(), dates(table.filter(has_date), role="known_at"))
+    )
+    table.refuse((known_at < rows["date"]).fill_null(False), "known_at", "is before its row's date")
+    return rows.with_columns(known_at=known_at)
+
+
+def _spelt(labels: pl.Series) -> pl.Series:
+    return labels.str.strip_chars().str.to_lowercase().str.replace(r"^\+?(-?\d+)([.,]0*)?$", "${1}")
+
+
+def _classes(labels: pl.Series, task: TaskConfig, table: RawTable) -> tuple[pl.Series, list[str]]:
+    """Numbered as `task.classes` lists them, or else in the order of their numbers or letters."""
+    found, name = labels.drop_nulls().unique().sort().to_list(), table.names["label"]
+    if all(re.fullmatch(r"-?\d+", value) for value in found):
+        found.sort(key=int)
+    classes = _spelt(pl.Series(task.classes or found, dtype=pl.String)).unique(maintain_order=True).to_list()
+    if len(found) > MOST_CLASSES or not 2 <= len(classes) <= MOST_CLASSES:
+        raise table.error(
+            f"{name!r} has {max(len(found), len(classes)):,} different values, and a label needs from 2 to "
+            f"{MOST_CLASSES} classes. For a profit or a return, add a column that says whether it is "
+            "positive."
+        )
+    if strangers := [value for value in found if value not in classes]:
+        raise table.error(f"{name!r} has the value {strangers[0]!r}, which task.classes does not list.")
+    return labels.replace_strict(classes, range(len(classes)), default=None, return_dtype=pl.Int64), classes

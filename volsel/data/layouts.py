@@ -1,0 +1,242 @@
+"""Which layout a sheet has."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from volsel.config.sections import DataConfig
+from volsel.data import oxford_man
+from volsel.data.columns import (
+    ESTIMATORS,
+    USUAL_NAMES,
+    VARIANCE_NAMES,
+    is_among,
+    matches,
+    names_log_returns,
+    plain,
+    unknown_layout,
+)
+from volsel.data.delimited import DATE_LIKE
+from volsel.data.numbers import holds_numbers, parse_numbers, positive
+from volsel.data.stamps import is_intraday
+from volsel.data.tables import RawTable, Sheet
+from volsel.data.wide import VALUE, Fields, by_affixes, by_header_rows, date_place, names_fields, stack
+
+LONG, WIDE, PRICES, INTRADAY, RETURNS = "long", "wide", "prices", "intraday", "returns"
+HEADER_ROWS = "a header row of symbols"
+_MANY_COLUMNS = 12
+_CALENDAR = ("year", "quarter", "month", "week", "weekday")
+_SMOOTH = 0.04  # a median daily change of the log below this is a price's. A daily volatility's is about 0.2
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`sheet` has a row for each symbol and date, or bar, and `config` is how to read that."""
+
+    kind: str  # LONG, PRICES, INTRADAY, or RETURNS for returns or closes alone
+    title: str
+    sheet: Sheet
+    config: DataConfig
+    shape: str = ""  # how the source had columns for each symbol, if it did
+    ignored: Sequence[str] = ()  # those of its columns that belonged to none
+    seen: Sequence[str] = ()  # the header as the source has it
+
+
+def layout_of(sheet: Sheet, config: DataConfig, returns_only: bool = False) -> Layout:
+    try:
+        return replace(_layout(with_date(sheet, config), config, returns_only), seen=sheet.header)
+    except _UnknownError as problem:
+        raise unknown_layout(sheet.origin, sheet.header, str(problem)) from None
+
+
+def require_variance(layouts: Sequence[Layout]) -> None:
+    if all(layout.kind == RETURNS for layout in layouts):
+        first = layouts[0]
+        problem = f"it holds {first.title} and no daily variance"
+        raise unknown_layout(first.sheet.origin, first.seen, problem)
+
+
+class _UnknownError(Exception):
+    """What keeps a table from having any layout."""
+
+
+def _layout(sheet: Sheet, config: DataConfig, returns_only: bool) -> Layout:
+    shape, fields = _fields(sheet, config, returns_only)
+    ignored: list[str] = []
+    if fields:
+        date = date_place(sheet, config)
+        ignored, sheet = sheet.unused({date, *fields}), stack(sheet, date, fields)
+        renamed = oxford_man.FIELDS.get(plain(config.variance or "")) if shape.startswith("Oxford") else None
+        config = config.model_copy(
+            update={"date": None, "symbol": None, "variance": renamed or config.variance}
+        )
+        if sheet.header[2:] == [VALUE]:
+            return replace(_of_values(sheet, config, returns_only), ignored=ignored)
+        if VALUE in sheet.header:
+            config = config.model_copy(update={"variance": VALUE})
+    kind = RETURNS if returns_only else _kind(sheet, config)
+    if kind == LONG and not config.variance:
+        _check_variance(sheet, config)
+    titles = {
+        LONG: "daily variances",
+        PRICES: "daily prices",
+        INTRADAY: "intraday prices",
+        RETURNS: "returns",
+    }
+    is_version_3 = {"Symbol", "rv5", "close_price", "rk_twoscale"} <= set(sheet.header)
+    detail = shape or ("Oxford-Man 0.3, long" if is_version_3 else "long")
+    return Layout(kind, f"{titles[kind]} ({detail})", sheet, config, shape, ignored)
+
+
+def _check_variance(sheet: Sheet, config: DataConfig) -> None:
+    found = matches(sheet.header, config)
+    if "variance" not in found:
+        raise _UnknownError("no variance column")
+    name = sheet.header[place := found["variance"][0]]
+    if plain(name) == "vol" and not holds_numbers(sheet.top({name: place}), name):
+        raise _UnknownError(f"no variance column, since {name!r} holds text, such as a volume of 5.1M")
+
+
+def with_date(sheet: Sheet, config: DataConfig) -> Sheet:
+    """Unless a column is called a date outright, one of dates that comes first or has no name is taken."""
+    names = [name for head in sheet.heads for name in head]
+    if config.date or not sheet.header or any(is_among(name, USUAL_NAMES["date"][:5]) for name in names):
+        return sheet
+    places = [
+        at
+        for at, name in enumerate(sheet.header)
+        if not name or (at == 0 and "date" not in matches([name], config))
+    ]
+    top = sheet.top({str(place): place for place in places}) if places else None
+    for place in places:
+        if top and top.cells.height and DATE_LIKE.match(str(top.cells[str(place)][0])):
+            header = [*sheet.header[:place], "date", *sheet.header[place + 1 :]]
+            return replace(
+                sheet, header=header, heads=[header if x == sheet.header else x for x in sheet.heads]
+            )
+    return sheet
+
+
+def _kind(sheet: Sheet, config: DataConfig) -> str:
+    found = matches(sheet.header, config)
+    if config.layout not in (None, WIDE):
+        return str(config.layout)
+    if "variance" in found and (
+        config.variance or is_among(sheet.header[found["variance"][0]], VARIANCE_NAMES)
+    ):
+        return LONG
+    if {"date", "close"} <= found.keys():
+        places: dict[str, int] = {
+            role: found[role][0] for role in ("date", "time", "symbol") if role in found
+        }
+        if is_intraday(sheet.top(places)):
+            return INTRADAY
+    has_range = {"high", "low"} <= found.keys() or (config.high and config.low)
+    if has_range and (not config.variance or is_among(config.variance, ESTIMATORS)):
+        return PRICES
+    return RETURNS if "variance" not in found and "returns" in found and not config.variance else LONG
+
+
+def _fields(sheet: Sheet, config: DataConfig, returns_only: bool) -> tuple[str, Fields]:
+    """Empty where the sheet has a row for each symbol already."""
+    if config.layout == LONG or not sheet.header:
+        return "", {}
+    header, date = sheet.header, date_place(sheet, config)
+    places = [place for place, name in enumerate(header) if name and place != date]
+    if oxford_man.is_version_2(header):
+        return "Oxford-Man 0.2, wide", {place: oxford_man.version_3_names(header[place]) for place in places}
+    if fields := by_header_rows(sheet, config):
+        return HEADER_ROWS, fields
+    if config.layout != WIDE and (config.layout == PRICES or _has_roles(header, config, returns_only)):
+        return "", {}
+    if fields := by_affixes({place: header[place] for place in places}, config):
+        return "wide, with the field in each column's name", fields
+    top = sheet.top({"date": date} | {str(place): place for place in places})
+    numeric = [at for at in places if holds_numbers(top, str(at)) and not is_among(header[at], _CALENDAR)]
+    # Text beside dates that repeat is a long table's column of symbols. Beside others it is a remark.
+    has_symbols = numeric != places and 2 * top.cells["date"].n_unique() <= top.cells.height
+    is_chosen = config.high or config.low or (config.variance and not is_intraday(top))
+    if config.layout != WIDE and (
+        is_chosen or len(numeric) < 2 or has_symbols or names_fields(header, config)
+    ):
+        return "", {}
+    if config.layout != WIDE and len(numeric) <= _MANY_COLUMNS and _are_bars(top, numeric):
+        raise _UnknownError("it seems to hold one symbol's highs, lows and closes, under unknown names")
+    return WIDE, {place: (header[place], VALUE) for place in numeric}
+
+
+def _are_bars(top: RawTable, places: Sequence[int]) -> bool:
+    """Whether one column jumps about between two close ones, as no other symbol's price would."""
+    top = replace(top, cells=top.cells.head(250))
+    columns = pl.DataFrame(
+        positive(parse_numbers(top, str(at), strict=False)).alias(str(at)) for at in places
+    )
+    values = columns.drop_nulls().to_numpy().T
+    for low, close, high in itertools.permutations(values, 3):
+        if (moved := high > low).sum() >= 20 and ((low <= close) & (close <= high)).all():
+            within = (close - low)[moved] / (high - low)[moved]
+            if np.median(high / low) < 1.2 and np.abs(np.diff(within)).mean() > 0.2:
+                return True
+    return False
+
+
+def _has_roles(header: Sequence[str], config: DataConfig, returns_only: bool) -> bool:
+    """Whether its columns are roles, not symbols. Among many, BV, RK, VOL, LOW and OPEN are tickers."""
+    found, are_few = matches(header, config), len(header) <= _MANY_COLUMNS
+    variance = {header[place] for place in found.get("variance", ())}
+    return bool(
+        config.symbol
+        or "symbol" in found
+        or "date" not in found
+        or (variance and (are_few or config.variance or not variance <= {"BV", "RK", "VOL"}))
+        or ("returns" in found and (returns_only or are_few))
+        or ({"high", "low"} <= found.keys() and (are_few or "close" in found))
+        or ("close" in found and are_few)
+    )
+
+
+def _of_values(sheet: Sheet, config: DataConfig, returns_only: bool) -> Layout:
+    """Variances, returns or closes: the values tell which."""
+    top = sheet.top({"date": 0, "symbol": 1, VALUE: 2})
+    if not returns_only and (config.layout == INTRADAY or is_intraday(top)):
+        return Layout(
+            INTRADAY,
+            "intraday prices (wide)",
+            replace(sheet, header=["date", "symbol", "close"]),
+            config,
+            WIDE,
+        )
+    values = parse_numbers(top, VALUE)
+    cells = top.cells.with_columns(value=values, step=positive(values).log()).filter(pl.col(VALUE) != 0)
+    step = pl.col("step").drop_nulls().diff().abs()
+    symbols = cells.group_by("symbol", maintain_order=True).agg(
+        falls=(pl.col(VALUE) < 0).mean(), step=step.filter(step > 0).median(), rows=pl.len()
+    )
+    long = symbols.filter(pl.col("rows") >= 20)
+    signed = long.filter(pl.col("falls") > 0.2)
+    if signed.height and (unsigned := long.filter(pl.col("falls") == 0)).height:
+        raise _UnknownError(
+            f"no variance column, and no wide panel either, since {signed['symbol'][0]!r} is often negative "
+            f"and {unsigned['symbol'][0]!r} never"
+        )
+    falls, smooth = (
+        cells.select((pl.col(VALUE) < 0).mean()).item() or 0,
+        long.select(pl.median("step")).item(),
+    )
+    may_be_prices = (
+        returns_only or not config.variance_unit or re.search("price|close", sheet.name, re.IGNORECASE)
+    )
+    if may_be_prices and falls == 0 and smooth is not None and smooth < _SMOOTH:
+        kind, title, role = RETURNS, "closes", "close"
+    elif returns_only or 0.2 < falls < 0.8:
+        kind, title, role = RETURNS, "returns", "returns"
+    else:
+        kind, title, role = LONG, "daily variances", "variance"
+    name = "log_return" if role == "returns" and names_log_returns(sheet.name) else VALUE
+    blank = dict.fromkeys(("variance", "returns", "close", "measures"))
+    sheet = replace(sheet, header=["date", "symbol", name])
+    return Layout(kind, f"{title} (wide)", sheet, config.model_copy(update=blank | {role: name}), WIDE)

@@ -1,0 +1,224 @@
+"""Files of any layout to one checked panel, with a count of all that was unusual."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from volsel.config.sections import DataConfig
+from volsel.conventions import CASH_RATE, SINCE_OPEN
+from volsel.data.as_of import join_series
+from volsel.data.checks import NO_JUMPS, about_jumps, check_columns, check_days, implied_columns, returns_of
+from volsel.data.columns import ESTIMATORS, MEASURE, OTHER, VOLATILITY_NAMES, describe, is_among
+from volsel.data.combine import combine
+from volsel.data.daily import Part, read_days
+from volsel.data.exchanges import across_absent_sessions, settle_exchanges
+from volsel.data.facts import DataFacts
+from volsel.data.ingested import CALENDAR, IMPLIED_COLUMNS, REALIZED, SOURCE
+from volsel.data.intraday import read_intraday
+from volsel.data.layouts import INTRADAY, RETURNS, layout_of, require_variance
+from volsel.data.limits import MOST_ROWS, check_count
+from volsel.data.markets import check_symbols
+from volsel.data.needs import Needs
+from volsel.data.quirks import describe_symbols, returns_are_demeaned
+from volsel.data.scope import NoRowsError
+from volsel.data.sources import Source, sha256_of_file, sha256_of_table, sheets_of
+from volsel.data.symbols import named_after
+from volsel.data.units import variance_unit
+from volsel.data.wide import VALUE
+from volsel.errors import DataError
+
+_MOST_NON_POSITIVE = 0.4  # of all rows: beyond that it is no quirk
+_NONE_DROPPED = pl.DataFrame(
+    schema={"symbol": pl.String, "date": pl.Date, "rv": pl.Float64, "why": pl.String}
+)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`rows` is sorted by symbol and date, and has the columns:
+
+    - `date`, `symbol`, and `rv`, which is positive;
+    - a column for each further realized measure, whose name starts with `MEASURE`: positive or null;
+    - `ret`, the log return since the symbol's previous row, null where unknown;
+    - `after_hole`, true on a symbol's first row and on the first after a hole;
+    - `consecutive`, true where the previous row is the previous trading day;
+    - `SOURCE`: `realized`, or the range estimator;
+    - with an implied volatility: `implied` as known at the decision, the date's own `implied_close`,
+      which may come after it, and `implied_days`;
+    - with opens, `SINCE_OPEN`: the part of `ret` that came after the open, as the source has that;
+    - `PRICE_PATH`, where `ret` does not tell every price;
+    - with a rate, `CASH_RATE`, as known at the decision;
+    - the other columns and series that were asked for, whose names start with `OTHER`.
+    """
+
+    rows: pl.DataFrame
+    facts: DataFacts
+    exchanges: dict[str, str | None]
+    measures: Mapping[str, str] = field(default_factory=dict)  # each column to the source's name for it
+    dropped: pl.DataFrame = field(default_factory=_NONE_DROPPED.clone)  # `why` names a quirk, or is null
+    jumps: pl.DataFrame = field(default_factory=NO_JUMPS.clone)
+
+
+def read_panel(
+    source: Source | list[Source], config: DataConfig | None = None, needs: Needs | None = None
+) -> Panel:
+    sources, config, needs = (
+        source if isinstance(source, list) else [source],
+        config or DataConfig(),
+        needs or Needs(),
+    )
+    parts = _parts(sources, config, needs)
+    days, counts = combine(parts, named_returns=config.returns_file is not None)
+    parts = [replace(part, days=part.days.clear()) for part in parts]  # or their rows would stay in memory
+    main = [part for part in parts if "rv" in part.days.columns]
+    origin = main[0].origin + (f" and {len(main) - 1:,} more" if len(main) > 1 else "")
+    notes = [note for part in parts for note in part.notes]
+    if missing := [name for name in needs.others or () if OTHER + name not in days.columns]:
+        found = describe([*main[0].columns.values(), *main[0].ignored])
+        raise DataError(f"{origin}: features.extra names {missing[0]!r}, and the columns are {found}.")
+    if not (days["rv"] > 0).any():
+        name = main[0].columns["variance"]
+        raise DataError(f"{origin}: no row has a positive {'range' if name in ESTIMATORS else name}.")
+    days, unit_notes, is_variance = _in_daily_variance(days, parts, config, needs.exact_unit)
+
+    check_named_symbols(config, needs, days["symbol"].unique().to_list())
+    measures = {role: name for part in main for role, name in part.measures.items()}
+    kept = [name for name in days.columns if name in IMPLIED_COLUMNS or name.startswith(OTHER)]
+    kept += [name for name in (SINCE_OPEN, CASH_RATE) if name in days.columns and days[name].count()]
+    columns = ["date", "symbol", "rv", *measures, "ret", "after_hole", "consecutive", SOURCE, *kept]
+    checked = check_days(days, config, needs.scope.is_whole, [*columns, CALENDAR, "strict_calendar"])
+    rows_read, demeaned = days.height, returns_are_demeaned(days)
+    del days  # as large as the panel
+    rows, quirks = checked.rows, checked.counts
+    if quirks["non_positive"] > _MOST_NON_POSITIVE * rows_read:
+        raise DataError(
+            f"{origin}: {main[0].columns['variance']} is not positive on {quirks['non_positive']:,} of "
+            f"{rows_read:,} rows. Give the variance itself, not its log, and with all its digits."
+        )
+    exchanges, exchange_notes = settle_exchanges(rows, config, needs)
+    rows, quirks["absent_sessions"] = across_absent_sessions(rows, exchanges)
+    rows = rows.drop(CALENDAR, "strict_calendar").with_columns(pl.col(SOURCE).fill_null(REALIZED))
+    rows, series_notes = join_series(rows, exchanges, needs.series, config, needs.series_sources)
+
+    # Columns that are only carried along stay as they were.
+    own = [name for name in rows.columns if name.startswith(OTHER) and needs.others is not None]
+    rows, jumps = check_columns(rows, [*implied_columns(rows), *own], config)
+    jump_counts, jump_notes = about_jumps(jumps := pl.concat([checked.jumps, jumps]))
+
+    notes += [*exchange_notes, *series_notes, *checked.notes, *jump_notes]
+    notes = list(dict.fromkeys([*unit_notes, *notes]))
+    estimated = is_among(main[0].columns["variance"], ESTIMATORS) or (rows[SOURCE] != REALIZED).any()
+    facts: DataFacts = {
+        **facts_of(sources, origin, rows, exchanges),
+        "layout": "; ".join(dict.fromkeys(part.title for part in parts)),
+        "columns": dict(main[0].columns),
+        "measures": list(measures.values()),
+        "ignored_columns": list(dict.fromkeys(name for part in main for name in part.ignored)),
+        "rows_read": sum(part.rows_read for part in main) + counts.pop("rows_added"),
+        "quirks": _added(
+            quirks,
+            counts,
+            jump_counts,
+            *(part.counts for part in main),
+            {"unknown_exchange": list(exchanges.values()).count(None)},
+        ),
+        "returns_demeaned": demeaned,
+        "proxy": bool(estimated),
+        "is_variance": is_variance,
+        "notes": notes,
+    }
+    return Panel(rows, facts, exchanges, measures, checked.dropped, jumps)
+
+
+def check_named_symbols(config: DataConfig, needs: Needs, symbols: Collection[str]) -> None:
+    """In a part of the data, any symbol may be absent."""
+    if needs.scope.is_whole:
+        check_symbols(config.exchanges, symbols, "data.exchanges")
+        check_symbols(config.vouch, symbols, "data.vouch")
+        for name, series in needs.series.items():
+            check_symbols(series.symbols or (), symbols, f"series.{name}.symbols")
+
+
+def facts_of(
+    sources: Sequence[Source], origin: str, rows: pl.DataFrame, exchanges: Mapping[str, str | None]
+) -> DataFacts:
+    flat = rows.select(
+        name
+        for name, dtype in rows.schema.items()
+        if dtype.is_numeric() or not name.startswith(OTHER) or dtype == pl.String
+    )
+    return {
+        "source": origin,
+        "file_sha256": sha256_of_file(sources),
+        "panel_sha256": sha256_of_table(flat),
+        "rows_kept": rows.height,
+        "symbols": describe_symbols(rows, exchanges),
+    }
+
+
+def _added(*counts: Mapping[str, int]) -> dict[str, int]:
+    total = Counter[str]()
+    for more in counts:
+        total.update(more)
+    return dict(total)
+
+
+def _parts(sources: Iterable[Source], config: DataConfig, needs: Needs) -> list[Part]:
+    main = config.model_copy(update={"returns": None}) if config.returns_file else config
+    scope, layouts, parts = needs.scope, [], []
+    for sheet in (sheet for source in sources for sheet in sheets_of(source, main, scope)):
+        with scope.reading(named_after(sheet.name)):
+            layouts.append(layout_of(sheet, main))
+    if config.returns_file:
+        beside = config.model_copy(
+            update=dict.fromkeys(("layout", "sheet", "variance", "measures", "implied"))
+        )
+        sheets = sheets_of(Path(config.returns_file), beside, scope)
+        layouts += [layout_of(sheet, beside, returns_only=True) for sheet in sheets]
+    require_variance(layouts)
+    alone = sum(layout.kind != RETURNS for layout in layouts) == 1 and not scope.without
+    rows = 0
+    for layout in (layout for layout in layouts if layout.kind != INTRADAY):
+        with scope.reading(named_after(layout.sheet.name)):
+            parts.append(read_days(layout, needs.others, alone, scope))
+        rows += parts[-1].days.height * (layout.kind != RETURNS)
+        check_count(f"the data up to {layout.sheet.origin}", rows, MOST_ROWS, "daily rows")
+    if intraday := [layout for layout in layouts if layout.kind == INTRADAY]:
+        part = read_intraday(intraday, config, scope)
+        parts.append(replace(part, days=part.days.filter(scope.is_whole or pl.col("date") <= scope.last)))
+    filled = [part for part in parts if part.days.height or scope.is_whole]
+    if not any("rv" in part.days.columns for part in filled):
+        raise NoRowsError(f"{parts[0].origin}: has no row up to {scope.last}.")
+    return filled
+
+
+def _in_daily_variance(
+    days: pl.DataFrame, parts: Sequence[Part], config: DataConfig, exact: bool
+) -> tuple[pl.DataFrame, list[str], bool]:
+    """Files that call their variance alike are judged together. Also gives whether all are now variances."""
+    groups: dict[str, list[int]] = {}
+    for number, part in enumerate(parts):
+        if "rv" in part.days.columns and not part.unit_is_known:
+            groups.setdefault(part.columns["variance"], []).append(number)
+    notes, is_variance = [], True
+    for name, numbers in groups.items():
+        mine = pl.col("part").is_in(numbers)
+        unit, proof = variance_unit(
+            returns_of(days.filter(mine), config),
+            name,
+            config.variance_unit,
+            parts[numbers[0]].origin,
+            exact,
+        )
+        if unit is None:
+            is_variance &= bool(proof) or not is_among(name, (VALUE, *VOLATILITY_NAMES))
+            continue
+        values = [column for column in days.columns if column == "rv" or column.startswith(MEASURE)]
+        days = days.with_columns(
+            pl.when(mine).then(unit.to_variance(pl.col(x))).otherwise(x).alias(x) for x in values
+        )
+        notes.append(f"The unit of {name!r} is {unit.name}, {proof}.")
+    return days, notes, is_variance

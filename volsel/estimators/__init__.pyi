@@ -1,0 +1,2 @@
+from .classifier import SoftAbstainClassifier as SoftAbstainClassifier
+from .splitter import WalkForward as WalkForward

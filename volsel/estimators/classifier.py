@@ -1,0 +1,177 @@
+"""Algorithm 1 as a scikit-learn classifier. It trains, calibrates and selects as a backtest's fold does."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Self, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from volsel.calibration.forecast import Forecast
+from volsel.calibration.held_out import BLOCK_DATES, score_held_out, training_rows
+from volsel.calibration.thresholds import choose_threshold
+from volsel.config.merge import build_config, flatten
+from volsel.config.schema import Config
+from volsel.errors import ConfigError
+from volsel.features.samples import UNKNOWN, Samples, plain_rows
+from volsel.learn.algorithms import Round
+from volsel.learn.device import HOST, resolve_device
+from volsel.metrics.risk import RiskCoverage
+from volsel.models.networks import NeuralModel
+from volsel.models.neural import SoftAbstain
+from volsel.stats.blocks import Floats
+from volsel.walkforward.fit import check_finite, fitting
+
+_FOR_ANY_ROWS: dict[str, Any] = {
+    "network": "mlp",
+    "size_weight": 0.0,
+    "embedding": 0,
+    "selector_hidden": 32,
+    "warm_up": 6,
+}
+"""The rows may be few, and the selector may have shapes to learn."""
+
+_FEWEST_ROWS = 10
+_LOTS = 500  # runs of adjoining rows, which are held out whole: neighbours in time share their errors
+_SLOPE_PRIOR = 0.1  # weak: on few rows these networks memorise, and only the held-out ones can tell
+_READ: dict[str, Any] = {"dtype": np.float32, "ensure_all_finite": "allow-nan"}
+
+
+class SoftAbstainClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Iterative Soft Abstain, with MLPs: a predictor f, and a selector g that learns where f is right.
+
+    `predict` answers on every row, and `selected` says on which of them to act. With `select="coverage"`
+    that is about `coverage` of the rows, and with `select="beta"` those where g > ½.
+
+    `beta` (β), `eta` (η), `rounds`, `hidden` and `weight_decay` are the `model` settings of those names, and
+    `settings` holds any other: `{"model.preset": "paper"}`. It trains on `device`, and forecasts on the CPU.
+
+    Once fitted it has `classes_`, `threshold_`, and `history_`: the losses and f's error in each round.
+    """
+
+    def __init__(
+        self,
+        *,
+        select: str = "coverage",
+        coverage: float = 0.2,
+        beta: float = 2.0,
+        eta: float = 2.0,
+        rounds: int = 20,
+        hidden: int = 32,
+        weight_decay: float = 1.5,
+        settings: Mapping[str, Any] | None = None,
+        device: str = "cpu",
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.select, self.coverage = select, coverage
+        self.beta, self.eta, self.rounds, self.hidden = beta, eta, rounds, hidden
+        self.weight_decay, self.settings = weight_decay, settings
+        self.device, self.random_state = device, random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, watch: Callable[[pd.DataFrame], object] | None = None) -> Self:
+        """Give the rows in order of time, if they have one. Some are held out, for the threshold.
+
+        After each round, `watch` gets a frame of the others by their place in X: the `weight` γ that f
+        trained on, whether f `was_right`, and whether g now has `accepted` the row.
+        """
+        config = self._config()
+        features, y = validate_data(self, X, y, ensure_min_samples=_FEWEST_ROWS, **_READ)
+        check_classification_targets(y)
+        self.classes_, label = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(f"y has only one class, {self.classes_[0]}, so there is nothing to learn.")
+        samples = self._samples(features, label)
+        rows = np.flatnonzero(training_rows(samples))
+        unseen = np.bincount(label) * ~np.isin(range(len(self.classes_)), label[rows])
+        if unseen.max() >= BLOCK_DATES:
+            raise ValueError(
+                f"the rows of class {self.classes_[unseen.argmax()]} lie together, and all would be held "
+                "out. Shuffle rows that are sorted by class."
+            )
+        if config.model.members > (lots := len(np.unique(samples.unit[rows]))):
+            raise ConfigError(f"model.members may be {lots} at most with so few rows: each leaves some out.")
+        method = SoftAbstain(
+            config.model,
+            str(resolve_device(config.device)),
+            slope_prior=_SLOPE_PRIOR,
+            watch=lambda done: watch and watch(_as_table(done, rows)),
+        )
+        with fitting():
+            fitted = method.fit(samples, [check_random_state(self.random_state).randint(2**31 - 1)])
+        check_finite(fitted.held_out, held_out := score_held_out(fitted.held_out, samples))
+        self.model_ = replace(cast(NeuralModel, fitted.model), device=HOST)
+        self.threshold_ = choose_threshold(held_out, config).value
+        self.history_ = pd.DataFrame(fitted.curves, pd.RangeIndex(1, config.model.rounds + 1, name="round"))
+        return self
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        return self._forecast(X).probabilities
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """A backtest's `score`: the estimated probability that each prediction is right."""
+        return self._forecast(X).score
+
+    def selected(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """False where it abstains."""
+        return np.asarray(self.score_samples(X) >= self.threshold_)
+
+    def _forecast(self, X: ArrayLike) -> Forecast:
+        check_is_fitted(self, "model_")
+        features = validate_data(self, X, reset=False, **_READ)
+        samples = self._samples(features, np.full(len(features), UNKNOWN))
+        return self.model_.predict(samples, np.arange(len(features)))
+
+    def _samples(self, features: NDArray[np.float32], label: NDArray[Any]) -> Samples:
+        lot = np.arange(len(label)) * min(_LOTS, len(label)) // len(label)
+        return replace(plain_rows(features, label, len(self.classes_)), lot=lot)
+
+    def _config(self) -> Config:
+        own = {
+            f"model.{key}": getattr(self, key) for key in ("beta", "eta", "rounds", "hidden", "weight_decay")
+        }
+        given = flatten(self.settings or {})
+        if others := sorted(key for key in given if key in own or not key.startswith("model.")):
+            raise ConfigError(f"settings holds the model's keys that are no arguments, and not {others[0]}.")
+        if self.select not in ("coverage", "beta"):
+            raise ConfigError(f"select is coverage or beta, not {self.select!r}.")
+        own |= {"select": self.select, "coverage": self.coverage, "device": self.device}
+        if unset := [key for key, value in own.items() if value is None]:
+            raise ConfigError(f"{unset[0].removeprefix('model.')} needs a value, and is None.")
+        if given.get("model.preset") == "default":  # that is the backtest's, and here these are
+            del given["model.preset"]
+        config = build_config({"model": _FOR_ANY_ROWS}, given, own)
+        if config.model.recurrent or config.model.size_weight:
+            raise ConfigError(
+                "these rows stand alone and have only a label, so model.network is mlp and model.size_weight "
+                "is 0. For an LSTM, give volsel.backtest your own label."
+            )
+        return config
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _as_table(done: Round, rows: NDArray[np.intp]) -> pd.DataFrame:
+    columns = {"weight": done.weights[0], "was_right": done.was_right, "accepted": done.accepts()[0]}
+    return pd.DataFrame({name: x.cpu().numpy() for name, x in columns.items()}, pd.Index(rows, name="row"))
+
+
+def neg_aurc(estimator: Any, X: ArrayLike, y: ArrayLike) -> float:
+    """A `scoring` for scikit-learn: minus the AURC, so that more is better. Tied rows enter one at a time.
+
+    Rows are ranked by `score_samples`, or for any other classifier by the largest class probability.
+    """
+    has_score = hasattr(estimator, "score_samples")
+    score = estimator.score_samples(X) if has_score else estimator.predict_proba(X).max(axis=1)
+    return -RiskCoverage.of(score, estimator.predict(X) != np.ravel(y)).row_by_row(len(score)).aurc

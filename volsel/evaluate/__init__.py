@@ -1,1 +1,0 @@
-"""Selective risk against coverage, calibration, intervals and tests."""

@@ -1,0 +1,2 @@
+from .samples import Samples as Samples
+from .volatility import panel_samples as panel_samples

@@ -1,0 +1,147 @@
+"""What a task hands to a method."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volsel.stats.overlap import overlap
+
+UNKNOWN = -1
+LAST_LABEL = "last_label"
+_NO_DATE = np.datetime64("NaT", "D")
+
+
+@dataclass(frozen=True)
+class History:
+    """The least that a fold can learn from: so many labelled dates and rows, with so many of the classes."""
+
+    dates: int = 200
+    rows: int = 200
+    classes: int = 2
+
+
+@dataclass(frozen=True)
+class BaseMargin:
+    """A simpler model's forecast, which a method corrects: the class logits are `levels` + `slopes` × it."""
+
+    feature: str
+    slopes: tuple[float, ...]
+    levels: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One row for each decision, in order of symbol and date unless a subclass says otherwise.
+
+    `label`, `target` and `known_at` are the outcome. All else was known on `date`.
+    """
+
+    OUTCOMES: ClassVar[tuple[str, ...]] = ("label", "target", "known_at")
+
+    symbol: NDArray[np.str_]
+    date: NDArray[np.datetime64]
+    position: NDArray[np.int64]  # rows since the series began, or resumed after a hole
+    features: NDArray[np.float32]  # (rows, features); NaN where one of `own_features` is missing
+    log_level: NDArray[np.float64]  # log of the variance to be exceeded, as known on `date`
+    label: NDArray[np.int64]  # UNKNOWN where there is none
+    target: NDArray[np.float64]  # log of the outcome over what it had to exceed; NaN where there is no label
+    known_at: NDArray[np.datetime64]
+    feature_names: tuple[str, ...]
+    shared_features: frozenset[str]  # alike across symbols on one date, so they let a network memorise dates
+    classes: int = 2
+    label_is_sign: bool = False  # class 1 is a positive `target`, and class 0 the rest
+    has_level: bool = True  # `log_level` + `target` is the log of the variance that came
+    own_features: frozenset[str] = frozenset()  # the user's, which may have any scale
+    history: History = History()
+    lot: NDArray[np.int64] | None = None  # where rows stand alone: lots are held out, in place of dates
+    base_margin: BaseMargin | None = None
+    variance: NDArray[np.float64] | None = None  # each row's own, as the panel has it
+    returns: NDArray[np.float64] | None = None  # and its log return, or NaN
+
+    def __len__(self) -> int:
+        return len(self.date)
+
+    @property
+    def labelled(self) -> NDArray[np.bool_]:
+        return self.label >= 0
+
+    @property
+    def overlap(self) -> int:
+        return overlap(self.date[self.labelled], self.known_at[self.labelled]) if self.lot is None else 1
+
+    @property
+    def unit(self) -> NDArray[Any]:
+        """Rows that have the same one are held out together."""
+        return self.date if self.lot is None else self.lot
+
+    def columns(self, *names: str) -> NDArray[np.float64]:
+        return self.features[:, [self.feature_names.index(name) for name in names]].astype(np.float64)
+
+    def base_logits(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        base = self.base_margin
+        assert base is not None
+        line = self.features[rows, self.feature_names.index(base.feature)].astype(np.float64)
+        return np.asarray(line[:, None] * base.slopes + base.levels)
+
+    def with_only(self, names: Sequence[str]) -> Self:
+        return replace(self, features=self.columns(*names).astype(np.float32), feature_names=tuple(names))
+
+    def without_features(self) -> Self:
+        """Cheap to cut, for what needs only dates and outcomes."""
+        return replace(self, features=self.features[:, :0], feature_names=())
+
+    def take(self, rows: NDArray[np.bool_] | NDArray[np.intp] | slice) -> Self:
+        cut: dict[str, Any] = {name: a[rows] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
+        return replace(self, **cut)
+
+    def before(self, date: dt.date) -> Self:
+        """The rows decided before `date`, with only the outcomes that were known before it."""
+        past = self.take(self.date < np.datetime64(date))
+        return past.with_outcomes(past.known_at < np.datetime64(date))
+
+    def with_outcomes(self, keep: NDArray[np.bool_] | bool) -> Self:
+        """Forget the outcome wherever `keep` is false. Those rows stay, as context for later ones."""
+        return replace(
+            self,
+            label=np.where(keep, self.label, UNKNOWN),
+            target=np.where(keep, self.target, np.nan),
+            known_at=np.where(keep, self.known_at, _NO_DATE),
+        )
+
+
+def feature_table(columns: Sequence[Any]) -> NDArray[np.float32]:
+    """From polars columns. It is filled in place, to spare a second copy."""
+    features = np.empty((len(columns[0]), len(columns)), np.float32)
+    for place, column in enumerate(columns):
+        features[:, place] = column.to_numpy()
+    return features
+
+
+def plain_rows(features: NDArray[np.float32], label: NDArray[np.int64], classes: int) -> Samples:
+    """A user's own X and y: rows with no symbol, no series and all one date."""
+    date, names = np.zeros(len(label), "datetime64[D]"), tuple(map(str, range(features.shape[1])))
+    return Samples(
+        symbol=np.full(len(label), ""),
+        date=date,
+        position=np.zeros(len(label), np.int64),
+        features=features,
+        log_level=np.zeros(len(label)),
+        label=label,
+        target=signs_of(label),
+        known_at=date,
+        feature_names=names,
+        shared_features=frozenset(),
+        own_features=frozenset(names),
+        classes=classes,
+        label_is_sign=classes == 2,
+        has_level=False,
+    )
+
+
+def signs_of(label: NDArray[np.int64]) -> NDArray[np.float64]:
+    """What stands for `target` where a label has no size: 1 for class 1, and −1 for any other."""
+    return np.where(label == UNKNOWN, np.nan, 2.0 * (label == 1) - 1)

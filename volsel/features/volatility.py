@@ -1,0 +1,201 @@
+"""The features of each day in a panel of variances. Each looks only backwards."""
+
+import datetime as dt
+from collections.abc import Collection, Mapping, Sequence
+
+import polars as pl
+
+from volsel.config.fields import Days
+from volsel.config.sections import FeaturesConfig
+from volsel.conventions import DAYS_A_YEAR, MAX_GAP_DAYS
+from volsel.data.columns import MEASURE
+from volsel.features.cross_market import cross_market_features, previous_date_features
+from volsel.features.leakage import refuse_leakage
+from volsel.features.own_columns import as_known, own_features
+from volsel.features.samples import UNKNOWN, Samples, feature_table
+from volsel.features.schedule import calendar_features, expected_sessions
+
+LOOK_BACK = 1250  # rows that the longest feature reads
+
+_SHARED_SIGNALS = ("above_5", "above_22", "last_change", "shock")
+_PREVIOUS_SIGNALS = ("above_2", "above_5", "above_22", "above_250", "shock")
+_SHOCK_LIMIT = 6.0
+_HABIT_WEEKS, _HABIT_PRIOR_WEEKS = 100, 20
+_CONTEXT = dt.timedelta(14 * MAX_GAP_DAYS)  # the calendar and the other markets reach 14 rows back at most
+
+
+def panel_samples(
+    rows: pl.DataFrame,
+    more: pl.DataFrame,
+    exchanges: Mapping[str, str | None],
+    config: FeaturesConfig,
+    series: Collection[str],
+    vouched: Sequence[str],
+    since: dt.date | None,
+) -> Samples:
+    """From a panel's rows with their outcomes, less those with no `reference`. `more` are more features.
+
+    `series` names the side series that are features. They were joined as of each decision already.
+    With `since`, only the rows from that date on are samples, and none is meant to be trained on.
+    """
+    own = _basic_features(rows)
+    past: list[pl.DataFrame] = []  # the groups that read a symbol's whole history
+    if config.habits:
+        past += [_habits(rows), _weekday_habits(rows.with_columns(due=expected_sessions(rows, exchanges)))]
+    if config.measures:
+        past.append(_measures(rows.hstack(own)))
+    if more.width:
+        past.append(more)
+    if "implied" in rows.columns:
+        past.append(_implied(rows))
+    lags: dict[str, Days | None] = dict.fromkeys(series) | config.extra
+    known = as_known(rows, lags)
+    extra = own_features(known, rows["date"], not since)
+    if since:
+        recent = rows["date"] >= since - _CONTEXT
+        rows, own, *past = (table.filter(recent) for table in (rows, own, *past))
+        extra, known = {name: values.filter(recent) for name, values in extra.items()}, {}
+
+    shared = cross_market_features(rows.hstack(own), _SHARED_SIGNALS, exchanges)
+    if config.previous_date:
+        shared |= previous_date_features(rows.hstack(own), _PREVIOUS_SIGNALS, exchanges)
+    calendar = [pl.DataFrame(calendar_features(rows, exchanges))] if config.calendar else []
+    groups = [own, pl.DataFrame(shared), *calendar, *past]
+    columns = [
+        *(column for group in groups for column in group),
+        *(x.alias(name) for name, x in extra.items()),
+    ]
+    if "implied" in rows.columns:
+        known = {"implied": rows["implied"]} | known
+    if config.measures:
+        known |= {name.removeprefix(MEASURE): rows[name] for name in rows.columns if name.startswith(MEASURE)}
+
+    kept = rows["reference"].is_not_null() & (rows["date"] >= (since or dt.date.min))
+    if not kept.all():
+        rows, columns = rows.filter(kept), [column.filter(kept) for column in columns]
+        known = {name: values.filter(kept) for name, values in known.items()}
+    samples = Samples(
+        symbol=rows["symbol"].to_numpy().astype(str),
+        date=rows["date"].to_numpy(),
+        position=rows.select(pl.int_range(pl.len()).over("series")).to_series().to_numpy(),
+        features=feature_table(columns),
+        log_level=rows["reference"].log().to_numpy(),
+        label=rows["label"].cast(pl.Int64).fill_null(UNKNOWN).to_numpy(),
+        target=rows["target"].to_numpy(),
+        known_at=rows["known_at"].to_numpy(),
+        feature_names=tuple(column.name for column in columns),
+        shared_features=frozenset(shared),
+        own_features=frozenset(extra),
+        variance=rows["rv"].to_numpy(),
+        returns=rows["ret"].to_numpy(),
+    )
+    if not since:
+        refuse_leakage(known, samples, vouched)
+    return samples
+
+
+def _mean(values: pl.Expr, days: int) -> pl.Expr:
+    """Over the latest `days` rows, today's included, or all there are since the last hole."""
+    return values.rolling_mean(days, min_samples=1)
+
+
+def _basic_features(rows: pl.DataFrame) -> pl.DataFrame:
+    """None has a scale, so markets pool, and the unit of the variance does not matter."""
+    log_rv, ret, date = pl.col("log_rv"), pl.col("ret"), pl.col("date")
+    change = log_rv.diff()
+    # Today's volatility in the returns' own unit: the ratio also takes in the overnight move.
+    recent_volatility = (_mean(pl.col("rv"), 22) * _mean(ret**2, 250) / _mean(pl.col("rv"), 250)).sqrt()
+    shock = (ret / recent_volatility).fill_nan(0).clip(-_SHOCK_LIMIT, _SHOCK_LIMIT).fill_null(0)
+    features = {
+        **{f"above_{days}": log_rv - _mean(log_rv, days) for days in (2, 5, 10, 22, 66, 250)},
+        "last_change": change,
+        "spread_22": _mean(change.abs(), 22),
+        "spread_250": _mean(change.abs(), 250),
+        "shock": shock,
+        "shock_5": _mean(shock, 5),
+        "shock_22": _mean(shock, 22),
+        "fall": shock.clip(upper_bound=0),
+        "fall_5": _mean(shock.clip(upper_bound=0), 5),
+        "fall_22": _mean(shock.clip(upper_bound=0), 22),
+        "days_since": date.diff().dt.total_days().log(),
+        "history": (pl.int_range(pl.len()) / 22).clip(upper_bound=1),
+    }
+    weekdays = {f"weekday_{day}": date.dt.weekday() == day for day in range(1, 6)}
+    return _within_series(rows, features).hstack(rows.select(**weekdays))
+
+
+def _habits(rows: pl.DataFrame) -> pl.DataFrame:
+    """How this symbol has behaved: its long-run level, and how much of a change it tends to give back."""
+    log_rv = pl.col("log_rv")
+    change = log_rv.diff()
+    features = {
+        f"above_{LOOK_BACK}": log_rv - _mean(log_rv, LOOK_BACK),
+        "reversal": _mean(change * change.shift(), 250) / _mean(change**2, 250),
+        "stretch": ((log_rv - log_rv.ewm_mean(half_life=3)) / _mean(change.abs(), 66)).clip(-10, 10),
+    }
+    return _within_series(rows, features)
+
+
+def _weekday_habits(rows: pl.DataFrame) -> pl.DataFrame:
+    """The symbol's usual surprise on today's weekday, and on that of the session that is `due` next."""
+    log_rv, weekday = pl.col("log_rv"), pl.col("date").dt.weekday()
+    surprise = (log_rv - log_rv.ewm_mean(half_life=3).shift()).over("series").fill_null(0).clip(-1.5, 1.5)
+    weeks = (pl.int_range(pl.len()) + 1).clip(upper_bound=_HABIT_WEEKS) + _HABIT_PRIOR_WEEKS
+    habit = pl.col("surprise").rolling_sum(_HABIT_WEEKS, min_samples=1) / weeks
+    rows = rows.with_columns(surprise=surprise, day=weekday).with_columns(habit=habit.over("series", "day"))
+    latest = [
+        pl.when(pl.col("due").dt.weekday() == day).then(pl.when(weekday == day).then("habit").forward_fill())
+        for day in range(1, 8)
+    ]
+    return _within_series(rows, {"today_habit": pl.col("habit"), "next_habit": pl.coalesce(latest)})
+
+
+def _measures(rows: pl.DataFrame) -> pl.DataFrame:
+    """Other readings of the same day's variance, against the one that is forecast: the squared return,
+    and any other realized measure. Where they disagree, the reading is noise or a jump, and fades."""
+    rv, ret = pl.col("rv"), pl.col("ret")
+    move = ret / (rv * _mean(ret**2, 250) / _mean(rv, 250)).sqrt()
+    features = {
+        "move": move.clip(-_SHOCK_LIMIT, _SHOCK_LIMIT),
+        "move_size": (move**2 + 0.1).log() + 0.5,  # about zero on a usual day, as where it is missing
+        "shock_size": pl.col("shock").abs(),
+    }
+    for name in (name for name in rows.columns if name.startswith(MEASURE)):
+        ratio = (pl.col(name) / rv).log()
+        features[name] = (ratio - _mean(ratio, 66)).clip(-3, 3)
+        features[f"{name}_5"] = (_mean(ratio, 5) - _mean(ratio, 66)).clip(-3, 3)
+    return _within_series(rows, features)
+
+
+def against_reference(rows: pl.DataFrame, with_returns: bool = False) -> pl.DataFrame:
+    """Where the variance stands against the one that it must exceed, and where that stands."""
+    reference = pl.col("reference").log()
+    features = {
+        "above_reference": pl.col("log_rv") - reference,
+        "reference_above_mean": reference - _mean(reference, 250),
+        **{
+            f"mean_{days}_over_reference": _mean(pl.col("rv"), days).log() - reference for days in (5, 22, 66)
+        },
+    }
+    if with_returns:
+        features["returns_over_reference"] = (_mean(pl.col("ret") ** 2, 22).log() - reference).clip(-5, 5)
+    return _within_series(rows, features)
+
+
+def _implied(rows: pl.DataFrame) -> pl.DataFrame:
+    """The implied variance against its own past, and its premium over the realized one against the usual."""
+    implied = (pl.col("implied") ** 2 / DAYS_A_YEAR).log()
+    premium = implied - _mean(pl.col("log_rv"), 5)
+    features = {
+        "implied_change": implied.diff(),
+        "implied_above_22": implied - _mean(implied, 22),
+        "implied_above_250": implied - _mean(implied, 250),
+        "implied_premium": premium - _mean(premium, 250),
+    }
+    return _within_series(rows, features)
+
+
+def _within_series(rows: pl.DataFrame, features: Mapping[str, pl.Expr]) -> pl.DataFrame:
+    """Zero where there is nothing to go on."""
+    columns = {name: feature.over("series") for name, feature in features.items()}
+    return rows.select(**columns).cast(pl.Float32).fill_nan(0).fill_null(0)

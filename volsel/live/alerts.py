@@ -1,0 +1,54 @@
+"""What the monitor cannot see, and what has drifted without setting off the alarm."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import polars as pl
+
+from volsel.data.symbols import symbol_key
+from volsel.live.outcomes import Outcomes
+from volsel.live.review import figures_of
+
+_RECENT_DATES, _FEWEST_DATES = 250, 120  # over which coverage and scores are said to have drifted
+_OTHER_COVERAGE, _OTHER_SCORES = 2.0, 0.2
+_MISSED_DATES = 5
+
+
+def stale_of(outcomes: Outcomes, gaps: Sequence[Sequence[str]], skipped: Collection[str]) -> dict[str, str]:
+    """The symbols of which no news is coming, each with the reason."""
+    signals, stale = outcomes.signals, {}
+    patience = 2 * (outcomes.models[-1].facts["promise"]["block_dates"] + _MISSED_DATES)
+    waiting = (pl.col("has_outcome").reverse().cum_sum() == 0).sum()
+    each = signals.group_by("symbol", maintain_order=True).agg(pl.last("date", "found"), waiting)
+    unfilled = pl.DataFrame([gap[:2] for gap in gaps], {"symbol": pl.String, "gap": pl.String}, orient="row")
+    since = unfilled.join(each, "symbol").filter(pl.col("gap").str.to_date() > pl.col("date"))
+    missed = dict(since.group_by("symbol").agg(pl.n_unique("gap")).rows())
+    for symbol, last, found, without in each.rows():
+        if not found:
+            stale[symbol] = "the data has no row for its last signal."
+        elif without > patience:
+            stale[symbol] = "the outcomes of its latest signals are long overdue."
+        elif missed.get(symbol, 0) > _MISSED_DATES:
+            stale[symbol] = f"it has been stale or in error ever since {last}."
+    return {x: why for x, why in stale.items() if x not in outcomes.faults and symbol_key(x) not in skipped}
+
+
+def warnings_of(signals: pl.DataFrame, outcomes: Outcomes) -> Iterator[str]:
+    """`signals` are of `watched`."""
+    models, dates = outcomes.models, signals["date"].unique().sort().tail(_RECENT_DATES)
+    risk = figures_of(signals.filter(model=len(models) - 1), models)["risk"]
+    if risk["interval"] and risk["promised"] is not None and risk["interval"][0] > risk["promised"]:
+        yield f"The risk of the model in use is {risk['live']:.1%}: above its promise by more than chance."
+    if len(dates) >= _FEWEST_DATES:
+        recent = figures_of(signals.filter(pl.col("date") >= dates[0]), models)
+        live, promised = recent["coverage"]["live"], recent["coverage"]["promised"]
+        distance = recent["score"]["distance"]
+        if not promised / _OTHER_COVERAGE <= live <= promised * _OTHER_COVERAGE:
+            yield f"Since {dates[0]} it has selected {live:.0%} of the days, and it promised {promised:.0%}."
+        if distance > _OTHER_SCORES:
+            yield f"Since {dates[0]} its scores are unlike the held-out ones: the distance is {distance:.2f}."
+    if why := models[-1].facts["abstains_because"]:
+        yield f"The model in use selects nothing: {why}"
+    if (due := models[-1].refit_on) and dates[-1] >= due:
+        yield f"A refit is due since {due}."
+    if (later := (pl.Series(outcomes.data.samples.date).unique() > dates[-1]).sum()) > _MISSED_DATES:
+        yield f"The data has {later:,} dates after the last signal, of {dates[-1]}."

@@ -1,0 +1,198 @@
+"""What the model and the data say of each symbol on each date. It knows nothing of the store."""
+
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from volsel.conventions import MAX_GAP
+from volsel.data.quirks import QUIRKS
+from volsel.errors import DataError
+from volsel.features.fomc import UNLISTED, misses_meetings
+from volsel.live.checks import FEWEST_ROWS, Checks, Fault, cut_at
+from volsel.live.missing import Key, empty_columns, missing_inputs
+from volsel.live.model import SeriesModel
+from volsel.live.positions import Held, reads_history, reads_other_symbols, with_positions
+from volsel.live.reading import KEY_TYPES, Reading
+from volsel.live.revisions import data_hashes, input_texts
+from volsel.tasks.base import series_task
+
+SIGNAL, ABSTAIN, CLOSED, STALE, ERROR = STATUSES = ("signal", "abstain", "closed", "stale", "error")
+ISSUED = (SIGNAL, ABSTAIN)
+
+Line = dict[str, Any]
+
+
+def _without_forecast(status: str, reason: str) -> Line:
+    return {"status": status, "reason": reason}
+
+
+class SignalGenerator:
+    def __init__(self, model: SeriesModel, reading: Reading, now: dt.datetime) -> None:
+        self.model, self.reading, self._now = model, reading, now
+        self.checks = Checks(model, reading.panel)
+        self._texts: dict[str, pl.DataFrame] = {}
+
+    def texts(self, symbol: str) -> pl.DataFrame:
+        """All of its rows, as they are hashed and stored."""
+        if symbol not in self._texts:
+            self._texts[symbol] = input_texts(
+                self.checks.rows_up_to(symbol, dt.date.max), self.model.facts["inputs"]
+            )
+        return self._texts[symbol]
+
+    def judge(self, keys: Sequence[Key], held: Held) -> dict[Key, Line]:
+        """A symbol at fault is also kept from the others, so dates with other faults are forecast apart."""
+        lines = {key: line for key in keys if (line := self._obstacle(*key))}
+        groups, symbols = defaultdict[Any, list[Key]](list), list(self.reading.calendars)
+        cuts = {
+            day: tuple((x, fault) for x in symbols if (fault := self.checks.fault(x, day)))
+            for day in {day for _, day in keys}
+        }
+        for key in (key for key in keys if key not in lines):
+            groups[cuts[key[1]]].append(key)
+        for cut, group in groups.items():
+            try:
+                lines |= self._forecast(group, dict(cut), {symbol for symbol, _ in keys}, held)
+            except DataError as error:
+                lines |= dict.fromkeys(group, _without_forecast(ERROR, str(error)))
+        return lines
+
+    def _obstacle(self, symbol: str, day: dt.date) -> Line | None:
+        """A row is forecast even where the calendar has no session, as a backtest forecasts it."""
+        reading, rows = self.reading, self.checks.rows_up_to(symbol, day)
+        calendar = reading.calendars[symbol]
+        if rows.height and rows["date"][-1] == day:
+            if fault := self.checks.fault(symbol, day):
+                return _without_forecast(ERROR, fault.reason)
+            if "rv" in rows.columns and symbol not in self.model.symbols and rows.height < FEWEST_ROWS:
+                reason = (
+                    f"too short a history: a new symbol needs {FEWEST_ROWS} rows, and it has {rows.height}."
+                )
+                return _without_forecast(ERROR, reason)
+            return None
+        if not calendar.trades_on(day):
+            return _without_forecast(
+                CLOSED, f"{calendar.exchange or 'a calendar of weekdays'} has no session."
+            )
+        if unread := reading.faults.get(symbol) or reading.problem:
+            return _without_forecast(ERROR, unread)
+        if (close := calendar.close(day)) > self._now:
+            return _without_forecast(STALE, f"its session is not over until {close:%Y-%m-%d %H:%M} UTC.")
+        dropped = reading.panel.dropped.filter(symbol=symbol, date=day).to_dicts() if reading.panel else []
+        if dropped and dropped[0]["why"] == "unit_jumps" and (fault := self.checks.other_unit(symbol, day)):
+            return _without_forecast(ERROR, fault.reason)
+        if dropped:
+            return _why_dropped(dropped[0])
+        latest = f"its latest row is of {rows['date'][-1]}." if rows.height else "the data has no row of it."
+        return _without_forecast(STALE, latest + "".join(f" {x}" for x in self._unlisted(symbol, day)))
+
+    def _unlisted(self, symbol: str, day: dt.date) -> list[str]:
+        calendar = self.reading.calendars[symbol]
+        if calendar.exchange is None or calendar.lists(day):
+            return []
+        return [f"The calendar of {calendar.exchange} does not reach this date. Upgrade exchange-calendars."]
+
+    def _forecast(
+        self, keys: Sequence[Key], cut: Mapping[str, Fault], universe: Collection[str], held: Held
+    ) -> dict[Key, Line]:
+        model, config, panel = self.model, self.reading.config, self.reading.panel
+        assert panel is not None
+        wanted = pl.DataFrame(sorted(keys), KEY_TYPES, orient="row")
+        first, last = min(day for _, day in keys), max(day for _, day in keys)
+        panel = replace(panel, rows=cut_at(panel.rows, cut).filter(pl.col("date") <= last))
+        start = model.until if reads_history(config) else first
+        context = max(config.model.window, model.method.history) * MAX_GAP
+        data = series_task(config).prepare(panel, config, since=start - context)
+
+        rows = pl.DataFrame({"symbol": data.samples.symbol, "date": data.samples.date}).with_row_index()
+        is_read = pl.col("symbol").is_in(wanted["symbol"].implode()) | reads_other_symbols(config)
+        rows = rows.filter(pl.col("date") >= start, is_read)
+        rows = rows if reads_history(config) else rows.join(wanted, ["symbol", "date"], maintain_order="left")
+        lines = dict.fromkeys(keys, _without_forecast(STALE, "it has no implied volatility to compare with."))
+        if not rows.height:
+            return lines
+        forecasts = model.forecast(data.samples, rows["index"].to_numpy().astype(np.intp))
+        missing = missing_inputs(panel, wanted, self._expected(universe, first), config)
+        found = defaultdict[str, list[Line]](list)
+        for row in with_positions(data, forecasts, config, held).to_dicts():
+            if (row["symbol"], row["date"]) in lines:
+                found[row["symbol"]].append(row)
+        for symbol, own in found.items():
+            hashes = data_hashes(self.texts(symbol), ((row["date"], row["features"]) for row in own))
+            for row, sha256 in zip(own, hashes, strict=True):
+                key = symbol, row["date"]
+                lines[key] = self._line(row, missing.get(key, [])) | {"data_sha256": sha256}
+        return lines
+
+    def _expected(self, universe: Collection[str], day: dt.date) -> dict[str, str | None]:
+        """The symbols that should have rows, with their exchanges. One that has stopped is not missed."""
+        assert self.reading.panel is not None
+        seen = {x: row["exchange"] for x, row in self.model.symbols.items() if x in universe}
+        return {
+            symbol: code
+            for symbol, code in (seen | self.reading.panel.exchanges).items()
+            if ((rows := self.checks.rows_up_to(symbol, day)).height and rows["date"][-1] >= day - MAX_GAP)
+            or (symbol in seen and not rows.height)
+        }
+
+    def _line(self, row: Line, missing: list[str]) -> Line:
+        symbol, day, numbers = row["symbol"], row["date"], [row["probability"], row["score"]]
+        if not np.isfinite([*numbers, row["level"] or 0]).all():
+            return _without_forecast(
+                ERROR, "its forecast is not finite. Look for extreme values in the data."
+            )
+        rows, positions = self.checks.rows_up_to(symbol, day), row["positions"] or {}
+        notes = [*self._notes(symbol, rows), *self._unlisted(symbol, day)] if "rv" in rows.columns else []
+        if (
+            row["carried_from"]
+            and (seen := self.model.symbols.get(symbol))
+            and row["carried_from"] < seen["last"]
+        ):
+            notes.append(
+                f"Its position is carried from {row['carried_from']}, its last signal before the refit."
+            )
+        return {
+            "status": SIGNAL if row["selected"] else ABSTAIN,
+            **{key: row[key] for key in ("prediction", "probability", "score", "level")},
+            "threshold": self.model.facts["threshold"],
+            "position": next(iter(positions.values()), None),
+            "positions": positions,
+            "missing_inputs": [*missing, *empty_columns(symbol, rows, self.model)],
+            "notes": notes,
+        }
+
+    def _notes(self, symbol: str, rows: pl.DataFrame) -> Iterator[str]:
+        dates, starts = rows["date"], rows.tail(FEWEST_ROWS).filter("after_hole")["date"]
+        if symbol not in self.model.symbols:
+            yield "The model has not seen this symbol, and takes it for a typical one."
+        if len(starts):
+            yield f"Its history starts, or resumes after a hole, on {starts[-1]}."
+        elif dates[-2] < (previous := self.reading.calendars[symbol].session_before(dates[-1])):
+            yield f"It has no row for {previous}."
+        elif rows["rv"][-1] == rows["rv"][-2]:
+            yield "Its variance is exactly that of the day before."
+        if misses_meetings(self.model.config.features, dates[-1]) and self.model.method.features is None:
+            yield UNLISTED
+        for jump in self.checks.jumps(symbol, dates.tail(FEWEST_ROWS)[0], dates[-1])[-1:]:
+            fate = "It is set aside" if jump["set_aside"] else "It did not last, and is used"
+            yield f"Its row of {jump['date']} looked like a jump in units. {fate}."
+
+
+def _why_dropped(row: Mapping[str, Any]) -> Line:
+    """What may yet be completed is stale."""
+    if row["why"] == "open":
+        return _without_forecast(STALE, "its row was saved before its session closed. Fetch the data again.")
+    if row["why"] in ("partial_sessions", "unfinished"):
+        return _without_forecast(STALE, "it has prices for only a part of the session.")
+    if row["why"]:
+        return _without_forecast(ERROR, f"its row cannot be used: {QUIRKS[row['why']][0].lower()}.")
+    if row["rv"] is None:
+        return _without_forecast(STALE, "its row has no variance.")
+    if row["rv"] <= 0:
+        return _without_forecast(ERROR, f"its variance is {row['rv']:g}, and must be positive.")
+    return _without_forecast(STALE, "its row only repeats the day before.")

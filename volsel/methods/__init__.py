@@ -1,1 +1,0 @@
-"""Forecasting methods behind one protocol, and their thresholds."""

@@ -1,1 +1,0 @@
-"""Any method, on loans whose outcomes are mostly still to come."""

@@ -1,0 +1,2 @@
+from .figures import evaluate as evaluate
+from .risk import RiskCoverage as RiskCoverage

@@ -1,0 +1,5 @@
+"""Methods, and the models that they fit."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

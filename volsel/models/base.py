@@ -1,0 +1,170 @@
+"""What the core knows of a method, and of the model that it fits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volsel.calibration.forecast import Forecast, HeldOut
+from volsel.calibration.held_out import held_out_rows, training_rows
+from volsel.errors import UsageError
+from volsel.features.samples import Samples
+
+if TYPE_CHECKING:
+    from volsel.config.schema import Config
+
+Curves = dict[str, list[float]]
+"""How training went: by name, a value for each round."""
+
+Parts = Mapping[str, Any]
+"""Nested tables and lists, of what JSON holds and of numeric arrays. Nothing in them is code."""
+
+Case = tuple[Samples, Sequence[int]]
+"""The arguments of one fit."""
+
+SearchSpace = Mapping[str, tuple[float, float] | tuple[float, float, Literal["log"]] | list[Any]]
+"""By setting, its two ends or a list of its values."""
+
+
+class Model(ABC):
+    """All that a method has learnt. Subclass it, usually as a dataclass."""
+
+    @abstractmethod
+    def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
+        """Forecast some rows. A row's forecast may read earlier rows, and no later one.
+
+        Parameters
+        ----------
+        samples : Samples
+            With no outcomes.
+        rows : ndarray of int
+            The places of the rows to forecast.
+        """
+
+    def parts(self) -> Parts:
+        """What a model's folder keeps: by default the attributes. `Method.load` gets it back."""
+        return vars(self)
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """A model, and its forecast of the `held_out_rows`, which it did not train on."""
+
+    model: Model
+    held_out: Forecast
+    curves: Curves = field(default_factory=dict)
+    record: HeldOut | None = None  # from a method that chose its own rows to hold out
+
+
+class Method:
+    """A way to learn a `Model` from samples. Subclass it, and define `train` and `load`.
+
+    Attributes
+    ----------
+    name : str or None, default None
+        Of an object that is passed to a verb. With None, that of its class.
+    needs : frozenset of str, default empty
+        What the task must provide: see `Task.provides`.
+    is_rule : bool, default False
+        Whether it is a simple rule: quick to fit, and a bar for the others to beat.
+    gives_level : bool, default False
+        Whether its forecasts have a `level`.
+    features : tuple of str or None, default None
+        How the names of the features that it reads begin. With None, it may read all.
+    history : int, default 0
+        The most earlier rows of a symbol that a forecast reads. The daily job gives it as many.
+    space : dict, default empty
+        What `tune` searches: by setting, `(low, high)`, `(low, high, "log")` or a list of values.
+    """
+
+    name: str | None = None
+    needs: frozenset[str] = frozenset()
+    is_rule = False
+    gives_level = False
+    features: tuple[str, ...] | None = None
+    history = 0
+    space: ClassVar[SearchSpace] = {}
+    extra: str | None = None  # the optional package that it needs
+    takes: ClassVar[tuple[str, ...]] = ()  # the roles in which it uses a torch module of the user's
+    ranks = True  # or its scores tie by design
+    role: str | None = None  # what a report calls it, as a rival
+    ablation: tuple[str, str] | None = None  # the rival that lacks its one idea, and what to call that
+
+    @property
+    def identity(self) -> str | None:
+        """All that a fit depends on, for the cache. None stores no fit: your code may change between runs."""
+        return f"{type(self)} {vars(self)}" if type(self).__module__.startswith("volsel.") else None
+
+    def configured(self, config: "Config", device: str) -> "Method":
+        """A copy that holds the settings which it needs. By default it needs none.
+
+        Parameters
+        ----------
+        config : Config
+            The run's settings.
+        device : str
+            `cpu` or `cuda`.
+        """
+        return self
+
+    def train(self, samples: Samples, key: Sequence[int]) -> Model:
+        """Learn from the rows that are `labelled`.
+
+        Parameters
+        ----------
+        samples : Samples
+            The past. The outcomes that are held out, or were not yet known, are removed.
+        key : sequence of int
+            The seed of every random draw, as `numpy.random.default_rng` takes it.
+        """
+        raise UsageError(f"{type(self).__name__} must define train.")
+
+    def fit(self, samples: Samples, key: Sequence[int]) -> FitResult:
+        """Train, and forecast the held-out rows. Override it to calibrate on those.
+
+        Parameters
+        ----------
+        samples : Samples
+            The past, with every outcome that was known.
+        key : sequence of int
+            As for `train`.
+        """
+        model = self.train(samples.with_outcomes(training_rows(samples)), key)
+        return FitResult(
+            model, model.predict(samples.with_outcomes(False), np.flatnonzero(held_out_rows(samples)))
+        )
+
+    def load(self, parts: Parts) -> Model:
+        """A stored model, for the daily job.
+
+        Parameters
+        ----------
+        parts : dict
+            What `Model.parts` gave, with lists for its tuples and dictionaries for its dataclasses.
+        """
+        raise UsageError(f"{type(self).__name__} must define load.")
+
+
+class Batched(Method, ABC):
+    """A method that can fit many cases at once, and share work with the others of its team."""
+
+    @property
+    @abstractmethod
+    def team(self) -> str | None:
+        """Equal for the methods that share work, and None for one that shares with no other."""
+
+    @abstractmethod
+    def fit_together(self, team: Sequence[Self], cases: Sequence[Case]) -> list[list[FitResult]]:
+        """For each method of `team`, what its `fit` gives for each case."""
+
+    def fit(self, samples: Samples, key: Sequence[int]) -> FitResult:
+        return self.fit_together([self], [(samples, key)])[0][0]
+
+
+def refuse_code() -> NoReturn:
+    raise UsageError(
+        "your own classifier or torch module is code, so a model that holds one cannot be saved."
+    )

@@ -1,0 +1,54 @@
+"""Features on one scale, as fitted on the training rows alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volsel.errors import TrainingError
+from volsel.features.samples import Samples
+from volsel.models.base import Parts
+
+_LIMIT = 6.0  # standard deviations
+_FLAG_SPREAD = 0.3  # at least: at its own small spread, a rare flag would let a model memorise its few dates
+
+
+@dataclass(frozen=True)
+class Scaler:
+    varying: NDArray[np.bool_]  # a feature that never varied in training is left out
+    mean: NDArray[np.float32]
+    spread: NDArray[np.float32]
+    symbols: NDArray[np.str_]
+
+    @classmethod
+    def fit(cls, samples: Samples) -> "Scaler":
+        labelled, moments = samples.labelled, []
+        for name, column in zip(samples.feature_names, samples.features.T, strict=True):
+            values, is_own = column[labelled].astype(np.float64), name in samples.own_features
+            if is_own:
+                values = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
+            varies = np.ptp(values) > 0 if is_own else values.std() > 1e-6
+            moments.append((values.mean(), values.std(), ((values == 0) | (values == 1)).all(), varies))
+        mean, spread, is_flag, varies = np.array(moments, np.float32).T
+        if not (varying := varies > 0).any():
+            raise TrainingError("no feature varies over the rows to train on.")
+        spread = np.maximum(spread, _FLAG_SPREAD * is_flag)
+        symbols, counts = np.unique(samples.symbol[labelled], return_counts=True)
+        return cls(varying, mean[varying], spread[varying], symbols[counts > 1])  # not an id for each trade
+
+    @classmethod
+    def load(cls, parts: Parts) -> "Scaler":
+        return cls(**{**parts, "symbols": np.array(parts["symbols"], str)})
+
+    def scale(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        """A missing value becomes the training mean."""
+        scaled = features.compress(self.varying, axis=1)
+        scaled -= self.mean
+        scaled /= self.spread
+        scaled[np.isnan(scaled)] = 0
+        return scaled.clip(-_LIMIT, _LIMIT, out=scaled)
+
+    def number(self, symbols: NDArray[np.str_]) -> NDArray[np.intp]:
+        """From 1, with 0 for a symbol that was not trained on."""
+        place = np.searchsorted(self.symbols, symbols)
+        return np.where(np.append(self.symbols, "")[place] == symbols, place + 1, 0)

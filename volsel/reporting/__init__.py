@@ -1,0 +1,5 @@
+"""Results, with their findings, tables, plots and pages."""
+
+from lazy_loader import attach_stub
+
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

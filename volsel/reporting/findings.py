@@ -1,0 +1,203 @@
+"""Plain sentences about a run, computed from its metrics."""
+
+from collections.abc import Collection
+from statistics import fmean
+
+from volsel.config.schema import Config
+from volsel.data.as_of import ENDS_EARLY
+from volsel.metrics.figures import is_flattered
+from volsel.reporting.figures import Metrics
+from volsel.reporting.profit import profit_sentence, survivors_sentence
+from volsel.reporting.tables import comparisons_of, within
+from volsel.reporting.trading_findings import trading_cautions
+from volsel.reporting.trading_tables import leading
+from volsel.tasks.persistence import vouched_features
+
+_UNEVEN = 0.45
+_TOO_GOOD = 0.01
+
+
+def headline(metrics: Metrics, rules: Collection[str]) -> list[str]:
+    """The first method's error on its selected days, whether it beats the simple rules, and its profit."""
+    name, method = next(iter(metrics["methods"].items()))
+    if not method["labelled_rows"]:
+        return ["No test row has a label yet, so there is no risk to report.", *trading_sentences(metrics)]
+    error = error_sentence(metrics, "labelled row", "rows")
+    return [error, _rule_sentence(metrics, name, rules), *trading_sentences(metrics)]
+
+
+def error_sentence(metrics: Metrics, one: str, rows: str) -> str:
+    """`one` is what a row that counts is called, and `rows` all of them."""
+    name, method = next(iter(metrics["methods"].items()))
+    overall = method["risk_at"]["1.0"]
+    if method["risk"] is None:
+        error = f"{name} selected no {one}. On all {rows} it was wrong {overall:.1%} of the time."
+    else:
+        error = (
+            f"{name} selected {method['coverage']:.1%} of {method['labelled_rows']:,} {one}s, and was "
+            f"wrong on {method['risk']:.1%} of those{within(method['intervals']['risk'], '.1%')}, against "
+            f"{overall:.1%} on all {rows}."
+        )
+    if (base := metrics.get("base_risk")) is not None and base < _UNEVEN:
+        error += f" Always forecasting the commonest class would have been wrong on {base:.1%} of all {rows}."
+    return error
+
+
+def trading_sentences(metrics: Metrics) -> list[str]:
+    return [*data_sentences(metrics), *map(profit_sentence, leading(metrics))]
+
+
+def data_sentences(metrics: Metrics) -> list[str]:
+    """What bears on every profit. Each is a finding, and a caution too."""
+    return list(filter(None, (survivors_sentence(metrics), metrics["data"].get("pnl_withheld"))))
+
+
+def aurc_tests(metrics: Metrics, name: str) -> dict[str, Metrics]:
+    """By rival, from the best."""
+    tests = [test for test in comparisons_of(metrics, name) if test["figure"] == "aurc"]
+    return {test["rival"]: test for test in sorted(tests, key=lambda test: -test["difference"])}
+
+
+def _rule_sentence(metrics: Metrics, name: str, simple: Collection[str]) -> str:
+    tests, other = aurc_tests(metrics, name), "other " * (name in simple)
+    if not (rules := [rival for rival in tests if rival in simple]):
+        return f"The run holds no {other}simple rule, so nothing here shows whether it beats one."
+    return comparison_sentence(metrics, tests[rules[0]], f"the best {other}simple rule, {rules[0]}")
+
+
+def comparison_sentence(metrics: Metrics, test: Metrics, rule: str) -> str:
+    outcome = {
+        "better": f"It beats {rule}, by more than chance explains",
+        "worse": f"It loses to {rule}, by more than chance explains",
+        "owed to tied scores": f"Scores tie, so the AURC cannot tell whether it beats {rule}",
+        "within chance": f"It does not differ from {rule}, by more than chance explains",
+    }.get(verdict(test), f"There are too few dates to tell whether it beats {rule}")
+    own, its = (metrics["methods"][x]["aurc"] for x in (test["method"], test["rival"]))
+    return (
+        f"{outcome}. Its error rate averaged over all coverages (AURC) is {own:.3f} against {its:.3f}, a "
+        f"difference of {test['difference']:+.4f}{within(test['interval'], '+.4f')}."
+    )
+
+
+def run_sentence(first: str, test: Metrics) -> str:
+    """Of a paired test between two runs."""
+    if "difference" not in test:
+        why = "their questions or labels differ" if test["rows"] else "they share no labelled row"
+        return f"{first} cannot be tested against {test['run']}: {why}."
+    return (
+        f"On the {test['rows']:,} labelled rows that they share, the AURC of {first} less that of "
+        f"{test['run']} is {test['difference']:+.4f}{within(test['interval'], '+.4f')}: {verdict(test)}."
+    )
+
+
+def seed_sentences(metrics: Metrics) -> list[str]:
+    """For each method that the seed changes, where the run had several."""
+    sentences = []
+    for name, method in metrics["methods"].items():
+        aurcs = [row["aurc"] for row in method.get("seeds", ())]
+        if len(set(aurcs)) > 1:
+            sentences.append(
+                f"Over {len(aurcs)} seeds, the AURC of {name} runs from {min(aurcs):.4f} to "
+                f"{max(aurcs):.4f}, with a mean of {fmean(aurcs):.4f}. Its other figures are those of seed "
+                f"{method['seeds'][0]['seed']}."
+            )
+    return sentences
+
+
+def verdict(test: Metrics) -> str:
+    """Of a paired test on a figure of which less is better."""
+    if test["interval"] is None:
+        return "too few dates to tell"
+    low, high = test["interval"]
+    if test.get("owed_to_ties") and low * high > 0:
+        return "owed to tied scores"
+    return "better" if high < 0 else "worse" if low > 0 else "within chance"
+
+
+def rival_sentences(metrics: Metrics, name: str, config: Config) -> list[str]:
+    """Beside its ablation, the best method that is no simple rule, and each that has a role."""
+    tests, methods = aurc_tests(metrics, name), config.find_methods()
+    roles = dict([ablation]) if name in methods and (ablation := methods[name].ablation) else {}
+    for rival in [rival for rival in tests if rival not in config.rules][:1]:
+        roles.setdefault(rival, "the best other method")
+    roles |= {rival: x.role for rival, x in sorted(methods.items()) if x.role and rival not in roles}
+    return [
+        f"Against {rival}, {role}, its AURC differs by {tests[rival]['difference']:+.4f}"
+        f"{within(tests[rival]['interval'], '+.4f')}: {verdict(tests[rival])}."
+        for rival, role in roles.items()
+        if rival in tests
+    ]
+
+
+def selection_rule(config: Config) -> str:
+    if config.select == "beta":
+        beta = config.model.beta
+        return f"by the paper’s rule with β = {beta:g}, which is a score above {beta / (1 + beta):.3f}"
+    if config.select == "risk" and config.max_risk is not None:
+        over = "over a year" if config.risk_over == "year" else "in the long run"
+        risk, level = 100 * config.max_risk, 100 * config.confidence_level
+        return f"for a risk of at most {risk:g}% {over}, with {level:g}% confidence"
+    return f"for a coverage of {100 * config.coverage:g}%"
+
+
+def threshold_cautions(metrics: Metrics, config: Config) -> list[str]:
+    notes, tied = [], [name for name, method in config.find_methods().items() if not method.ranks]
+    for name, method in metrics["methods"].items():
+        folds = method["folds"]
+        if silent := [fold for fold in folds if fold.get("abstains_because")]:
+            start, reason = metrics["folds"][silent[-1]["fold"]]["start"], silent[-1]["abstains_because"]
+            notes.append(
+                f"No threshold meets this risk for {name} in {len(silent)} of {len(folds)} folds, so it "
+                f"selects nothing there. In the fold from {start}, {reason}"
+            )
+        if (
+            config.select == "coverage"
+            and name not in tied
+            and (method["coverage"] or 0) > 2 * config.coverage
+        ):
+            notes.append(
+                f"{name} selected {method['coverage']:.0%} of the rows, far above the target. Its scores are "
+                "tied, or higher than on its held-out rows."
+            )
+        if is_flattered(method):
+            notes.append(
+                f"The scores of {name} tie, which flatters its AURC of {method['aurc']:.3f}. With tied rows "
+                f"entering one at a time it is {method['aurc_row_by_row']:.3f}. Compare by that, or by AUGRC."
+            )
+        limit = config.max_risk if config.select == "risk" else None
+        if limit and (over := [fold for fold in folds if (fold["risk"] or 0) > limit]):
+            notes.append(
+                f"{name} went over the risk limit in {len(over)} of {len(folds)} folds, with up to "
+                f"{max(fold['risk'] for fold in over):.1%}."
+            )
+    return notes
+
+
+def cautions(metrics: Metrics, config: Config) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    notes = threshold_cautions(metrics, config)
+    if survivors := survivors_sentence(metrics):
+        notes.append(survivors)
+    if vouched := vouched_features(config.task):
+        notes.append(f"You vouched that {', '.join(vouched)} was known on each date, so it was not checked.")
+    notes += _leak_cautions(metrics)
+    notes += [note for note in metrics["data"]["notes"] if ENDS_EARLY in note]
+    if until := metrics["data"].get("scored_until"):
+        notes.append(
+            f"Rows after {until} are not scored: only their quickest labels are known yet, and those "
+            "would mislead."
+        )
+    task = config.find_task()
+    return [*notes, *task.cautions(dict(metrics), config), *(trading_cautions(metrics) if task.sides else ())]
+
+
+def _leak_cautions(metrics: Metrics) -> list[str]:
+    """No test of single features finds every leak, so the results are judged too."""
+    names = [name for name, its in metrics["methods"].items() if (its["risk_at"]["0.2"] or 0) < _TOO_GOOD]
+    if (metrics.get("base_risk") or 0) < 10 * _TOO_GOOD or not (metrics["data"]["features"] and names):
+        return []
+    return [
+        f"{names[0]} is wrong on under {_TOO_GOOD:.0%} of its best fifth of the rows. In a market, take "
+        "that for a leak until you have checked your features: an entry and an exit price give a label "
+        "away together."
+    ]

@@ -1,0 +1,232 @@
+"""The plots of a run's forecasts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from volsel.conventions import DAYS_A_YEAR
+from volsel.metrics.figures import figures_of, judged, risk_coverage
+from volsel.metrics.risk import CALIBRATION_GROUPS
+from volsel.reporting.figures import Metrics
+from volsel.reporting.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PALE,
+    RED,
+    finish,
+    in_percent,
+    line_style,
+    literal,
+    say,
+    with_dates,
+)
+from volsel.storage.run import Run
+
+_CURVE = np.linspace(0.01, 1, 199)
+_BAND = (0.01, 0.02, 0.035, *(step / 20 for step in range(1, 21)))
+_NO_LABEL = "No test row can be judged yet."
+_MOST_NAMES = 32
+_MONTH = 22  # dates
+_CURVES = {
+    "predictor_loss": ("predictor’s loss", BLUE),
+    "selector_loss": ("selector’s loss", ORANGE),
+    "error": ("error rate on rows left out", GREEN),
+}
+
+
+def plot_risk_coverage(curves: Mapping[str, tuple[pl.DataFrame, Metrics, bool]], ax: Axes) -> Axes:
+    """From each one's forecasts and figures: its curve and band, and a dot for what its thresholds gave."""
+    title = "Risk against coverage, with 95% bands"
+    for place, (name, (forecasts, figures, by_cohort)) in enumerate(curves.items()):
+        if (curve := risk_coverage(forecasts)) is None:
+            continue
+        style: dict[str, Any] = line_style(place)
+        colour, label = style["color"], f"{literal(name, 44)} ({figures['aurc']:.3f})"
+        ax.plot(_CURVE, [curve.risk_at(x) for x in _CURVE], label=label, linewidth=1.1 + (not place), **style)
+        if all(band := list(figures_of(forecasts, _BAND, by_cohort)[0]["intervals"]["risk_at"].values())):
+            low, high = np.transpose(band)
+            ax.fill_between(_BAND, low, high, color=colour, alpha=0.08 if place else 0.22, linewidth=0)
+        if figures["risk"] is not None:
+            ax.scatter(
+                figures["coverage"], figures["risk"], color=colour, edgecolor="black", zorder=3, clip_on=False
+            )
+    if not ax.lines:
+        return say(ax, title, _NO_LABEL)
+    ax.scatter([], [], color="white", edgecolor="black", label="really selected")
+    ax.set(xlabel="Share of rows kept (AURC in brackets)", ylabel="Error rate", xlim=(0, 1), ylim=(0, None))
+    in_percent(ax, "xy")
+    return finish(ax, title)
+
+
+def plot_calibration(run: Run, method: str, ax: Axes) -> Axes:
+    """Over groups of scores of equal size. Tied scores stay together."""
+    title, rows = "Calibration", judged(run.forecasts.filter(method=method))
+    if not rows.height:
+        return say(ax, title, _NO_LABEL)
+    groups = (
+        rows.group_by(group=(pl.col("score").rank("min") - 1).cast(pl.Int64) * CALIBRATION_GROUPS // pl.len())
+        .agg(pl.mean("score"), right=(pl.col("label") == pl.col("prediction")).mean())
+        .sort("group")
+    )
+    ends = min(groups.select("score", "right").to_numpy().min(), 0.5) - 0.02, 1
+    ax.plot(ends, ends, color=GREY, linewidth=1, linestyle="dashed", label="as promised")
+    ax.plot(groups["score"], groups["right"], "o-", color=BLUE, markersize=4, label=method)
+    ax.set(xlabel="Score: the promised chance of being right", ylabel="Share that was right")
+    in_percent(ax, "xy")
+    return finish(ax, title)
+
+
+def plot_abstention(run: Run, method: str, symbol: str | None, days: int | None, ax: Axes) -> Axes:
+    """One symbol's days on its volatility. With none named, the share abstained behind the median one."""
+    rows = run.forecasts.filter(method=method, **({} if symbol is None else {"symbol": symbol}))
+    if days:
+        rows = rows.filter(pl.col("date").rank("dense", descending=True) <= days)
+    title = "When it abstained" + ("" if symbol is None else f": {literal(symbol, 24)}")
+    with_dates(ax)
+    if run.variance is None:
+        _shade_abstained(rows, ax, 1 if run.config.find_task().by_cohort else _MONTH)
+        return finish(ax, title)
+    rows = rows.join(run.variance, on=["symbol", "date"], maintain_order="left")
+    rows = rows.with_columns(shown=_scale_volatility(run, ax))
+    if symbol is None:
+        _shade_abstained(rows, behind := ax.twinx())
+        behind.spines[["top", "left"]].set_visible(False)
+        ax.set(zorder=behind.get_zorder() + 1, facecolor="none")
+        ax.fill_between([], [], color=PALE, label="share abstained, over a month")
+        median = rows.group_by("date").agg(pl.median("shown")).sort("date")
+        label = "median of the symbols" if rows["symbol"].n_unique() > 1 else "each day"
+        ax.plot(median["date"], median["shown"], color=BLUE, linewidth=0.6, label=label)
+        return finish(ax, title)
+    ax.plot(rows["date"], rows["shown"], color=PALE, linewidth=0.7)
+    chosen, wrong = pl.col("selected"), (pl.col("label") != pl.col("prediction")).fill_null(False)
+    size = 16 if rows.height < 600 else 5
+    for label, which, colour, marker, scale in (
+        ("abstained", ~chosen, GREY, "o", 0.3),
+        ("selected", chosen & ~wrong, BLUE, "o", 1),
+        ("selected, and wrong", chosen & wrong, RED, "X", 2),
+    ):
+        part = rows.filter(which)
+        ax.scatter(
+            part["date"],
+            part["shown"],
+            size * scale,
+            colour,
+            marker=marker,
+            label=label,
+            zorder=3,
+            linewidths=0,
+        )
+    return finish(ax, title, columns=3)
+
+
+def _scale_volatility(run: Run, ax: Axes) -> pl.Expr:
+    """A panel's unit is settled only as far as its labels need, so an odd one is shown as it was given."""
+    assert run.variance is not None
+    yearly = (DAYS_A_YEAR * pl.col("rv")).sqrt()
+    is_known = (
+        run.metrics["data"].get("is_variance") and 0.01 < run.variance.select(yearly.median()).item() < 1.5
+    )
+    ax.set(yscale="log", ylabel="Volatility a year" if is_known else "Variance or volatility, as given")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_known else (1,)))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{100 * x:g}%" if is_known else f"{x:g}"))
+    ax.yaxis.set_minor_formatter(NullFormatter())
+    return yearly if is_known else pl.col("rv")
+
+
+def _shade_abstained(rows: pl.DataFrame, ax: Axes, dates: int = _MONTH) -> None:
+    counts = rows.group_by("date").agg(abstained=(~pl.col("selected")).sum(), all=pl.len()).sort("date")
+    month = counts.select(pl.col("abstained", "all").rolling_sum(dates, min_samples=1))
+    ax.fill_between(counts["date"], month["abstained"] / month["all"], color=PALE, linewidth=0)
+    ax.set(ylabel="Share abstained", ylim=(0, 1))
+    in_percent(ax)
+
+
+def plot_by_year(run: Run, method: str, ax: Axes) -> Axes:
+    years = run.metrics["methods"][method]["years"]
+    return plot_groups(years, [str(row["year"]) for row in years], "By year", ax)
+
+
+def plot_by_symbol(run: Run, method: str, ax: Axes) -> Axes:
+    rows = run.metrics["methods"][method]["symbols"]
+    rows = sorted(rows, key=lambda row: (row["risk"] is None, row["risk"]))
+    names = [literal(row["symbol"], 10) for row in rows] if len(rows) <= _MOST_NAMES else []
+    if rows and not names:
+        ax.set_xlabel(f"{len(rows):,} symbols, in order of risk")
+    return plot_groups(rows, names, "By symbol", ax)
+
+
+def plot_groups(groups: Sequence[Metrics], names: Sequence[str], title: str, ax: Axes) -> Axes:
+    if not any(row["labelled_rows"] for row in groups):
+        return say(ax, title, "None has labelled rows enough.")
+    place, few = np.arange(len(groups)), len(groups) <= _MOST_NAMES
+    coverage, risk, overall, low, high = np.array(
+        [
+            (x["coverage"], x["risk"], x["risk_at"]["1.0"], *(x["intervals"]["risk"] or [None] * 2))
+            for x in groups
+        ],
+        dtype=float,
+    ).T
+    if few:
+        ax.bar(place, coverage, width=0.7, color=PALE, label="coverage")
+    else:
+        ax.fill_between(place, coverage, step="mid", color=PALE, linewidth=0, label="coverage")
+    ax.plot(
+        place,
+        overall,
+        "_" if few else ".",
+        color=ORANGE,
+        markersize=9 if few else 2,
+        mew=2 * few + 0.5,
+        label="risk on all rows",
+    )
+    ax.vlines(place, low, high, color=BLUE, linewidth=1.1 if few else 0.4, alpha=1 if few else 0.3)
+    ax.plot(
+        place,
+        risk,
+        "o",
+        color=BLUE,
+        markersize=4 if few else 1.5,
+        label="risk on the selected, with 95% interval",
+    )
+    upright = sum(len(name) + 2 for name in names) > 44
+    ax.set_xticks(place[: len(names)], names, rotation=90 * upright, fontsize=8 if len(names) > 20 else 9)
+    ax.set(ylim=(0, None), xlim=(-1, len(groups)))
+    in_percent(ax)
+    return finish(ax, title, below=0.32 if upright else None)
+
+
+def plot_folds(run: Run, ax: Axes) -> Axes:
+    folds = run.metrics["folds"]
+    for first, last, colour, label in (
+        ("train_first", "train_last_known", PALE, "learnt from"),
+        ("start", "end", BLUE, "tested on"),
+    ):
+        starts, ends = (np.array([fold[key] for fold in folds], "datetime64[D]") for key in (first, last))
+        ax.barh(range(len(folds)), ends + 1 - starts, left=starts, height=0.7, color=colour, label=label)
+    ax.set(ylabel="Fold", ylim=(len(folds) - 0.4, -0.6))
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    with_dates(ax)
+    return finish(ax, "The folds")
+
+
+def plot_training(run: Run, method: str, ax: Axes) -> Axes:
+    """A thin line for each fold, and a thick one for the last."""
+    folds = [fold["training"] for fold in run.metrics["methods"][method]["folds"] if "training" in fold]
+    if not folds:
+        return say(ax, "Training", f"The run holds no training curves of {method}.")
+    for fold in folds:
+        for key, values in fold.items():
+            (label, colour), rounds = _CURVES[key], range(1, len(values) + 1)
+            if fold is folds[-1]:
+                ax.plot(rounds, values, "o-", color=colour, markersize=3, label=label)
+            else:
+                ax.plot(rounds, values, color=colour, linewidth=0.7, alpha=0.4)
+    ax.set(xlabel="Round (thick: the last fold)", ylabel="Mean over training rows")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return finish(ax, f"Training of {method}")

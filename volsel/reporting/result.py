@@ -1,0 +1,184 @@
+"""What the result of every backtest has, in memory and in its folder."""
+
+import json
+import os
+from abc import ABC, abstractmethod
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+from matplotlib.axes import Axes
+from rich.console import Console
+
+from volsel.config.schema import Config
+from volsel.conventions import Figures, as_path
+from volsel.errors import UsageError
+from volsel.reporting import plots, tables
+from volsel.reporting.files import write_tables
+from volsel.reporting.notebook import as_html
+from volsel.reporting.style import new_axes
+from volsel.storage import run_folder as folder
+from volsel.storage.atomic import parquet_of
+from volsel.storage.migrations import migrate
+from volsel.storage.run import Run
+from volsel.tasks.base import TaskData
+
+_EXPORTS = ("by_symbol", "by_grade", "trading", "trading_by_year", "trading_by_grade", "pnl_by_coverage")
+TABLES = {
+    folder.FORECASTS: "forecasts",
+    folder.PNL: "pnl",
+    folder.PORTFOLIO: "portfolio",
+    folder.VARIANCE: "variance",
+}
+
+
+class Result(ABC):
+    """Tables are pandas frames. `metrics` is what metrics.json holds, and `config` the settings as run.
+
+    A plot takes and returns matplotlib axes. It is of the first method and strategy, unless others are named.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run, self.metrics, self.config = run, run.metrics, run.config
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        """Every test row of every method, selected or not."""
+        return self._run.forecasts.to_pandas().astype({"label": "Int64"})
+
+    @cached_property
+    def pnl(self) -> pd.DataFrame | None:
+        """One row for each forecast and strategy, or None where the data has no returns."""
+        return None if self._run.pnl is None else self._run.pnl.to_pandas()
+
+    @cached_property
+    def completed(self) -> Run:
+        """The run, with what an earlier version did not store worked out."""
+        return migrate(self._run)
+
+    @property
+    def _figures(self) -> dict[str, Any]:
+        return self.completed.metrics
+
+    @classmethod
+    def _of(cls, run: Run, data: TaskData) -> Self:
+        """Of a run that has just finished."""
+        return cls(run)
+
+    @classmethod
+    @abstractmethod
+    def _tables(cls, metrics: Figures, config: Config) -> list[str]:
+        """The files of tables that such a run has stored."""
+
+    @abstractmethod
+    def _exports(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _page(self) -> str: ...
+
+    @abstractmethod
+    def _print(self, console: Console) -> None:
+        """What the command shows between the question and the cautions."""
+
+    @property
+    @abstractmethod
+    def findings(self) -> list[str]:
+        """The sentences that the report opens with."""
+
+    @property
+    @abstractmethod
+    def cautions(self) -> list[str]:
+        """What to know before trusting the figures, such as a proxy variance or demeaned returns."""
+
+    def summary(self) -> pd.DataFrame:
+        """Risk at each coverage, AURC, the risk and coverage really selected, the first `strategy` and its
+        net Sharpe ratios, AUGRC, the calibration error, and the 95% intervals of AURC and selected risk."""
+        return tables.summary(self._figures)
+
+    def intervals(self) -> pd.DataFrame:
+        """Every risk, AURC and AUGRC with its 95% interval, from a block bootstrap over dates."""
+        return tables.intervals(self._figures)
+
+    def compare(self, method: str | None = None) -> pd.DataFrame:
+        """Paired tests of the first method, or of the one named, against each other. Below zero is better."""
+        return tables.comparisons(self._figures, self._method(method))
+
+    def breakdown(self, by: str = "year") -> pd.DataFrame:
+        """The figures and their intervals for each `year`, `symbol`, `prediction`, `fold` or `seed`.
+
+        Loans have `grade` and `term` in place of `symbol`.
+        """
+        if by not in (choices := [*self.config.find_task().breakdowns, "seed"]):
+            raise UsageError(f"there is no breakdown by {by!r}. Choose from {', '.join(choices)}.")
+        return tables.breakdown(self._figures, by, self.config.seed)
+
+    def level_tests(self) -> pd.DataFrame:
+        """QLIKE of each forecast variance, and Diebold-Mariano tests against the run's HAR methods."""
+        return tables.level_tests(self._figures, self.config.find_task().benchmarks)
+
+    def _method(self, name: str | None) -> str:
+        if (name := name or self.config.methods[0]) not in self.config.methods:
+            raise UsageError(f"this run has no method {name!r}. It has {', '.join(self.config.methods)}.")
+        return name
+
+    def plot_risk_coverage(self, ax: Axes | None = None) -> Axes:
+        """Of every method, with 95% bands."""
+        return plots.plot_risk_coverage(self.completed.curves(), ax or new_axes())
+
+    def plot_calibration(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        return plots.plot_calibration(self.completed, self._method(method), ax or new_axes())
+
+    def plot_abstention(
+        self,
+        ax: Axes | None = None,
+        method: str | None = None,
+        symbol: str | None = None,
+        days: int | None = None,
+    ) -> Axes:
+        """Over the median volatility, or each day of one `symbol`. `days` keeps so many of the latest."""
+        if symbol is not None and symbol not in self._run.forecasts["symbol"]:
+            raise UsageError(
+                f"this run has no symbol {symbol!r}. It has {self._run.forecasts['symbol'][0]!r}, for one."
+            )
+        if days is not None and days < 1:
+            raise UsageError(f"days must be at least 1, not {days}.")
+        return plots.plot_abstention(self.completed, self._method(method), symbol, days, ax or new_axes())
+
+    def plot_by_year(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        return plots.plot_by_year(self.completed, self._method(method), ax or new_axes())
+
+    def plot_folds(self, ax: Axes | None = None) -> Axes:
+        return plots.plot_folds(self.completed, ax or new_axes())
+
+    def plot_training(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        return plots.plot_training(self.completed, self._method(method), ax or new_axes())
+
+    def save(self, out: str | os.PathLike[str]) -> None:
+        """Write the run folder. An earlier run there is replaced whole, or not at all."""
+        run = self._run
+        files = {
+            folder.CONFIG: self.config.to_toml().encode(),
+            folder.REPORT: self._page().encode(),
+            folder.METRICS: json.dumps(self.metrics, indent=2, allow_nan=False).encode(),
+        }
+        files |= {
+            name: parquet_of(table)
+            for name, key in TABLES.items()
+            if (table := getattr(run, key)) is not None
+        }
+        folder.write_run(as_path(out), files)
+
+    def to_csv(self, out: str | os.PathLike[str]) -> list[Path]:
+        """Write the tables to a folder, for a spreadsheet. A name such as `=1+1` stays text there."""
+        run = self.completed
+        exports: dict[str, Any] = {"forecasts": run.forecasts, "summary": self.summary()}
+        exports |= {"by_year": self.breakdown("year"), "pnl": run.pnl, "equity": run.portfolio}
+        return write_tables(as_path(out), exports | dict.fromkeys(_EXPORTS) | self._exports())
+
+    def _repr_html_(self) -> str:
+        cautions = [caution for caution in self.cautions if caution not in self.findings]
+        return as_html(tables.in_brief(tables.titled(self.summary())), self.findings, cautions)
+
+    def __repr__(self) -> str:
+        return "\n".join([tables.titled(self.summary()).round(3).to_string(), *self.cautions])

@@ -1,0 +1,127 @@
+"""The result of a backtest on a series, with its symbols and its daily P&L."""
+
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from rich.console import Console
+
+from volsel.config.schema import Config
+from volsel.conventions import Figures
+from volsel.data.quirks import DROPPED, DROPPED_BARS, KEPT
+from volsel.errors import DataError, UsageError
+from volsel.reporting import findings, plots, trading_findings, trading_plots, trading_tables
+from volsel.reporting.page import render_run
+from volsel.reporting.result import Result
+from volsel.reporting.style import new_axes
+from volsel.reporting.terminal import print_risk, print_trading
+from volsel.reporting.trading_tables import Traded
+from volsel.storage import run_folder
+from volsel.trading import variants
+
+_LATEST_DAYS = 250
+_WORDS = {"counted": "Labelled rows", "blocks": "blocks of dates", "luck": "period"}
+
+
+class BacktestResult(Result):
+    """What `backtest` gives for a series."""
+
+    @property
+    def findings(self) -> list[str]:
+        """The sentences that the report opens with."""
+        return findings.headline(self._figures, self.config.rules)
+
+    @property
+    def cautions(self) -> list[str]:
+        """What to know before trusting the figures, such as a proxy variance or demeaned returns."""
+        return findings.cautions(self._figures, self.config)
+
+    @cached_property
+    def equity(self) -> pd.DataFrame | None:
+        """The portfolio of each strategy and baseline by date: its net return over cash, and its equity."""
+        return None if self.completed.portfolio is None else self.completed.portfolio.to_pandas()
+
+    def trading(self) -> pd.DataFrame:
+        """Each strategy's statistics after costs, under each fill, on its selected days and its baselines."""
+        return trading_tables.trading(self._figures)
+
+    def pnl_by_coverage(self) -> pd.DataFrame:
+        """The same for each target coverage, with thresholds that were fixed before each fold."""
+        return trading_tables.by_coverage(self._figures)
+
+    def _traded(self, method: str | None, strategy: str | None) -> Traded:
+        if not (every := trading_tables.every_traded(self._figures)):
+            raise DataError(
+                self.metrics["data"].get("pnl_withheld")
+                or "the test period has no returns that could be traded, so there is no P&L to plot."
+            )
+        its = [x for x in every if not method or x.method == self._method(method)]
+        if not (found := [x for x in its if strategy in (None, x.name)]):
+            names = ", ".join(dict.fromkeys(x.name for x in its)) or "none"
+            raise UsageError(f"{method or 'this run'} has no strategy {strategy!r}. It has {names}.")
+        return found[0]
+
+    def plot_by_symbol(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        return plots.plot_by_symbol(self.completed, self._method(method), ax or new_axes())
+
+    def plot_equity(
+        self, ax: Axes | None = None, method: str | None = None, strategy: str | None = None
+    ) -> Axes:
+        return trading_plots.plot_equity(self.completed, self._traded(method, strategy), ax or new_axes())
+
+    def plot_drawdown(
+        self, ax: Axes | None = None, method: str | None = None, strategy: str | None = None
+    ) -> Axes:
+        return trading_plots.plot_drawdown(self.completed, self._traded(method, strategy), ax or new_axes())
+
+    def plot_pnl_coverage(
+        self, ax: Axes | None = None, method: str | None = None, strategy: str | None = None
+    ) -> Axes:
+        return trading_plots.plot_pnl_coverage(self._traded(method, strategy), ax or new_axes())
+
+    def plot_random_days(
+        self, ax: Axes | None = None, method: str | None = None, strategy: str | None = None
+    ) -> Axes:
+        return trading_plots.plot_random_days(self._traded(method, strategy), ax or new_axes())
+
+    def _exports(self) -> dict[str, Any]:
+        traded = () if self._run.pnl is None else (self.trading, self.pnl_by_coverage)
+        return {"by_symbol": self.breakdown("symbol")} | {table.__name__: table() for table in traded}
+
+    @classmethod
+    def _tables(cls, metrics: Figures, config: Config) -> list[str]:
+        is_traded, is_recent = "always_long" in metrics, metrics["format_version"] > 1
+        held = {run_folder.PNL: is_traded, run_folder.PORTFOLIO: is_traded and is_recent}
+        held[run_folder.VARIANCE] = is_recent and config.find_task().is_daily
+        return [run_folder.FORECASTS, *(name for name in held if held[name])]
+
+    def _page(self) -> str:
+        run = self.completed
+        symbol = (
+            run.forecasts["symbol"].value_counts().sort("count", "symbol", descending=[True, False])[0, 0]
+        )
+        return render_run(
+            "report",
+            run,
+            result=self,
+            words=_WORDS,
+            fold_columns={},
+            benchmarks=[name for name in self.config.find_task().benchmarks if name in self.config.methods],
+            quirks={"What was dropped": DROPPED_BARS | DROPPED, "Kept, and worth knowing": KEPT},
+            strategies=trading_tables.leading(run.metrics),
+            variants=variants,
+            rules=trading_findings.rules,
+            trading_plots=trading_plots,
+            close_up=(symbol, _LATEST_DAYS),
+        )
+
+    def _print(self, console: Console) -> None:
+        folds = self._figures["folds"]
+        console.print(f"Tested from {folds[0]['start']} to {folds[-1]['end']}. Folds: {len(folds)}.\n")
+        print_risk(console, self)
+        for sentence in findings.data_sentences(self._figures):
+            console.print(f"\n{sentence}")
+        for traded in trading_tables.leading(self._figures):
+            if traded.is_valid:
+                print_trading(console, traded)

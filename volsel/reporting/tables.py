@@ -1,0 +1,136 @@
+"""The tables of a run, from metrics.json. The terminal, the page and a notebook show the same ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from volsel.metrics.bootstrap import COVERAGES
+from volsel.reporting.figures import Metrics, ends
+from volsel.reporting.trading_tables import SHARPE_FILLS, sharpe_columns
+
+RISK_COLUMNS = {f"risk@{coverage:.0%}": str(coverage) for coverage in COVERAGES}
+
+
+def summary(metrics: Metrics) -> pd.DataFrame:
+    """One row for each method."""
+    rows = {}
+    for name, method in metrics["methods"].items():
+        rows[name] = {
+            **{column: method["risk_at"][key] for column, key in RISK_COLUMNS.items()},
+            **{key: method[key] for key in ("aurc", "risk", "coverage")},
+        }
+        rows[name] |= sharpe_columns(metrics, name)
+        rows[name] |= {key: method[key] for key in ("augrc", "ece")}
+        rows[name] |= {
+            **ends(method["intervals"]["aurc"], "aurc_"),
+            **ends(method["intervals"]["risk"], "risk_"),
+        }
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+    return table.astype({column: float for column in table if column != "strategy"})
+
+
+def titled(summary: pd.DataFrame) -> pd.DataFrame:
+    """A summary to print: each column of Sharpe ratios names its strategy and its fill."""
+    if "strategy" not in summary:
+        return summary
+    strategy = summary["strategy"].iloc[0]
+    titles = {column: f"Sharpe of {strategy}, {fill}" for column, fill in SHARPE_FILLS.items()}
+    return summary.drop(columns="strategy").rename(columns=titles)
+
+
+def in_brief(summary: pd.DataFrame) -> pd.DataFrame:
+    """The columns of a summary that fit across a notebook's cell."""
+    details = ["risk@2%", "risk@5%", "risk@10%", "risk@50%", "augrc", "ece", "aurc_low", "aurc_high"]
+    first = ["aurc", "risk@20%", "risk@100%", "coverage", "risk", "risk_low", "risk_high"]
+    return summary[[*first, *summary.columns.drop([*first, *details])]]
+
+
+def _with_intervals(figures: Metrics) -> dict[str, tuple[float | None, Sequence[float] | None]]:
+    intervals = figures["intervals"]
+    return {key: (figures[key], intervals[key]) for key in ("aurc", "augrc", "risk")} | {
+        column: (figures["risk_at"][key], intervals["risk_at"][key]) for column, key in RISK_COLUMNS.items()
+    }
+
+
+def _frame(rows: Sequence[Metrics], index: Sequence[str], columns: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=[*index, *columns]).set_index(list(index)).astype(float)
+
+
+def intervals(metrics: Metrics) -> pd.DataFrame:
+    rows = [
+        {"method": name, "figure": figure, "estimate": estimate, **ends(interval)}
+        for name, method in metrics["methods"].items()
+        for figure, (estimate, interval) in _with_intervals(method).items()
+    ]
+    return _frame(rows, ["method", "figure"], ["estimate", "low", "high"])
+
+
+def comparisons_of(metrics: Metrics, method: str) -> list[Metrics]:
+    """Its paired tests, each turned so that the difference is `method` less its rival."""
+    tests = []
+    for test in metrics["comparisons"]:
+        if test["method"] == method:
+            tests.append(test)
+        elif test["rival"] == method:
+            interval = test["interval"] and [-end for end in reversed(test["interval"])]
+            turned = {"difference": -test["difference"], "interval": interval}
+            tests.append(test | turned | {"method": method, "rival": test["method"]})
+    return tests
+
+
+def comparisons(metrics: Metrics, method: str) -> pd.DataFrame:
+    rows = [{**test, **ends(test["interval"])} for test in comparisons_of(metrics, method)]
+    return _frame(rows, ["rival", "figure"], ["difference", "low", "high", "p_value"])
+
+
+def breakdown(metrics: Metrics, by: str, seed: int) -> pd.DataFrame:
+    counts, rows = ("labelled_rows", "selected_rows"), []
+    for name, method in metrics["methods"].items():
+        groups = method.get("seeds", [method | {"seed": seed}]) if by == "seed" else method[f"{by}s"]
+        for group in groups:
+            row = {"method": name, **{key: group[key] for key in (by, *counts, "coverage", "ece")}}
+            for figure, (estimate, interval) in _with_intervals(group).items():
+                row |= {figure: estimate, **ends(interval, f"{figure}_")}
+            rows.append(row)
+    return _frame(rows, ["method", by], list(rows[0])[2:] if rows else counts).astype(
+        dict.fromkeys(counts, int)
+    )
+
+
+def grouped(metrics: Metrics, key: str, by: str) -> list[tuple[Any, list[tuple[str, Metrics]]]]:
+    """Each value of `by` in order, with every method's figures for it."""
+    groups: dict[Any, list[tuple[str, Metrics]]] = {}
+    for name, method in metrics["methods"].items():
+        for row in method[key]:
+            groups.setdefault(row[by], []).append((name, row))
+    return sorted(groups.items(), key=lambda pair: pair[0])
+
+
+def level_tests(metrics: Metrics, benchmarks: Sequence[str]) -> pd.DataFrame:
+    """One row for each method that forecasts the level."""
+    columns = [f"{key}_{rival}" for rival in benchmarks for key in ("dm", "p_value")]
+    rows = []
+    for name, method in metrics["methods"].items():
+        if level := method.get("level"):
+            rows.append({"method": name, "qlike": level["qlike"]})
+            for rival, test in level["against"].items():
+                rows[-1] |= {f"dm_{rival}": test["statistic"], f"p_value_{rival}": test["p_value"]}
+    return _frame(rows, ["method"], ["qlike", *columns])
+
+
+def number(value: float | None, spec: str = ".3f") -> str:
+    """A dash stands for a figure that has no rows to stand on."""
+    return "-" if value is None or value != value else format(value, spec)
+
+
+def span(interval: Sequence[float] | None, spec: str = ".3f") -> str:
+    return "-" if interval is None else f"{interval[0]:{spec}} to {interval[1]:{spec}}"
+
+
+def within(interval: Sequence[float] | None, spec: str) -> str:
+    return f" (95% interval {span(interval, spec)})" if interval else ""
+
+
+def chance(p_value: float | None) -> str:
+    return "<0.001" if p_value is not None and p_value < 0.001 else number(p_value)

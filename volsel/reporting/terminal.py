@@ -1,0 +1,85 @@
+"""Results on standard output."""
+
+import textwrap
+from pathlib import Path
+
+import pandas as pd
+from rich.console import Console
+from rich.table import Table
+
+from volsel.reporting.console import empty_table, new_console
+from volsel.reporting.findings import data_sentences, seed_sentences, selection_rule, verdict
+from volsel.reporting.profit import profit_sentence
+from volsel.reporting.result import Result
+from volsel.reporting.tables import RISK_COLUMNS, chance, comparisons_of, number, span
+from volsel.reporting.trading_tables import SHARPE_FILLS, Traded
+
+
+def print_result(result: Result, page: Path) -> None:
+    console, metrics = new_console(), result.completed.metrics
+    for note in metrics["data"]["notes"]:
+        console.print(note)
+    console.print(result.completed.question)
+    result._print(console)
+    for sentence in seed_sentences(metrics):
+        console.print(f"\n{sentence}")
+    for caution in result.cautions:
+        if caution not in data_sentences(metrics):
+            console.print(f"\n{caution}", style="yellow")
+    console.print(f"\nReport: {page}", soft_wrap=True)
+
+
+def print_risk(console: Console, result: Result) -> None:
+    summary, metrics = result.summary(), result.completed.metrics
+    console.print("Risk at each coverage, ranked in hindsight")
+    ranked = {column: (column.removeprefix("risk@"), ".3f") for column in RISK_COLUMNS} | {
+        "aurc": ("AURC", ".4f")
+    }
+    selected = {
+        "coverage": ("coverage", ".1%"),
+        "risk": ("risk", ".3f"),
+        "risk_low": ("95% from", ".3f"),
+        "risk_high": ("to", ".3f"),
+    }
+    for column in summary.columns.intersection(list(SHARPE_FILLS)):
+        fill = "\n".join(textwrap.wrap(SHARPE_FILLS[column], 12))
+        selected[column] = f"Sharpe of\n{summary['strategy'].iloc[0]}\n{fill}", ".2f"
+    console.print(summary_table(summary, ranked))
+    when = "before each fold" if result.config.is_walk_forward else "in training"
+    console.print(f"\nReally selected, by thresholds fixed {when} {selection_rule(result.config)}")
+    console.print(summary_table(summary, selected))
+
+    first = result.config.methods[0]
+    if tests := [test for test in comparisons_of(metrics, first) if test["figure"] == "aurc"]:
+        console.print(f"\nAURC of {first}, less that of each other method")
+        table = empty_table("method", "difference", "95% interval", "p", first)
+        for test in tests:
+            figures = (
+                number(test["difference"], "+.4f"),
+                span(test["interval"], "+.4f"),
+                chance(test["p_value"]),
+            )
+            table.add_row(test["rival"], *figures, verdict(test))
+        console.print(table)
+
+
+def print_trading(console: Console, traded: Traded) -> None:
+    if traded.figures()["trades"]:
+        console.print(
+            f"\nP&L of {traded.name} by {traded.method}, after costs, filled {traded.fills[traded.claimed]}"
+        )
+        table = empty_table("on", "Sharpe", "95% interval", "return", "drawdown")
+        for days, row in traded.rows(traded.claimed).items():
+            percentages = (number(row[key], ".1%") for key in ("annual_return", "max_drawdown"))
+            table.add_row(
+                days, number(row["sharpe"], ".2f"), span(row["sharpe_interval"], ".2f"), *percentages
+            )
+        console.print(table)
+    console.print(f"\n{profit_sentence(traded)}")
+
+
+def summary_table(summary: pd.DataFrame, columns: dict[str, tuple[str, str]], first: str = "method") -> Table:
+    table = empty_table(first, *(title for title, _ in columns.values()))
+    for name, row in summary.iterrows():
+        table.add_row(str(name), *(number(row[column], spec) for column, (_, spec) in columns.items()))
+    return table

@@ -1,0 +1,123 @@
+"""Plain sentences about what a run's strategies earned, and what to know before believing it."""
+
+import numpy as np
+
+from volsel.config.schema import Config
+from volsel.data.untradable import NOT_FOR_SALE
+from volsel.registry import STRATEGIES
+from volsel.reporting.figures import Metrics
+from volsel.reporting.trading_tables import Traded, every_traded, leading, untradable
+from volsel.trading.evaluation import ASSUMED_RATE
+from volsel.trading.market import INSTRUMENT, SWAP
+from volsel.trading.strategies import Strategy
+
+_SUSPECT_SHARPE = 2.0
+_FAIR = (0.4, 1.15)  # realized over implied variance. The S&P 500’s is about 0.8
+_FEWEST_DAYS = 60
+
+
+def rules(traded: Traded, config: Config) -> str:
+    """What the strategy holds, and what that costs."""
+    trading, terms = config.trading, traded.terms
+    instruments = "; ".join(
+        x.partition(": ")[2] for x in traded.metrics["trading"].get("instruments", ())[:3]
+    )
+    task, holds = config.find_task(), Strategy.description
+    if strategy := config.find_strategies().get(traded.name):
+        holds, ranks = strategy.description, np.argsort(task.sides[strategy.trades])
+        short, long = (traded.metrics["data"]["classes"][ranks[end]] for end in (0, -1))
+        if traded.name in STRATEGIES.built_in:
+            holds = holds.format(subject=task.subject, long=long, short=short)
+    idle = {
+        "flat": "takes no position",
+        "last": "keeps its last position",
+        "trailing": "is sized by the mean variance of the last 22 days",
+    }[terms["abstained"]]
+    costs = f"Each change of position costs {terms['cost']:g} bp of its size."
+    if terms["trades_a_row"]:
+        costs = f"Returns run from open to close, so each day pays {terms['cost']:g} bp in and out."
+    if terms["market"] == INSTRUMENT:
+        costs = (
+            f"It trades {instruments}. {costs} A short pays {100 * terms['borrow_rate']:g}% a year to borrow."
+        )
+    if terms["market"] == SWAP:
+        costs = (
+            "This is a model of a swap, not a quote: each is struck at the implied index, pays squared "
+            "close-to-close returns over the target’s horizon, and is marked to the index daily. Each costs "
+            f"{terms['cost']:g} volatility points. Together, those that overlap stake up to "
+            f"{trading.swap_vega:g}% of the capital on a point."
+        )
+    cash = (
+        f"Cash earns {terms['cash_rate']:.2%} a year on average."
+        if terms["cash_rate"]
+        else "Cash earns nothing."
+    )
+    its = traded.figures(fill=traded.claimed).get("at_assumed_rate", {})
+    if traded.metrics["trading"].get("rows_without_rate") != 0 and its.get("sharpe") is not None:
+        cash += (
+            f" With {ASSUMED_RATE:.0%} where no rate is known, the Sharpe ratio of {traded.name} would be "
+            f"{its['sharpe']:.2f}, filled {traded.fills[traded.claimed]}."
+        )
+    if len(terms["fills"]) > 1:
+        costs += f" Fills: {', '.join(f'{x:.1%} at the {fill}' for fill, x in terms['fills'].items())}."
+    return f"{holds} On an abstained day it {idle}. {costs} {cash}"
+
+
+def trading_cautions(metrics: Metrics) -> list[str]:
+    notes, every = [], every_traded(metrics)
+    if names := untradable(metrics):
+        notes.append(f"{', '.join(names)} can be forecast, and not traded. {NOT_FOR_SALE}.")
+    if withheld := metrics["data"].get("pnl_withheld"):
+        return [*notes, withheld]
+    if not every:
+        return notes or ["The test period has no returns, so there is no P&L."]
+    if metrics["data"]["returns_demeaned"]:
+        notes.append(
+            "These returns are demeaned: each symbol's mean over the whole sample was taken out. "
+            "Nobody could have earned them, so the P&L of the underlying is not valid."
+        )
+    notes += _market_cautions(metrics["trading"])
+    for traded in every:
+        if max(traded.figures(fill=fill)["sharpe"] or 0 for fill in traded.fills) > _SUSPECT_SHARPE:
+            notes.append(
+                f"The {traded.name} strategy of {traded.method} has a Sharpe ratio above "
+                f"{_SUSPECT_SHARPE:g}. Take that for luck or a fault until you have checked that each return "
+                "ends on its row's date."
+            )
+    for traded in leading(metrics):
+        held = traded.figures()
+        if held["days"] < _FEWEST_DAYS:
+            notes.append(
+                f"The yearly figures of {traded.name} mean little: its days number only {held['days']}."
+            )
+        if held["unpriced_positions"] > max(5, held["trades"] / 10):
+            notes.append(
+                f"{held['unpriced_positions']:,} positions of {traded.name} earned nothing, for want of a "
+                "price."
+            )
+    return notes
+
+
+def _market_cautions(facts: Metrics) -> list[str]:
+    notes = []
+    if count := facts.get("rows_without_rate"):
+        notes.append(
+            f"On {count:,} test rows the rate is not known, and counts as zero. That flatters the Sharpe "
+            "ratio of a long position: give a series that covers them."
+        )
+    if moves := facts.get("large_moves"):  # only runs of up to 0.9 have these
+        listed = ", ".join(f"{move:+.0%} on {date}" for date, move in list(moves.items())[:3])
+        notes.append(f"The instrument moves {listed}. Check that no split is taken for a return.")
+    if gaps := facts.get("swap_gaps"):
+        notes.append(
+            f"The swaps miss any large move on or just before {', '.join(gaps[:3])}"
+            f"{f' and {len(gaps) - 3:,} more dates' * (len(gaps) > 3)}, where the data lacks a day or its "
+            "return."
+        )
+    ratios = facts.get("realized_over_implied", {})
+    if odd := [symbol for symbol, ratio in ratios.items() if not _FAIR[0] < ratio < _FAIR[1]]:
+        notes.append(
+            f"The realized variance of {odd[0]} was {ratios[odd[0]]:.2f} times the implied one. Check that "
+            "the index is its own: if it is another’s, nobody would have dealt these swaps."
+        )
+    return notes

@@ -1,0 +1,109 @@
+"""The plots of one method's strategy."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from volsel.reporting.style import BLUE, GREY, ORANGE, PALE, RED, SKY, finish, in_percent, say, with_dates
+from volsel.reporting.trading_tables import Traded
+from volsel.storage.run import Run
+from volsel.trading import variants as v
+
+_TOO_SHORT = "There are too few days to draw."
+_WIDE = 6  # times, from the lowest equity to the highest, for a log scale
+
+
+def equity_of(run: Run, traded: Traded, days: str, fill: str) -> tuple[pl.Series, np.ndarray]:
+    assert run.portfolio is not None
+    rows = run.portfolio.filter(method=traded.method, strategy=v.variant(traded.name, days, fill))
+    return rows["date"], rows["equity"].to_numpy()
+
+
+def _curves(run: Run, traded: Traded) -> list[tuple[pl.Series, np.ndarray, str, str]]:
+    """The best rule that needs no forecast, and the strategy. What it claims is drawn last, on top."""
+    other, claimed = "" if traded.claimed else v.LATE, traded.claimed
+    rules = [days for days in v.NO_FORECAST if traded.figures(days)]
+    best = max(rules, key=lambda days: traded.figures(days, claimed)["sharpe"] or 0)
+    lines = [
+        (best, claimed, v.RULES[best], GREY),
+        (v.ALL_DAYS, claimed, f"all days, {traded.fills[claimed]}", ORANGE),
+        (v.SELECTED, other, f"selected, {traded.fills[other]}", SKY),
+        (v.SELECTED, claimed, f"selected, {traded.fills[claimed]}", BLUE),
+    ]
+    return [(*equity_of(run, traded, days, fill), label, colour) for days, fill, label, colour in lines]
+
+
+def plot_equity(run: Run, traded: Traded, ax: Axes) -> Axes:
+    if traded.figures()["days"] < 2:
+        return say(ax, "Equity after costs", _TOO_SHORT)
+    curves = _curves(run, traded)
+    for dates, equity, label, colour in curves:
+        ax.plot(dates, equity, color=colour, linewidth=1.7 if colour == BLUE else 1, label=label)
+    ax.set_ylabel("From 1, with interest")
+    scale_equity(ax, np.concatenate([curve[1] for curve in curves]))
+    return _finish(ax, traded, "Equity after costs" + ": no trades" * (not traded.figures()["trades"]))
+
+
+def scale_equity(ax: Axes, equity: np.ndarray) -> None:
+    with_dates(ax)
+    if equity.min() > 0 and equity.max() > _WIDE * equity.min():
+        ax.set_yscale("log")
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if equity.max() < 1e3 * equity.min() else (1,)))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
+        ax.yaxis.set_minor_formatter(NullFormatter())
+
+
+def plot_drawdown(run: Run, traded: Traded, ax: Axes) -> Axes:
+    if traded.figures()["days"] < 2:
+        return say(ax, "Drawdown", _TOO_SHORT)
+    for dates, equity, label, colour in _curves(run, traded):
+        fall = equity / np.maximum.accumulate(np.maximum(equity, 1)) - 1
+        ax.plot(dates, fall, color=colour, linewidth=1.7 if colour == BLUE else 0.8, label=label)
+    ax.set_ylabel("Below the highest equity so far")
+    in_percent(ax)
+    with_dates(ax)
+    return _finish(ax, traded, "Drawdown")
+
+
+def plot_pnl_coverage(traded: Traded, ax: Axes) -> Axes:
+    """Each point is a backtest of its own, with thresholds that were fixed before each fold."""
+    title = "Net P&L against coverage"
+    if not traded.by_coverage():
+        return say(ax, title, "This run was stored without it.")
+    if all(point["sharpe"] is None for point in traded.by_coverage()):
+        return say(ax, title, "No coverage has a Sharpe ratio.")
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    for fill in ("", v.LATE):
+        points = [x for x in traded.by_coverage() if x["late"] == bool(fill)]
+        rows = [(x["coverage"], x["sharpe"], *(x["sharpe_interval"] or [None] * 2)) for x in points]
+        coverage, sharpe, low, high = np.array(rows, dtype=float).T
+        colour = BLUE if fill == traded.claimed else SKY
+        ax.plot(coverage, sharpe, "o-", color=colour, markersize=4, label=traded.fills[fill])
+        if fill == traded.claimed:
+            ax.fill_between(
+                coverage, low, high, color=BLUE, alpha=0.13, linewidth=0, label="its 95% interval"
+            )
+    ax.set(xlabel="Share of days selected", ylabel=f"Net Sharpe ratio of {traded.name}", xlim=(0, 1.02))
+    in_percent(ax, "x")
+    return _finish(ax, traded, title, columns=3)
+
+
+def plot_random_days(traded: Traded, ax: Axes) -> Axes:
+    title, random = "Against random days", traded.figures(v.RANDOM, traded.claimed)
+    if not random:
+        return say(ax, title, "It has no Sharpe ratio, or selected every day or none.")
+    ax.hist(random["draws"], bins=24, color=PALE, label=f"random: {random['better']:.0%} did as well")
+    ax.axvline(
+        traded.figures(fill=traded.claimed)["sharpe"] or 0, color=BLUE, linewidth=2, label="selected days"
+    )
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel=f"Net Sharpe ratio of {traded.name}, {traded.fills[traded.claimed]}", ylabel="Draws")
+    return _finish(ax, traded, title)
+
+
+def _finish(ax: Axes, traded: Traded, title: str, columns: int = 2) -> Axes:
+    finish(ax, title, columns)
+    if not traded.is_valid:
+        ax.set_title(f"{title}\nNot valid: {traded.invalid_because}", loc="left", color=RED, fontsize=11)
+    return ax

@@ -1,0 +1,89 @@
+"""Finished fits on disk, so that a run does only what is left. Any of them can be deleted at any time."""
+
+import contextlib
+import json
+import os
+import warnings
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from volsel.calibration.forecast import Forecast, HeldOut
+from volsel.conventions import as_path
+from volsel.errors import UsageError
+from volsel.storage.atomic import DRAFT, check_can_write, replacing
+from volsel.walkforward.fit import Outcome
+
+IN_RUN_FOLDER = ".volsel-cache"
+LARGEST_BYTES = 10**9
+
+_SUFFIX = ".volsel-fit"
+
+
+class Cache:
+    """A file appears whole, by a rename, so runs can share a folder. Its checksums catch any damage."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._used: set[Path] = set()
+        self._writable = True
+
+    def get(self, key: str) -> Outcome | None:
+        path = self.folder / f"{key}{_SUFFIX}"
+        try:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+                arrays: dict[str, Any] = {name: x if x.ndim else x.item() for name, x in stored.items()}
+            forecast, held_out = (
+                {name.removeprefix(prefix): x for name, x in arrays.items() if name.startswith(prefix)}
+                for prefix in ("forecast.", "held_out.")
+            )
+            outcome = Outcome(Forecast(**forecast), HeldOut(**held_out), json.loads(arrays["curves"]))
+            if len(arrays) != arrays["count"]:
+                return None
+        except Exception:  # absent, or damaged in any of the ways that zipfile and numpy tell apart
+            return None
+        with contextlib.suppress(OSError):
+            os.utime(path)
+        self._used.add(path)
+        return outcome
+
+    def put(self, key: str, outcome: Outcome) -> None:
+        """A full disk costs the run its resumption, and not its result."""
+        if not self._writable:
+            return
+        arrays: dict[str, Any] = {
+            f"{part}.{name}": values
+            for part in ("forecast", "held_out")
+            for name, values in vars(getattr(outcome, part)).items()
+            if values is not None
+        } | {"curves": json.dumps(outcome.curves)}
+        path = self.folder / f"{key}{_SUFFIX}"
+        try:
+            with replacing(path) as file:
+                np.savez(file, count=len(arrays) + 1, **arrays)
+        except UsageError as error:
+            self._writable = False
+            warnings.warn(f"fits cannot be stored: {error}", stacklevel=1)
+        self._used.add(path)
+
+    def prune(self) -> None:
+        """Delete the fits that have lain unused longest, but none of this run's, down to the limit."""
+        with contextlib.suppress(OSError):  # another run is pruning too
+            files = {
+                path: path.stat()
+                for path in (*self.folder.glob(f"*{_SUFFIX}"), *self.folder.glob(f"{DRAFT}*"))
+            }
+            excess = sum(status.st_size for status in files.values()) - LARGEST_BYTES
+            for path in sorted(files.keys() - self._used, key=lambda path: files[path].st_mtime):
+                if excess <= 0:
+                    break
+                path.unlink()
+                excess -= files[path].st_size
+
+
+def open_cache(setting: str | Literal[False] | None, run_folder: Path | None = None) -> Cache | None:
+    if setting:
+        check_can_write(folder := as_path(setting), "the cache")
+        return Cache(folder)
+    return Cache(run_folder / IN_RUN_FOLDER) if run_folder and setting is None else None

@@ -1,0 +1,172 @@
+"""A question about each day of a panel of prices or variances."""
+
+import datetime as dt
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from volsel.config.schema import Config
+from volsel.config.sections import LONGEST_HORIZON, TaskConfig, kind_of
+from volsel.conventions import KEY, Figures
+from volsel.data.embedded import embedded_panel
+from volsel.data.facts import DataFacts
+from volsel.data.jumps import YEAR
+from volsel.data.needs import Needs
+from volsel.data.panel import Panel, read_panel
+from volsel.data.sources import Source
+from volsel.data.untradable import untradable_symbols
+from volsel.errors import DataError, UsageError
+from volsel.features.volatility import LOOK_BACK, panel_samples
+from volsel.models.base import Method
+from volsel.tasks.base import SeriesTask, TaskData
+from volsel.tasks.cautions import panel_cautions
+
+_SPARE_ROWS = 42  # since one feature may average another that has a window of its own
+
+
+class PanelTask(SeriesTask):
+    """A question about each symbol and day. Subclass it, and define `outcomes`.
+
+    Attributes
+    ----------
+    classes : tuple of str, default ("no", "yes")
+        The names of the labels 0, 1 and so on.
+    sides : dict, default {"underlying": (-1, 1)}
+        By market, the position that each class calls for. `Task` has the other attributes.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import volsel
+    >>> class Rises(volsel.PanelTask):
+    ...     def outcomes(self, rows, settings):
+    ...         return rows.select(
+    ...             label=(pl.col("ret") > 0).shift(-1).over("series"),
+    ...             known_at=pl.col("date").shift(-1).over("series"),
+    ...         )
+    >>> volsel.backtest(task=Rises(), methods="majority", refit="never").config.task.target
+    'rises'
+    """
+
+    classes: tuple[str, ...] = ("no", "yes")
+    sides = {"underlying": (-1.0, 1.0)}
+    defaults = {"model.size_weight": 0.0}
+    reads = frozenset({"series", "features", "trading"})
+    provides = frozenset({"labels"})
+    is_daily = True
+
+    def outcomes(self, rows: pl.DataFrame, settings: TaskConfig) -> pl.DataFrame:
+        """Each row's `label`, or null, and the date on which that was `known_at`. Only this may look ahead.
+
+        It may add the `reference` variance to exceed, by default the day's, and a `target` whose sign is the
+        label. A row with a null reference is not forecast.
+
+        Parameters
+        ----------
+        rows : polars.DataFrame
+            In order of `symbol` and `date`, with `rv` and `ret`. `series` numbers the runs between holes.
+        settings : TaskConfig
+            The table `task` of the configuration.
+        """
+        raise UsageError(f"{type(self).__name__} must define outcomes.")
+
+    def features(self, rows: pl.DataFrame, settings: TaskConfig) -> pl.DataFrame:
+        """Further features, each from its own row and earlier ones. By default there are none.
+
+        Parameters
+        ----------
+        rows : polars.DataFrame
+            As for `outcomes`, with the `reference`.
+        settings : TaskConfig
+            As for `outcomes`.
+        """
+        return pl.DataFrame()
+
+    def question(self, settings: TaskConfig) -> str:
+        return f"What will “{settings.target}” be?"
+
+    def rules(self, settings: TaskConfig) -> tuple[str, ...]:
+        return "logistic", "majority"
+
+    def reference_rows(self, settings: TaskConfig) -> int:
+        """How far back the reference reaches."""
+        return settings.days
+
+    def needs_unit(self, settings: TaskConfig) -> bool:
+        """Whether the labels would differ between variances and volatilities."""
+        return True
+
+    def check(self, config: Config) -> None:
+        if config.task.horizon not in (None, *range(1, LONGEST_HORIZON + 1)):
+            raise ValueError(
+                f"task.horizon must be from 1 to {LONGEST_HORIZON} trading days, such as 5 or 22"
+            )
+        if any(len(sides) != len(self.classes) for sides in self.sides.values()):
+            raise ValueError(f"the sides of {config.task.target} need a position for each of its classes")
+
+    def read(self, source: Source | None, config: Config, needs: Needs) -> Panel:
+        panel = embedded_panel(needs) if source is None else read_panel(source, config.data, needs)
+        if self.needs_unit(config.task) and not panel.facts["is_variance"]:
+            raise DataError(
+                f"{panel.facts['source']}: nothing shows whether it holds variances or volatilities, and "
+                "this target depends on which. Add --set data.variance_unit=variance, or volatility."
+            )
+        return panel
+
+    def prepare(self, panel: Panel, config: Config, since: dt.date | None = None) -> TaskData:
+        rows = panel.rows.with_columns(series=pl.col("after_hole").cum_sum(), log_rv=pl.col("rv").log())
+        outcomes = _completed(self.outcomes(rows, config.task), rows, len(self.classes))
+        more = self.features(rows.with_columns(outcomes["reference"]), config.task)
+        series = [name for name, one in config.series.items() if kind_of(name, one) is None]
+        samples = replace(
+            panel_samples(
+                rows.hstack(outcomes),
+                more,
+                panel.exchanges,
+                config.features,
+                series,
+                config.task.vouch,
+                since,
+            ),
+            classes=len(self.classes),
+            label_is_sign=len(self.classes) == 2,
+            has_level="level" in self.provides,
+        )
+        rows = panel.rows.filter(pl.col("symbol").is_in(np.unique(samples.symbol).tolist()))
+        facts: DataFacts = {
+            "features": list(dict.fromkeys([*series, *config.features.extra])),
+            "classes": list(self.classes),
+            "untradable": untradable_symbols(rows),
+        }
+        return TaskData(samples, panel.facts | facts, panel, rows)
+
+    def rows_needed(self, config: Config, method: Method) -> int:
+        reads_habits = config.features.habits and method.features is None
+        rows = max(LOOK_BACK * reads_habits, YEAR + self.reference_rows(config.task), method.history)
+        return rows + config.model.window + _SPARE_ROWS
+
+    def due_symbols(self, panel: Panel) -> set[str]:
+        return {*panel.rows["symbol"].unique(), *panel.dropped["symbol"].unique()}
+
+    def cautions(self, metrics: Figures, config: Config) -> list[str]:
+        return panel_cautions(metrics, config, "level" in self.provides) if "folds" in metrics else []
+
+
+def _completed(outcomes: pl.DataFrame, rows: pl.DataFrame, classes: int) -> pl.DataFrame:
+    """With the optional columns. A label with no later date of its own would be trained on too soon."""
+    if not {"label", "known_at"} <= set(outcomes.columns) or len(outcomes) != rows.height:
+        raise UsageError("a task's outcomes must give a label and a known_at for each row.")
+    label, known_at = outcomes["label"].cast(pl.Int64), outcomes["known_at"].cast(pl.Date)
+    is_sound = (label.is_between(0, classes - 1) & (known_at > rows["date"])).fill_null(False)
+    if (unsound := rows.filter(label.is_not_null() & ~is_sound)).height:
+        symbol, date = unsound.select(KEY).row(0)
+        raise UsageError(
+            f"the label of {symbol} on {date} must be from 0 to {classes - 1}, and known at a later date."
+        )
+    return pl.select(
+        reference=outcomes.get_column("reference", default=rows["rv"]),
+        label=label,
+        target=outcomes.get_column("target", default=2.0 * (label == 1) - 1),
+        known_at=pl.when(label.is_not_null()).then(known_at),
+    )

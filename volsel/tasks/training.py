@@ -1,0 +1,66 @@
+"""The fit of a fold that starts on a date and tests nothing: what `volsel fit` keeps, for any task."""
+
+import datetime as dt
+from dataclasses import dataclass
+from typing import NotRequired, TypedDict, cast
+
+from volsel.calibration.forecast import HeldOut
+from volsel.calibration.held_out import score_held_out
+from volsel.calibration.thresholds import choose_threshold
+from volsel.config.schema import Config
+from volsel.environment import versions
+from volsel.models.base import FitResult, Method
+from volsel.tasks.base import TaskData
+from volsel.walkforward.fit import check_finite, fit_alone
+from volsel.walkforward.folds import Fold, fold_from
+
+
+class ModelFacts(TypedDict):
+    """What every stored model says of itself."""
+
+    until: str
+    schedule_from: NotRequired[str]
+    train_first: str
+    train_last_known: str
+    train_rows: int
+    source: str
+    file_sha256: str | None
+    panel_sha256: str | None
+    classes: list[str]
+    threshold: float | None  # None where nothing may be selected
+    abstains_because: str | None
+    versions: dict[str, str]
+    cautions: list[str]
+
+
+@dataclass(frozen=True)
+class Training:
+    fold: Fold
+    result: FitResult
+    held_out: HeldOut
+    threshold: float
+    facts: ModelFacts
+
+
+def train_until(data: TaskData, method: Method, config: Config, until: dt.date) -> Training:
+    samples, task = data.samples, config.find_task()
+    fold = fold_from(0, until, until, samples.date.min().item(), config)
+    history = task.describe_fold(fold, samples)
+    result = fit_alone(method, fold, config.seed, samples)
+    held_out = result.record or score_held_out(result.held_out, fold.training(samples.without_features()))
+    check_finite(result.held_out, held_out)
+    threshold = choose_threshold(held_out, config)
+    facts = {
+        "until": str(until),
+        **{key: x for key, x in history.items() if key not in ("fold", "start", "end", "test_rows")},
+        **{
+            key: x
+            for key, x in data.facts.items()
+            if key in ("source", "file_sha256", "panel_sha256", "classes")
+        },
+        "threshold": threshold.stored,
+        "abstains_because": threshold.abstains_because,
+        "versions": versions(config.extras),
+        "cautions": task.cautions(data.figures, config),
+    }
+    return Training(fold, result, held_out, threshold.value, cast(ModelFacts, facts))

@@ -1,0 +1,2 @@
+from .simulator import Simulator as Simulator
+from .strategies import Strategy as Strategy

@@ -1,0 +1,46 @@
+"""The built-in strategies. A row's `side` is the position that its forecast calls for, by the task."""
+
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from volsel.config.sections import TradingConfig
+from volsel.trading.market import INSTRUMENT, SWAP
+from volsel.trading.strategies import Strategy
+
+_BOTH_WAYS = "where {subject} is forecast {long}, and short where {short}."
+
+
+def follow(rows: pd.DataFrame) -> ArrayLike:
+    return rows["side"]
+
+
+def follow_fund(rows: pd.DataFrame) -> ArrayLike:
+    """An inverse fund has a `sign` of −1."""
+    return rows["side"] * rows["sign"]
+
+
+def vol_target(rows: pd.DataFrame, target: float = 0.15, cap: float = 2.0) -> ArrayLike:
+    """Flat until there are returns enough to scale the forecast."""
+    return (target / rows["volatility"]).clip(upper=cap).fillna(0.0).where(rows["level"].notna())
+
+
+class _VolTarget(Strategy):
+    def configured(self, settings: TradingConfig) -> Strategy:
+        target, cap = settings.target_volatility, settings.max_leverage
+        description = (
+            f"Long the underlying, sized by the forecast variance for a volatility of {100 * target:g}% in "
+            f"each symbol, up to {cap:g} times its share."
+        )
+        sized = partial(vol_target, target=target, cap=cap)
+        return replace(self, positions=sized, abstained=settings.abstained, description=description)
+
+
+DIRECTION = Strategy(follow, description=f"Long the underlying {_BOTH_WAYS}")
+VOL_TARGET = _VolTarget(vol_target, needs=frozenset({"level"}))
+VOLATILITY_FUND = Strategy(follow_fund, trades=INSTRUMENT, description=f"Long volatility {_BOTH_WAYS}")
+VARIANCE_SWAP = Strategy(
+    follow, trades=SWAP, description="Buys variance where it is forecast {long}, and sells where {short}."
+)

@@ -1,0 +1,160 @@
+"""What selection was worth: one method's strategy beside the same strategy on other days."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from volsel.conventions import Figures
+from volsel.stats.blocks import Floats
+from volsel.trading import variants as v
+from volsel.trading.book import Book
+from volsel.trading.market import SWAP
+from volsel.trading.markets import Books
+from volsel.trading.performance import Performance, sharpe_of
+from volsel.trading.random_days import RandomDays
+from volsel.trading.target_positions import Mask, TargetPositions
+
+ASSUMED_RATE = 0.05  # that a profit must survive where no cash rate is known: Treasury bills paid it in 2023
+
+_FILLS = ("", v.LATE)
+# Not the random days: moving a selection in time brings later days' choices to earlier ones.
+_IN_THE_LEDGER = (v.ALONE, v.ALL_DAYS, v.ABSTAINED)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    name: str
+    books: Books
+    targets: TargetPositions
+    selected: Mask
+    har_days: Mask | None
+    random: RandomDays
+
+    @property
+    def book(self) -> Book:
+        return self.books.traded
+
+    def _filled(self, position: Floats, fill: str) -> Performance:
+        return Performance(self.book, self.book.late(position) if fill else position)
+
+    @cached_property
+    def _positions(self) -> dict[str, Floats]:
+        targets, selected = self.targets, self.selected
+        days = {v.SELECTED: selected, v.ALL_DAYS: np.ones_like(selected), v.ABSTAINED: ~selected}
+        if self.har_days is not None:
+            days[v.HAR_DAYS] = self.har_days
+        positions = {key: targets.on(chosen, self.book) for key, chosen in days.items()}
+        if targets.trailing is not None and targets.trailing.any():
+            positions[v.NO_DAY] = targets.trailing * self.book.offered
+        if targets.abstained is None or targets.abstained.any():
+            positions[v.ALONE] = positions[v.SELECTED] * selected
+        return positions
+
+    @cached_property
+    def _random(self) -> dict[str, tuple[Performance, Figures]]:
+        """For each fill, the draw with the middle Sharpe ratio, and where the real selection stands."""
+        if not (self.random.shifts and self.selected.any()) or self.selected.all():
+            return {}
+
+        def drawn(shift: int) -> Floats:
+            return self.targets.on(self.random.draw(self.selected, shift), self.book)
+
+        def ratios(position: Floats) -> list[float]:
+            return [sharpe_of(self._filled(position, fill).excess, self.book) or 0.0 for fill in _FILLS]
+
+        draws, found = np.array([ratios(drawn(shift)) for shift in self.random.shifts]), {}
+        for fill, own, sharpes in zip(_FILLS, ratios(self._positions[v.SELECTED]), draws.T, strict=True):
+            middle = self.random.shifts[np.argsort(sharpes, kind="stable")[len(sharpes) // 2]]
+            standing = {"better": float((sharpes >= own).mean()), "draws": np.sort(sharpes).round(4).tolist()}
+            if self._filled(self._positions[v.SELECTED], fill).sharpe is not None:
+                found[fill] = self._filled(drawn(middle), fill), standing
+        return found
+
+    @cached_property
+    def _runs(self) -> dict[tuple[str, str], Performance]:
+        """By days and fill."""
+        book, kind = self.book, self.book.market.terms.kind
+        runs = {(key, fill): self._filled(x, fill) for key, x in self._positions.items() for fill in _FILLS}
+        runs |= {(v.RANDOM, fill): run for fill, (run, _) in self._random.items()}
+        if self.books.at_the_close:
+            runs[v.SELECTED, v.AT_THE_CLOSE] = Performance(
+                self.books.at_the_close, self._positions[v.SELECTED]
+            )
+        runs[v.BUY_AND_HOLD, ""] = held(self.books.held)
+        if kind == SWAP:
+            runs[v.ALWAYS_LONG, ""] = Performance(book, 1.0 * book.offered)
+        runs[v.ALWAYS_SHORT, ""] = Performance(book, -1.0 * book.offered)
+        return runs
+
+    def figures(self) -> dict[str, Figures]:
+        """By variant. A baseline's `lead` is that of the selected days over it, for each fill that it has."""
+        figures = {}
+        for (days, fill), run in self._runs.items():
+            its = figures[v.variant(self.name, days, fill)] = run.figures()
+            if days == v.RANDOM:
+                its |= self._random[fill][1]
+            elif days not in (v.SELECTED, v.ALONE):
+                its["lead"] = self._runs[v.SELECTED, fill].lead_over(run)
+            if days in v.PASSIVE:
+                its |= {"late_lead": self._runs[v.SELECTED, v.LATE].lead_over(run), "break_even_cost": None}
+        if self.book.market.rows["years"].sum():  # a ledger of format 1 has no holding periods
+            for fill in _FILLS:
+                figures[v.variant(self.name, fill=fill)]["at_assumed_rate"] = self._at_assumed_rate(fill)
+        return figures
+
+    def _at_assumed_rate(self, fill: str) -> Figures:
+        """The selected days, and their lead over each rule that needs no forecast, had cash earned that."""
+        own = replace(self._runs[v.SELECTED, fill], assumed_rate=ASSUMED_RATE)
+        rules = {days: self._runs.get((days, "" if days in v.PASSIVE else fill)) for days in v.NO_FORECAST}
+        return {
+            "sharpe": own.sharpe,
+            "sharpe_interval": own.sharpe_interval,
+            "beats_cash": bool(np.prod((1 + own.excess).clip(0)) > 1),
+            "leads": {
+                days: own.lead_over(replace(run, assumed_rate=ASSUMED_RATE))
+                for days, run in rules.items()
+                if run
+            },
+        }
+
+    def by_coverage(self, selections: Mapping[float, Mask]) -> list[Figures]:
+        """`selections` holds, for each target, the rows that passed thresholds fixed for it in advance."""
+        live = self.book.weight > 0
+        return [
+            {
+                "target": target,
+                "late": bool(fill),
+                "coverage": float(days[live].sum() / max(live.sum(), 1)),
+                **self._filled(self.targets.on(days, self.book), fill).figures(),
+            }
+            for target, days in selections.items()
+            for fill in _FILLS
+        ]
+
+    def ledger(self) -> list[pl.DataFrame]:
+        return [
+            _named(run.book.ledger(run.position), v.variant(self.name, days, fill))
+            for (days, fill), run in self._runs.items()
+            if days == v.SELECTED or (days in _IN_THE_LEDGER and not fill)
+        ]
+
+    def portfolio(self) -> list[pl.DataFrame]:
+        return [
+            _named(
+                pl.DataFrame({"date": run.book.dates, "excess": run.excess, "equity": run.equity}),
+                v.variant(self.name, *key),
+            )
+            for key, run in self._runs.items()
+        ]
+
+
+def held(book: Book) -> Performance:
+    """Every symbol on every day, at the same weights and at no cost."""
+    return Performance(book, 1.0 * book.offered, costs=False)
+
+
+def _named(rows: pl.DataFrame, strategy: str) -> pl.DataFrame:
+    return rows.select(pl.lit(strategy).alias("strategy"), pl.all())

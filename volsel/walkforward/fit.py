@@ -1,0 +1,123 @@
+"""Fits, and the jobs in which a worker does them. Workers import this module, so it needs no data frames."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from volsel.calibration.forecast import Forecast, HeldOut
+from volsel.calibration.held_out import score_held_out
+from volsel.errors import ConfigError, TrainingError, TryLaterError
+from volsel.features.samples import Samples
+from volsel.models.base import Batched, Case, Curves, FitResult, Method
+from volsel.walkforward import keys
+from volsel.walkforward.folds import Fold
+
+# A process's threads share torch's random generator and the limits on threads.
+_ONE_AT_A_TIME = threading.RLock()  # a method of the user's may itself be volsel's classifier
+
+
+@dataclass(frozen=True)
+class FitKey:
+    method: str
+    fold: Fold
+    seed: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """No threshold is in it, so a change of coverage or of risk limit needs no new fit."""
+
+    forecast: Forecast  # of `fold.tested`, in that order
+    held_out: HeldOut
+    curves: Curves
+
+
+Outcomes = dict[FitKey, Outcome | TrainingError]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Each of the methods on each fold and seed. Several of either need methods that are `Batched`."""
+
+    methods: dict[str, Method]
+    cases: Sequence[tuple[Fold, int]]
+    code: str = keys.CODE
+
+    @property
+    def batched(self) -> bool:
+        return all(isinstance(method, Batched) for method in self.methods.values())
+
+
+@contextmanager
+def fitting() -> Iterator[None]:
+    """Around every fit: one at a time in a process, and on one thread."""
+    try:
+        with _ONE_AT_A_TIME, threadpool_limits(1):
+            yield
+    except MemoryError:
+        raise TryLaterError("this machine ran out of memory. Free some, or lower --jobs.") from None
+
+
+def run_job(job: Job, samples: Samples) -> Outcomes:
+    """A fit that fails gives its error, and so do the others of its job."""
+    if job.code != keys.CODE:
+        raise ConfigError(
+            "a worker has other code than this process. Install the same volsel on every machine, and "
+            "restart whatever was running when it changed."
+        )
+    try:
+        with fitting():
+            return _fit_and_forecast(job, samples)
+    except ImportError as error:
+        raise ConfigError(f"{' or '.join(job.methods)} needs a package that is missing: {error}.") from None
+    except TrainingError as error:
+        start = job.cases[error.problem][0].start
+        named = TrainingError(f"{' or '.join(job.methods)}, in the fold that starts on {start}: {error}")
+        return {FitKey(name, fold, seed): named for name in job.methods for fold, seed in job.cases}
+
+
+def fit_alone(method: Method, fold: Fold, seed: int, samples: Samples) -> FitResult:
+    """The very fit that a backtest makes, with its model."""
+    with fitting():
+        return _fitted(Job({"": method}, [(fold, seed)]), samples)[0][0]
+
+
+def _fit_and_forecast(job: Job, samples: Samples) -> Outcomes:
+    """A method is handed only the past to fit on, and no outcome at all to forecast from."""
+    fitted = _fitted(job, samples)
+    outcomes: Outcomes = {}
+    for place, (fold, seed) in enumerate(job.cases):
+        training = fold.training(samples.without_features())
+        visible = samples.before(fold.end).with_outcomes(False)
+        rows = fold.tested(visible)
+        for name, fits in zip(job.methods, fitted, strict=True):
+            try:
+                forecast = fits[place].model.predict(visible, rows)
+                held_out = fits[place].record or score_held_out(fits[place].held_out, training)
+                check_finite(forecast, held_out)
+            except TrainingError as error:
+                raise TrainingError(str(error), place) from None
+            outcomes[FitKey(name, fold, seed)] = Outcome(forecast, held_out, fits[place].curves)
+    return outcomes
+
+
+def _fitted(job: Job, samples: Samples) -> list[list[FitResult]]:
+    methods = list(job.methods.values())
+    training = {fold: fold.training(samples) for fold in dict(job.cases)}
+    cases: list[Case] = [(training[fold], (seed, fold.start.toordinal())) for fold, seed in job.cases]
+    if team := [method for method in methods if isinstance(method, Batched)]:
+        return team[0].fit_together(team, cases)
+    return [[methods[0].fit(*cases[0])]]
+
+
+def check_finite(forecast: Forecast, held_out: HeldOut) -> None:
+    """NaN compares false with everything, so it would pass for "lower" or for an abstention."""
+    if forecast.probabilities.ndim != 2 or forecast.score.shape != forecast.probabilities.shape[:1]:
+        raise TrainingError("its forecast needs a row of probabilities and a score for each row.")
+    for what, values in {**vars(forecast), "held-out scores": held_out.coming_score}.items():
+        if values is not None and what != "expected_return" and not np.isfinite(values).all():
+            raise TrainingError(f"a value of its {what} is not finite. Look for extreme values in the data.")

@@ -1,0 +1,52 @@
+"""From a configuration to what a walk-forward needs: its device, its methods and its workers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from volsel import learn
+from volsel.config.components import NETWORK_ROLES
+from volsel.config.schema import Config
+from volsel.errors import UsageError
+from volsel.features.samples import Samples
+from volsel.models.base import Batched, Method
+from volsel.registry import METHODS, NETWORKS
+from volsel.walkforward.folds import Fold
+from volsel.walkforward.pool import open_pool
+from volsel.walkforward.processes import default_workers
+from volsel.walkforward.runner import FitCache, Runner
+
+
+def choose_device(config: Config) -> str:
+    """This machine cannot tell what a cluster's workers have, so there `auto` is the CPU."""
+    if config.scheduler:
+        return "cuda" if config.device == "cuda" else "cpu"
+    return learn.resolve_device(config.device).type
+
+
+def make_methods(config: Config, device: str) -> dict[str, Method]:
+    """Neither a configuration's object nor a passed one may be left out in silence."""
+    config.require()
+    methods = config.find_methods(device)
+    for role in filter(config.components.objects.__contains__, NETWORK_ROLES):
+        if not any(role in method.takes for method in methods.values()):
+            users = [name for name in NETWORKS if role in METHODS.find(name).takes]
+            raise UsageError(f"a {role} was given, and only these use one: {', '.join(users)}.")
+    return {name: config.find_task().adapt(method, config) for name, method in methods.items()}
+
+
+def rows_together(config: Config, device: str) -> int:
+    """One small network cannot fill a GPU. A core gains nothing from more than one fold's."""
+    return 0 if device == "cpu" else config.gpu_rows
+
+
+@contextmanager
+def open_runner(
+    samples: Samples, folds: Sequence[Fold], config: Config, device: str, cache: FitCache | None
+) -> Iterator[Runner]:
+    gpu, jobs, methods = device != "cpu", config.jobs, config.find_methods().values()
+    is_slow = any(not (x.is_rule or (gpu and isinstance(x, Batched))) for x in methods)
+    if is_slow and not (jobs or config.scheduler):
+        jobs = default_workers()
+    with open_pool(samples, jobs, config.scheduler, gpu) as pool:
+        seeds = range(config.seed, config.seed + config.seeds)
+        yield Runner(samples, folds, seeds, pool, cache, rows_together(config, device))
