@@ -25,4 +25,8 @@ def test_the_daily_job_gives_the_backtests_forecasts(horizon, tmp_path):
     issued = volsel.signal(tmp_path / "model", ROWS, store=tmp_path, as_of="2013-03-05").table
     rows = run.forecasts[run.forecasts.date == "2013-03-05"]
     assert (issued.level.tolist(), issued.score.tolist()) == (rows.level.tolist(), rows.score.tolist())
-    assert run.summary().risk["ewma"] < run.summary()["risk@100%"]["ewma"] < 0.5
+
+
+def test_it_knows_which_days_are_easy():
+    found = volsel.backtest(ROWS, methods="ewma").summary().loc["ewma"]
+    assert found.risk < 0.2 < found["risk@100%"] < 0.4
