@@ -1,4 +1,4 @@
-"""Time the training of 12 refits on a device, and hold its AURC to the CPU's. Needs only torch and numpy.
+"""Time the training of 12 refits on a device, and hold its AURC to the CPU's.
 
 python -m backtests.gpu [cuda]
 
