@@ -12,9 +12,18 @@ _LARGEST_BETA = 10.0
 
 
 def beta_range(noise_gap: float) -> tuple[float, float]:
-    """The β for which Theorem 1 holds:
+    """The range of β for which Theorem 1 holds.
 
-    from (3 − 2λ) / (1 + 2λ) + λ to the smaller of 10 and (3 + 2λ) / (1 − 2λ) − λ / (1 − 4λ²).
+    It is from (3 − 2λ) / (1 + 2λ) + λ to the smaller of 10 and (3 + 2λ) / (1 − 2λ) − λ / (1 − 4λ²).
+
+    Parameters
+    ----------
+    noise_gap : float
+        λ, above 0 and at most 0.5.
+
+    Returns
+    -------
+    low, high : float
     """
     _require(0 < noise_gap <= 0.5, f"noise_gap must be above 0 and at most 0.5, not {noise_gap}")
     gap = noise_gap
@@ -33,9 +42,25 @@ def sample_size(
 ) -> int:
     """The rows that Theorem 1 asks for: max(32 β² log(|G| / δ) / (λ ε), 24 β log(|F| / δ) / ε).
 
-    With that many, and a predictor within ε / 8β of the true one, the selector's risk is within
-    ε = `excess_risk` of the best with probability 1 − 2δ. `selectors` is |G| and `predictors` |F|, the
-    sizes of the two hypothesis classes; an integer may be as large as 2**1000.
+    With that many, and a predictor within ε / 8β of the true one, the selector's risk is within ε of the best
+    with probability 1 − 2δ.
+
+    Parameters
+    ----------
+    noise_gap : float
+        λ, above 0 and at most 0.5.
+    excess_risk : float
+        ε, above 0.
+    delta : float
+        δ, between 0 and 0.5.
+    selectors, predictors : float
+        |G| and |F|, the sizes of the two hypothesis classes. An integer may be as large as 2**1000.
+    beta : float, default 3.0
+        β, within `beta_range(noise_gap)`.
+
+    Returns
+    -------
+    int
     """
     low, high = beta_range(noise_gap)
     _require(
@@ -56,6 +81,18 @@ def informative_share(accuracy: float, classes: int = 2) -> float:
     """α = (K · accuracy − 1) / (K − 1), or 0 for an accuracy below chance.
 
     It takes the predictor to be right on every informative row, and to guess among the K classes on the rest.
+
+    Parameters
+    ----------
+    accuracy : float
+        The predictor's, from 0 to 1.
+    classes : int, default 2
+        K.
+
+    Returns
+    -------
+    float
+        α, the share of the rows that are informative.
     """
     _require(0 <= accuracy <= 1, f"accuracy must be from 0 to 1, not {accuracy}")
     _require(classes >= 2, f"there must be at least 2 classes, not {classes}")

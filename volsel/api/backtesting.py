@@ -59,29 +59,76 @@ def backtest(
     settings: Mapping[str, Any] | None = None,
     progress: bool = False,
 ) -> BacktestResult:
-    """Backtest walk-forward whether the next trading day's variance is higher, or another `task.target`.
+    """Test walk-forward whether the next trading day's variance is higher, or another `task`.
 
-    A file or frame of Lending Club loans is recognised by its columns, and gives a `LoanResult`.
+    A setting that is left at None comes from `settings`, else from the TOML file, else has the default below.
 
-    `source` is a file, folder or frame that `ingest` would take, its result, or a TOML configuration that
-    names a file. With none, the embedded S&P 500 and NASDAQ prices stand in. With `out`, the run folder
-    is written.
+    Parameters
+    ----------
+    source : path, DataFrame or IngestResult, optional
+        What `ingest` takes or gives, or a TOML file that names the data. By default, the embedded S&P 500 and
+        NASDAQ prices.
+    out : path, optional
+        The run folder to write.
+    task : str or Task, default "direction"
+        What is forecast: also "above-mean", "above-implied" or your own. Loans are found by their columns.
+    test_start : str or date, optional
+        The first test date, such as "2012-01-01". Earlier rows are only trained on. By default the
+        `tuned_until` that `tune` wrote, or else the first 1 January in the later half of the data, or failing
+        that its middle.
+    test_end : str or date, optional
+        The last test date, included. By default, the data's last.
+    refit : str, default "1y"
+        The length of a fold, such as "1y", "2q" or "6mo", or "never" for one fold. Each fold's models are
+        fitted afresh, on the labels that were known before it starts.
+    methods : str or sequence, optional
+        Names, as in "har,lightgbm", `Method` objects or scikit-learn classifiers. The first leads the report.
+        By default "soft-abstain", "confidence" and the task's simple rules.
+    coverage : float, default 0.2
+        The share of rows to select, above 0 and up to 1.
+    max_risk : float, optional
+        The largest acceptable error rate on the selected rows, in place of a `coverage`.
+    confidence_level : float, default 0.95
+        With which `max_risk` holds.
+    select : {"coverage", "beta", "risk"}, default "coverage"
+        How thresholds are fixed. "beta" is the paper's rule, and a `max_risk` alone chooses "risk".
+    strategies : str or sequence, default "direction"
+        Also "vol-target", "instrument", "variance-swap", a `Strategy`, or a function from rows to positions.
+    predictor, selector : torch.nn.Module or callable, optional
+        In place of the built-in network: a module from (batch, time, width) to (batch, time, any width), or a
+        function that makes one from the width.
+    seed : int, default 0
+        Of every random draw.
+    seeds : int, default 1
+        How many seeds to train with, from `seed` on, to show the spread.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+        Where networks train. "auto" is a GPU where there is one.
+    jobs : int, optional
+        Fits at once on the CPU. By default one for each core, up to 8, or 1 for simple rules alone.
+    scheduler : str, optional
+        The address of a Dask cluster to fit on.
+    cache : path or False, optional
+        The folder of finished fits, which are not trained twice. By default .volsel-cache in `out`, if that
+        is given. False keeps none.
+    config : path, optional
+        A TOML configuration, for a `source` that is given apart.
+    settings : dict, optional
+        Any key of the configuration, as `--set` takes it: `{"model.preset": "paper"}`.
+    progress : bool, default False
+        Whether to show a progress bar.
 
-    `methods` may mix names with scikit-learn classifiers. `predictor` and `selector` take a torch module
-    from (batch, time, width) to (batch, time, any width), or a function that makes one from the width.
+    Returns
+    -------
+    BacktestResult
+        Or for loans a `LoanResult`.
 
-    Rows are selected for a `coverage`, for a `max_risk` that holds at `confidence_level`, or by the
-    paper's rule with `select="beta"`.
-
-    `strategies` may mix `direction`, `vol-target`, `instrument` and `variance-swap` with your own: a
-    function from one symbol's rows to its positions, or a `Strategy` that holds one.
-
-    `seeds` repeats the fits with the next seeds too, to show the spread. `scheduler` is the address of a
-    Dask cluster. Finished fits are kept in `cache`, by default inside `out`, and are never trained twice.
-
-    `config` is a TOML file for a source that is given apart. `settings` holds any key of the
-    configuration, as `--set` does: `{"model.preset": "paper"}`. An argument wins over `settings`, and
-    `settings` over a file. `progress` shows a bar on standard error.
+    Examples
+    --------
+    >>> import volsel
+    >>> result = volsel.backtest(methods="har", test_start="2016-01-01", refit="never")
+    >>> result.summary().index.tolist()
+    ['har']
+    >>> selected = result.forecasts.query("selected")
     """
     return cast(BacktestResult, run_backtest(*configured(locals()), out, progress))
 

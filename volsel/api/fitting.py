@@ -44,9 +44,57 @@ def fit(
 ) -> Any:
     """Fit the first method, as a backtest's fold that starts on `until` would.
 
-    A model of a series is for `signal`, and one of loans has `score`. With `out`, the model's folder is
-    written. `refit` says when the next fit is due. With `if_due`, a model in `out` stays unless a refit has
-    fallen due by `until`, and the new one starts on that day. The other arguments are those of `backtest`.
+    A setting that is left at None comes from `settings`, else from the TOML file, else has the default below.
+
+    Parameters
+    ----------
+    source : path, DataFrame or IngestResult
+        What `ingest` takes or gives, or a TOML file that names the data.
+    until : str or date
+        The first date to forecast. Only the labels that were known before it are trained on.
+    out : path, optional
+        The model's folder to write.
+    if_due : bool, default False
+        Keep the model in `out` unless a refit has fallen due by `until`, and then fit as of that day.
+    task : str or Task, default "direction"
+        What is forecast: also "above-mean", "above-implied" or your own. Loans are found by their columns.
+    methods : str or sequence, default "soft-abstain"
+        Names, `Method` objects or scikit-learn classifiers. Only the first is fitted.
+    coverage : float, default 0.2
+        The share of rows to select, above 0 and up to 1.
+    max_risk : float, optional
+        The largest acceptable error rate on the selected rows, in place of a `coverage`.
+    confidence_level : float, default 0.95
+        With which `max_risk` holds.
+    select : {"coverage", "beta", "risk"}, default "coverage"
+        How thresholds are fixed. "beta" is the paper's rule, and a `max_risk` alone chooses "risk".
+    strategies : str or sequence, default "direction"
+        Also "vol-target", "instrument", "variance-swap", a `Strategy`, or a function from rows to positions.
+    refit : str, default "1y"
+        When the next fit is due: after a span such as "1y", "2q" or "6mo", or "never".
+    predictor, selector : torch.nn.Module or callable, optional
+        In place of the built-in network: a module from (batch, time, width) to (batch, time, any width), or a
+        function that makes one from the width.
+    seed : int, default 0
+        Of every random draw.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+        Where networks train. "auto" is a GPU where there is one.
+    config : path, optional
+        A TOML configuration, for a `source` that is given apart.
+    settings : dict, optional
+        Any key of the configuration, as `--set` takes it: `{"model.preset": "paper"}`.
+
+    Returns
+    -------
+    SeriesModel or FittedModel
+        The first is for `signal`. The second is of loans, and has `score`.
+
+    Examples
+    --------
+    >>> import volsel
+    >>> model = volsel.fit("rv.csv", until="2012-01-01", methods="har", out="model")
+    >>> model.refit_on
+    datetime.date(2013, 1, 1)
     """
     return run_fit(*configured(locals()), read_date("until", until), out, if_due)
 

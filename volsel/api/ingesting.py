@@ -25,9 +25,30 @@ def ingest(
 ) -> IngestResult:
     """Read variances, daily prices or intraday prices into one checked panel, or loans into one table.
 
-    `source` is a file, a folder, a zip archive or a frame, or a list of them. `series` holds side series by
-    name, such as `{"implied": "VIX.csv"}`, as files or frames. With `out`, the panel is written as Parquet.
-    `config` is a TOML file, and `settings` holds any of its keys, as `--set` does.
+    Parameters
+    ----------
+    source : path, DataFrame or list of them
+        Files, folders, zip archives, or pandas or polars frames. One may be a TOML configuration.
+    out : path, optional
+        The Parquet file to write.
+    series : dict, optional
+        Side series by name, as files or frames: `{"implied": "VIX.csv"}`.
+    config : path, optional
+        A TOML configuration, for a `source` that is given apart.
+    settings : dict, optional
+        Any key of the configuration, as `--set` takes it: `{"data.exchange": "XNYS"}`.
+
+    Returns
+    -------
+    IngestResult
+        The panel, and an account of how it was read.
+
+    Examples
+    --------
+    >>> import volsel
+    >>> data = volsel.ingest("rv.csv", out="panel.parquet")
+    >>> data.panel.columns[:4].tolist()
+    ['date', 'symbol', 'rv', 'ret']
     """
     sources = [as_source(one) for one in (source if isinstance(source, list | tuple) else [source])]
     files = [one for one in sources if isinstance(one, Path) and one.suffix.lower() == ".toml"]

@@ -34,9 +34,28 @@ _HINTS = {"seeds": ("Train with several seeds, to see their spread.", "5")}
 
 
 def init(source: PathLike | None = None, *, out: PathLike, settings: Mapping[str, Any] | None = None) -> Path:
-    """Write a TOML configuration that backtests `source`, with comments on what to change.
+    """Read the data, and write a TOML configuration that backtests it, with comments on what to change.
 
-    It reads the data, and replaces no file. `settings` are kept in the configuration.
+    Parameters
+    ----------
+    source : path, optional
+        A data file or folder. By default, the embedded prices.
+    out : path
+        The file to write. It must end in .toml, and not exist yet.
+    settings : dict, optional
+        Keys to keep in the configuration, as `--set` takes them.
+
+    Returns
+    -------
+    pathlib.Path
+        The file written.
+
+    Examples
+    --------
+    >>> import volsel
+    >>> volsel.init("rv.csv", out="mine.toml", settings={"methods": "har", "refit": "never"}).name
+    'mine.toml'
+    >>> result = volsel.backtest("mine.toml")
     """
     if (path := as_path(out)).suffix.lower() != ".toml":
         raise UsageError(f"--out must end in .toml, or {path} could not be given to volsel backtest.")

@@ -34,11 +34,60 @@ def tune(
     settings: Mapping[str, Any] | None = None,
     progress: bool = False,
 ) -> "TuneResult":
-    """Search the first method's settings for the lowest AURC, on the last `folds` folds before `until`.
+    """Search the first method's settings for the lowest AURC, on the data before `until`.
 
-    The best are written to `out`, a TOML configuration with which no backtest may test before `until`.
-    The same call again resumes, up to `trials` in all. A key in `settings` is held, not searched.
-    The other arguments are those of `backtest`.
+    It needs the extra `tune`. The same call again resumes the search. A setting that is left at None comes
+    from `settings`, else from the TOML file, else has the default below.
+
+    Parameters
+    ----------
+    source : path, DataFrame or IngestResult, optional
+        As for `backtest`. By default, the embedded prices.
+    until : str or date
+        No row or label from this date on is used, and no backtest of `out` may test before it.
+    out : path
+        The TOML configuration to write, with the best settings.
+    trials : int, default 30
+        In all, with those of earlier calls. The first is the configuration as given.
+    folds : int, default 3
+        How many folds before `until` each trial is tested on.
+    refit : str, default "1y"
+        The length of a fold, such as "1y", "2q" or "6mo". With "never", the search's folds are years.
+    methods : str or sequence of str, optional
+        The first is tuned, and is neural or "lightgbm". By default "soft-abstain", "confidence" and the
+        task's simple rules.
+    seed : int, default 0
+        Of every random draw.
+    seeds : int, default 1
+        How many seeds a trial's AURC is the mean over.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+        Where networks train. "auto" is a GPU where there is one.
+    jobs : int, optional
+        Fits at once on the CPU. By default one for each core, up to 8.
+    scheduler : str, optional
+        The address of a Dask cluster to fit on.
+    cache : path or False, optional
+        A folder of finished fits, which are not trained twice. By default none is kept.
+    config : path, optional
+        A TOML configuration, for a `source` that is given apart.
+    settings : dict, optional
+        Any key of the configuration, as `--set` takes it. A key given here is held, not searched.
+    progress : bool, default False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    TuneResult
+        Its `config` is what was written, and `trials` a table of each trial's AURC and settings.
+
+    Examples
+    --------
+    >>> import volsel
+    >>> tuned = volsel.tune(
+    ...     "rv.csv", until="2012-01-01", out="tuned.toml", methods="lightgbm", trials=2, folds=1, jobs=1
+    ... )
+    >>> len(tuned.trials), tuned.config.tuned_until
+    (2, datetime.date(2012, 1, 1))
     """
     checked, frame = configured(locals())
     require_extra("optuna", "tune")

@@ -49,9 +49,26 @@ def version_3_names(column: str) -> tuple[str, str]:
 def download(
     *, folder: str | os.PathLike[str] | None = None, url: str = ADDRESS, sha256: str = SHA256
 ) -> Path:
-    """Fetch the archived Oxford-Man library, version 0.3, and give its path.
+    """Fetch the archived Oxford-Man library, version 0.3.
 
-    A copy in `folder`, by default the user's cache, is used with no network so long as its hash is right.
+    Parameters
+    ----------
+    folder : path, optional
+        By default, the user's cache. A copy there is used with no network so long as its hash is right.
+    url : str, optional
+        By default, the Internet Archive's copy of 1 March 2022.
+    sha256 : str, optional
+        The hash that the file must have. By default, that copy's.
+
+    Returns
+    -------
+    pathlib.Path
+        The zip archive, which `ingest` and `backtest` read as it is.
+
+    Examples
+    --------
+    >>> import volsel
+    >>> data = volsel.ingest(volsel.download())  # doctest: +SKIP
     """
     if not re.fullmatch(r"[0-9a-f]{64}", sha256 := sha256.strip().lower()):
         raise UsageError(f"a SHA-256 hash has 64 hexadecimal digits, and {sha256!r} does not.")

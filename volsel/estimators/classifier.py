@@ -45,13 +45,41 @@ _READ: dict[str, Any] = {"dtype": np.float32, "ensure_all_finite": "allow-nan"}
 class SoftAbstainClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Iterative Soft Abstain, with MLPs: a predictor f, and a selector g that learns where f is right.
 
-    `predict` answers on every row, and `selected` says on which of them to act. With `select="coverage"`
-    that is about `coverage` of the rows, and with `select="beta"` those where g > ½.
+    `predict` answers on every row, and `selected` says on which of them to act.
 
-    `beta` (β), `eta` (η), `rounds`, `hidden` and `weight_decay` are the `model` settings of those names, and
-    `settings` holds any other: `{"model.preset": "paper"}`. It trains on `device`, and forecasts on the CPU.
+    Parameters
+    ----------
+    select : {"coverage", "beta"}, default "coverage"
+        Select about `coverage` of the rows, or those where g > ½.
+    coverage : float, default 0.2
+        The share of rows to select.
+    beta : float, default 2.0
+        β: g accepts a row whose error rate is under 1 / (1 + β).
+    eta : float, default 2.0
+        η: an accepted row's weight grows by 1 + η in a round.
+    rounds : int, default 20
+        Of Algorithm 1, each one epoch.
+    hidden : int, default 32
+        Units in each layer of the predictor.
+    weight_decay : float, default 1.5
+        Noisy data wants more, such as 3, and clean data less.
+    settings : dict, optional
+        Any other `model` key: `{"model.preset": "paper"}`.
+    device : {"cpu", "cuda", "auto"}, default "cpu"
+        Where it trains. It forecasts on the CPU.
+    random_state : int, RandomState or None, default 0
+        The seed.
 
-    Once fitted it has `classes_`, `threshold_`, and `history_`: the losses and f's error in each round.
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in the order of the columns of `predict_proba`.
+    threshold_ : float
+        The lowest score that is selected.
+    history_ : pandas.DataFrame
+        The losses and f's error in each round.
+    model_ : Model
+        The fitted networks.
     """
 
     def __init__(
@@ -74,10 +102,21 @@ class SoftAbstainClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         self.device, self.random_state = device, random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, watch: Callable[[pd.DataFrame], object] | None = None) -> Self:
-        """Give the rows in order of time, if they have one. Some are held out, for the threshold.
+        """Train, with some rows held out for the calibration and the threshold.
 
-        After each round, `watch` gets a frame of the others by their place in X: the `weight` γ that f
-        trained on, whether f `was_right`, and whether g now has `accepted` the row.
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            At least 10 rows, in order of time if they have one. Values may be missing.
+        y : array-like of shape (rows,)
+            The labels.
+        watch : callable, optional
+            After each round it gets a frame of the training rows, by their place in X: the `weight` γ that f
+            trained on, whether f `was_right`, and whether g now has `accepted` the row.
+
+        Returns
+        -------
+        self
         """
         config = self._config()
         features, y = validate_data(self, X, y, ensure_min_samples=_FEWEST_ROWS, **_READ)
@@ -110,18 +149,57 @@ class SoftAbstainClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The likeliest class of each row, whether it is selected or not.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
     def predict_proba(self, X: ArrayLike) -> Floats:
+        """The calibrated probability of each of `classes_`.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
         return self._forecast(X).probabilities
 
     def score_samples(self, X: ArrayLike) -> Floats:
-        """A backtest's `score`: the estimated probability that each prediction is right."""
+        """A backtest's `score`: the estimated probability that each prediction is right.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return self._forecast(X).score
 
     def selected(self, X: ArrayLike) -> NDArray[np.bool_]:
-        """False where it abstains."""
+        """Whether to act on each row: its score is at least `threshold_`.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of bool
+            False where it abstains.
+        """
         return np.asarray(self.score_samples(X) >= self.threshold_)
 
     def _forecast(self, X: ArrayLike) -> Forecast:
@@ -170,7 +248,18 @@ def _as_table(done: Round, rows: NDArray[np.intp]) -> pd.DataFrame:
 def neg_aurc(estimator: Any, X: ArrayLike, y: ArrayLike) -> float:
     """A `scoring` for scikit-learn: minus the AURC, so that more is better. Tied rows enter one at a time.
 
-    Rows are ranked by `score_samples`, or for any other classifier by the largest class probability.
+    Parameters
+    ----------
+    estimator : fitted classifier
+        Rows are ranked by its `score_samples`, or without one by the largest class probability.
+    X : array-like of shape (rows, features)
+    y : array-like of shape (rows,)
+        The true labels.
+
+    Returns
+    -------
+    float
+        From −1 to 0.
     """
     has_score = hasattr(estimator, "score_samples")
     score = estimator.score_samples(X) if has_score else estimator.predict_proba(X).max(axis=1)

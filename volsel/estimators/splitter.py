@@ -27,8 +27,22 @@ _OF_SAMPLES = ("source", "test_end", "data.", "series.", "task.", "features.")
 class WalkForward(BaseCrossValidator):  # type: ignore[misc]
     """A `cv` whose fold from T trains on the rows with `known_at < T`, and on nothing else.
 
-    `date` is when each row's decision is made, and `known_at` when its label became known. Each is the name
-    of a column or index level of X, or a value for each row. The other arguments are a backtest's settings.
+    Parameters
+    ----------
+    date : str or array-like, default "date"
+        When each row's decision is made: a column or index level of X, or a value for each row.
+    known_at : str or array-like, default "known_at"
+        When its label became known, in the same way. A row with none is never trained on.
+    test_start : str or date, optional
+        The first test date. By default, the first 1 January in the later half of X, or else its middle.
+    test_end : str or date, optional
+        The last test date, included. By default, the last of X.
+    refit : str, default "1y"
+        The length of a fold, such as "1y", "2q" or "6mo", or "never" for one fold.
+    train_window : str, default "expanding"
+        Or a span such as "5y", for a rolling window.
+    embargo_days : int, default 0
+        Calendar days before a fold whose labels it may not train on.
     """
 
     def __init__(
@@ -47,7 +61,22 @@ class WalkForward(BaseCrossValidator):  # type: ignore[misc]
         self.train_window, self.embargo_days = train_window, embargo_days
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
-        """The places of each fold's training and test rows, in order of date."""
+        """Give each fold's rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            Its rows may come in any order.
+        y : array-like, optional
+            Only checked to be in the same order as the dates.
+        groups : optional
+            Ignored.
+
+        Yields
+        ------
+        train, test : ndarray of int
+            The places in X of the training rows, in order of date, and of the test rows.
+        """
         config = build_config({key: x for key, x in vars(self).items() if key not in ("date", "known_at")})
         decided, known = _dates(X, y, "date", self.date), _dates(X, y, "known_at", self.known_at)
         if (decided.tz is None) != (known.tz is None):
@@ -68,6 +97,19 @@ class WalkForward(BaseCrossValidator):  # type: ignore[misc]
             yield past.position[np.argsort(past.date, kind="stable")], fold.tested(rows)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Count the folds.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like, optional
+            Needed where `date` or `known_at` is a name.
+        y, groups : optional
+            Ignored.
+
+        Returns
+        -------
+        int
+        """
         return sum(1 for _ in self.split(X))
 
 
@@ -112,10 +154,25 @@ def load_samples(
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """X and y: the features and labels of the rows that a backtest would score, up to any `test_end`.
+    """The features and labels of the rows that a backtest would score, up to any `test_end`.
 
-    They are in order of date, and indexed by `date`, `symbol` and `known_at`, as `WalkForward` reads them.
     Of a TOML file's settings, those of folds and models are left to `WalkForward` and your estimator.
+
+    Parameters
+    ----------
+    source : path, DataFrame or IngestResult, optional
+        As for `backtest`, but not loans. By default, the embedded prices.
+    config : path, optional
+        A TOML configuration, for a `source` that is given apart.
+    settings : dict, optional
+        `test_end`, and keys of `data`, `series`, `task` and `features`.
+
+    Returns
+    -------
+    X : pandas.DataFrame
+        In order of date, and indexed by `date`, `symbol` and `known_at`, as `WalkForward` reads them.
+    y : pandas.Series
+        The labels, with the same index.
     """
     if others := [key for key in flatten(settings or {}) if not key.startswith(_OF_SAMPLES)]:
         raise ConfigError(f"{others[0]} changes no sample. Give it to WalkForward, or to the classifier.")
