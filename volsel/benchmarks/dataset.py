@@ -21,7 +21,13 @@ def _as_arrays(holder: object, *names: str) -> None:
 
 @dataclass(frozen=True)
 class Split:
-    """Row numbers. A walk-forward has one split for each fold."""
+    """One fold of a `Dataset`. A walk-forward has one split for each fold.
+
+    Parameters
+    ----------
+    train, test : array-like of int
+        Row numbers, from 0.
+    """
 
     train: Rows
     test: Rows
@@ -32,7 +38,21 @@ class Split:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Training and test rows together. `informative` is for judging alone: no method sees which they are."""
+    """What a benchmark draws for one seed: its training and test rows together.
+
+    Parameters
+    ----------
+    features : array-like
+        Of shape (rows, features) or (rows, channels, height, width), finite and on any scale.
+    label : array-like of int
+        From 0.
+    classes : int
+        How many there are.
+    splits : sequence of Split
+        The folds, whose test rows are pooled.
+    informative : array-like of bool, optional
+        Which rows are informative, where that is known. It is for judging alone: no method sees it.
+    """
 
     features: NDArray[Any]  # (rows, features), or (rows, channels, height, width); on any scale
     label: NDArray[np.integer[Any]]  # from 0
@@ -44,7 +64,13 @@ class Dataset:
         _as_arrays(self, "features", "label", "informative")
 
     def check(self, series: bool) -> None:
-        """Refuse what would give a wrong or a flattering figure."""
+        """Raise a ValueError for what would give a wrong or a flattering figure.
+
+        Parameters
+        ----------
+        series : bool
+            Whether the rows are in order of time, so that no split may train on a later row than it tests.
+        """
         rows, known = len(self.features), self.informative
         if self.features.ndim not in ((2,) if series else (2, 4)) or not np.isfinite(self.features).all():
             raise ValueError(

@@ -30,10 +30,21 @@ Planes = Mapping[str, tuple[NDArray[Any], NDArray[np.bool_]]]
 
 
 class BenchmarkResult:
-    """Tables are pandas frames. `metrics` is what metrics.json holds, and `config` the settings as run.
+    """What `benchmark` gives. Tables are pandas frames.
 
-    A plot takes and returns matplotlib axes. One of rows is of the first seed, with the share unknown, and of
-    the first method unless another is named.
+    A plot of rows is of the first seed, with the share unknown.
+
+    Parameters
+    ----------
+    config, metrics, forecasts, data, planes
+        Supplied by volsel.
+
+    Attributes
+    ----------
+    config : BenchmarkConfig
+        The settings as run.
+    metrics : dict
+        What metrics.json holds.
     """
 
     def __init__(
@@ -60,12 +71,24 @@ class BenchmarkResult:
 
     @property
     def cautions(self) -> list[str]:
+        """What to know before trusting the figures, such as a seed that selected nothing."""
         return tables.cautions(self.metrics)
 
     def summary(self, view: str = "share_unknown") -> pd.DataFrame:
-        """A row for each method: the means over the seeds, their spreads, and the paper's figures.
+        """Each method's means over the seeds, their spreads, and the paper's figures.
 
-        The other views are `own_rule` and `share_known`. Of two tables in the paper, it has the lower risk.
+        Of two tables in the paper, it has the lower risk.
+
+        Parameters
+        ----------
+        view : {"share_unknown", "own_rule", "share_known"}, default "share_unknown"
+            How rows are selected: as in the paper, with the rivals told an estimate of the informative share;
+            by each method's own rule; or at the true share, where that is known.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each method.
         """
         _check("view", view, tables.VIEWS[: 2 if self.metrics["benchmark"]["share"] is None else 3])
         rows = {}
@@ -79,6 +102,17 @@ class BenchmarkResult:
         return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="method"), dtype=float)
 
     def plot_risk_coverage(self, ax: Axes | None = None) -> Axes:
+        """Plot each method's risk against its coverage, and what it selected.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         unknown = self._forecasts.filter(share_known=False)
         curves = {
             method: list(map(curve_of, unknown.filter(method=method).partition_by("seed")))
@@ -87,23 +121,72 @@ class BenchmarkResult:
         return plots.plot_risk_coverage(curves, self.metrics, ax or new_axes())
 
     def plot_weights(self, ax: Axes | None = None) -> Axes:
-        """The share of Algorithm 1's weights γ that lies on informative rows, by round."""
+        """Plot the share of Algorithm 1's weights γ that lies on informative rows, by round.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return plots.plot_weights(self.metrics, ax or new_axes())
 
     def plot_sweep(self, name: str, figure: str = "risk", ax: Axes | None = None) -> Axes:
+        """Plot a figure against what was swept.
+
+        Parameters
+        ----------
+        name : {"share", "noise_gap", "beta", "eta"}
+            One of the run's sweeps.
+        figure : str, default "risk"
+            Or "precision", "recall", "coverage", "aurc", or a risk at a coverage, such as "risk@20%".
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         _check("sweep", name, self.metrics["sweeps"])
         _check("figure", figure, (*tables.SELECTED, *tables.RANKED))
         return plots.plot_sweep(self.metrics, name, figure, ax or new_axes())
 
     def plot_regions(self, method: str | None = None, ax: Axes | None = None) -> Axes:
-        """Where in the plane of two features a method predicts each class, and where it abstains."""
+        """Plot where in the plane of two features a method predicts each class, and where it abstains.
+
+        Parameters
+        ----------
+        method : str, optional
+            By default, the run's first.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         method, rows = self._first_seed(method, "regions")
         features = self._data.features
         tested = features[rows["row"]], rows["label"].to_numpy()
         return plots.plot_regions(method, plane_of(features), self._planes[method], tested, ax or new_axes())
 
     def plot_days(self, method: str | None = None, ax: Axes | None = None) -> Axes:
-        """The last test days of a series, with its regimes and the days that a method selected."""
+        """Plot the last test days of a series, with its regimes and the days that a method selected.
+
+        Parameters
+        ----------
+        method : str, optional
+            By default, the run's first.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         method, rows = self._first_seed(method, "days")
         row, selected, right = (rows.sort("row")[name].to_numpy() for name in ("row", "selected", "right"))
         informative = None if self._data.informative is None else self._data.informative[row]
@@ -112,7 +195,21 @@ class BenchmarkResult:
         )
 
     def plot_images(self, method: str | None = None, accepted: bool = True, ax: Axes | None = None) -> Axes:
-        """A random sample of the test images that a method accepted, or of those that it rejected."""
+        """Plot a random sample of the test images that a method accepted or rejected.
+
+        Parameters
+        ----------
+        method : str, optional
+            By default, the run's first.
+        accepted : bool, default True
+            False shows the rejected ones.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         method, rows = self._first_seed(method, "images")
         rows, title = (
             rows.filter(selected=accepted),
@@ -138,7 +235,13 @@ class BenchmarkResult:
         return method, rows.with_columns(right=pl.col("prediction") == pl.col("label"))
 
     def save(self, out: str | os.PathLike[str]) -> None:
-        """Write the run folder. An earlier benchmark there is replaced whole, or not at all."""
+        """Write the run folder.
+
+        Parameters
+        ----------
+        out : path
+            An earlier benchmark there is replaced whole, or not at all.
+        """
         files = {
             folder.FORECASTS: parquet_of(self._forecasts),
             folder.CONFIG: self.config.to_toml().encode(),

@@ -40,10 +40,44 @@ def benchmark(
 ) -> BenchmarkResult:
     """Train Algorithm 1 and its rivals on a benchmark, and see whether they select its informative rows.
 
-    `name` is an installed benchmark, or the config.toml of an earlier run. `data` is the folder of its files,
-    which are otherwise downloaded. `sweep` is `"all"`, some of `share`, `noise_gap`, `beta` and `eta`, or a
-    mapping from those to their values. `settings` holds any key, as `--set` does: `{"informative": 3750}`.
-    With `out`, the run folder is written.
+    A plugin may have defaults of its own.
+
+    Parameters
+    ----------
+    name : str or path
+        An installed benchmark, such as "gaussian-mixture", or the config.toml of an earlier run.
+    out : path, optional
+        The run folder to write.
+    data : path, optional
+        The folder of its files, if it reads any. By default they are downloaded.
+    methods : str or sequence of str, optional
+        By default, the five neural methods and the benchmark's own.
+    sweep : str, sequence or dict, optional
+        Train again at other values: "all", some of "share", "noise_gap", "beta" and "eta", or a mapping from
+        those to their values.
+    seed : int, default 0
+        It draws the data, its noise and the first weights.
+    seeds : int, default 3
+        How many seeds to run, from `seed` on.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+        Where networks train. "auto" is a GPU where there is one.
+    jobs : int, optional
+        Fits at once. By default one for each core, up to 8, or 1 on a GPU.
+    settings : dict, optional
+        Any key of the benchmark, as `--set` takes it: `{"informative": 3750}`.
+    progress : bool, default False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    BenchmarkResult
+
+    Examples
+    --------
+    >>> import volsel
+    >>> result = volsel.benchmark("gaussian-mixture", methods="svm", seeds=1, jobs=1)
+    >>> result.summary().index.tolist()
+    ['svm']
     """
     arguments = {"data": data, "methods": methods, "sweep": sweep, "seed": seed, "seeds": seeds}
     config = configure(name, settings or {}, arguments | {"device": device, "jobs": jobs})

@@ -37,13 +37,41 @@ def signal(
     vouch: str | Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
 ) -> Signals:
-    """Issue each symbol's signal for `as_of`, by default its exchange's last finished session.
+    """Issue each symbol's signal for a day. One that is in the `store` already is given as it was.
 
-    `model` is a folder that `fit` wrote, or what it returned. `data` holds the history up to that date.
-    `since` fills in the days from then on too. A signal that is in the `store` already is given as it was.
+    Stale or bad data raises nothing: look at each status, or at the result's `exit_code`.
 
-    The symbols in `skip` get no line, and a jump in those in `vouch` is taken for real. `settings` says how
-    to read the data. Stale or bad data raises nothing: look at each status, or at the result's `exit_code`.
+    Parameters
+    ----------
+    model : path or SeriesModel
+        A folder that `fit` wrote, or what it returned.
+    data : path, DataFrame or IngestResult
+        The history up to the day.
+    store : path
+        The folder that keeps every signal issued. It is made if need be.
+    as_of : str or date, optional
+        The day. By default, the last finished session of each symbol's exchange.
+    since : str or date, optional
+        Also fill in each day from this one on.
+    skip : str or sequence of str, default ()
+        Symbols that get no line, such as delisted ones.
+    vouch : str or sequence of str, default ()
+        Symbols whose jumps are real, and no change of units.
+    settings : dict, optional
+        How to read the data: `data` keys and `series.NAME.file`. The fit fixed the rest.
+
+    Returns
+    -------
+    Signals
+
+    Examples
+    --------
+    >>> import volsel
+    >>> model = volsel.fit("rv.csv", until="2012-01-01", methods="har")
+    >>> signals = volsel.signal(model, "rv.csv", store="signals", as_of="2012-03-07")
+    >>> signals.exit_code
+    0
+    >>> positions = signals.table.set_index("symbol")["position"]
     """
     dates = (None if x is None else read_date(name, x) for name, x in (("as_of", as_of), ("since", since)))
     asked, folder = Asked(next(dates), next(dates), listed(skip), calendar.now()), as_path(store)

@@ -68,7 +68,11 @@ class Record:
 
     @cached_property
     def method(self) -> Method:
-        """One of the user's own that is absent is taken to read all that any does."""
+        """The method that was fitted.
+
+        For one of the user's own that is absent, it is a plain `Method`, which is taken to read every
+        feature.
+        """
         return next(iter(self.config.find_methods().values()), Method())
 
     def __repr__(self) -> str:
@@ -89,20 +93,52 @@ class Record:
 
 
 class SeriesModel(Record):
-    """What `volsel.fit` gives for a series, and `volsel.signal` runs."""
+    """What `fit` and `load_model` give for a series, and `signal` runs.
+
+    Parameters
+    ----------
+    packed, components
+        Supplied by volsel.
+
+    Attributes
+    ----------
+    facts : dict
+        What it was trained on, its `threshold`, and its `promise`: how it did on held-out rows.
+    config : Config
+        The settings as fitted.
+    settings : str
+        The same, as TOML.
+    sha256 : str
+        The hash by which a signal names its model.
+    until : date
+        The first date that it forecasts.
+    refit_on : date or None
+        When the next fit is due.
+    symbols : dict
+        By symbol, what training saw of it, such as its exchange and its dates.
+    """
 
     def __init__(self, packed: Packed, components: UserComponents = NO_COMPONENTS) -> None:
         self._packed, self._content = packed, packed.content()
         super().__init__(self._content["sha256"], self._content["config"], self._content["facts"], components)
 
     def save(self, out: PathLike) -> None:
-        """Write the model's folder. An earlier model there is replaced whole or not at all, and kept."""
+        """Write the model's folder.
+
+        Parameters
+        ----------
+        out : path
+            An earlier model there is replaced whole or not at all, and kept under previous/.
+        """
         refuse_own(self.config)
         write_model(as_path(out), self._packed)
 
     @cached_property
     def almanac(self) -> Almanac:
-        """Another release of the calendars may know of other holidays, so then they are worked out anew."""
+        """The exchange calendars that were stored with the model.
+
+        It is empty under another release of exchange-calendars, which may know of other holidays.
+        """
         stored = self._content["calendars"]
         if stored["version"] != version(_CALENDARS):
             return NO_ALMANAC
@@ -117,7 +153,20 @@ class SeriesModel(Record):
         return self.config.find_task().adapt(self.method, self.config).load(self._content["model"])
 
     def forecast(self, samples: Samples, rows: NDArray[np.intp]) -> pl.DataFrame:
-        """As a backtest's fold does. Beside its columns, `features` has the bytes of each row's own."""
+        """Forecast some rows, as a backtest's fold does. `signal` calls it.
+
+        Parameters
+        ----------
+        samples : Samples
+            Their outcomes are not read.
+        rows : ndarray of int
+            The places of the rows to forecast.
+
+        Returns
+        -------
+        polars.DataFrame
+            The columns of a backtest's forecasts, and in `features` the bytes of each row's own.
+        """
         samples, predictor = self._as_trained(samples.with_outcomes(False)), self._predictor
         with threadpool_limits(1):
             forecast = predictor.predict(samples, rows)
@@ -143,7 +192,25 @@ class SeriesModel(Record):
 
 
 def load_model(path: PathLike) -> Any:
-    """Open a model's folder. It runs no code from there, and forecasts on the CPU."""
+    """Open a model's folder. It runs no code from there, and forecasts on the CPU.
+
+    Parameters
+    ----------
+    path : path
+        A folder that `fit` or a model's `save` wrote.
+
+    Returns
+    -------
+    SeriesModel or FittedModel
+        The second is of loans.
+
+    Examples
+    --------
+    >>> import volsel
+    >>> model = volsel.fit("rv.csv", until="2012-01-01", methods="har", out="model")
+    >>> volsel.load_model("model").until
+    datetime.date(2012, 1, 1)
+    """
     content = (packed := read_model(as_path(path))).content()
     config = stored_config(content["config"])
     return config.find_task().open_model(content, config) or SeriesModel(packed)

@@ -52,9 +52,36 @@ def monitor(
 ) -> "Monitoring":
     """Set the signals in `store` against what `data` shows to have happened. It changes nothing in the store.
 
-    With `out`, the page is written there. `as_of` leaves out later signals and outcomes. The data of the
-    symbols in `skip` may be absent or old. `vouch` and `settings` are those of `signal`.
     Decay raises nothing: look at the result's `decayed`.
+
+    Parameters
+    ----------
+    data : path, DataFrame or IngestResult
+        It must reach back to the first signal of the model in use.
+    store : path
+        The folder that `signal` wrote to.
+    out : path, optional
+        The HTML page to write.
+    as_of : str or date, optional
+        Leave out later signals and outcomes. By default, all count.
+    skip : str or sequence of str, default ()
+        Symbols whose data may be absent or old.
+    vouch : str or sequence of str, default ()
+        Symbols whose jumps are real, and no change of units.
+    settings : dict, optional
+        How to read the data: `data` keys and `series.NAME.file`. The fit fixed the rest.
+
+    Returns
+    -------
+    Monitoring
+
+    Examples
+    --------
+    >>> import volsel
+    >>> model = volsel.fit("rv.csv", until="2012-01-01", methods="har")
+    >>> signals = volsel.signal(model, "rv.csv", store="signals", since="2012-03-01", as_of="2012-03-07")
+    >>> volsel.monitor("rv.csv", store="signals", as_of="2012-03-08").decayed
+    False
     """
     folder, now = as_path(store), calendar.now()
     last = now.date() + DAY if as_of is None else read_date("as_of", as_of)
@@ -78,7 +105,18 @@ def monitor(
 
 
 class Monitoring:
-    """`figures` is what the command prints."""
+    """What `monitor` gives: the signals' record, beside what their models promised on held-out rows.
+
+    Parameters
+    ----------
+    outcomes, pnl, equity, warnings, gaps, revisions, skipped
+        Supplied by volsel.
+
+    Attributes
+    ----------
+    figures : dict
+        What the command prints: the alarm, risk, coverage, scores, P&L and warnings.
+    """
 
     def __init__(
         self,
@@ -134,12 +172,18 @@ class Monitoring:
 
     @property
     def signals(self) -> pd.DataFrame:
-        """Each with its `label`, which is missing while it is not known."""
+        """Every issued signal, with its `label`, which is missing while it is not known."""
         own = ("symbol", "date", "status", "prediction", "probability", "score", "position", "late")
         return self._signals.select(*own, "model_sha256", "label", "known_at").to_pandas()
 
     def summary(self) -> pd.DataFrame:
-        """Live beside promised."""
+        """The risk, the coverage, the median score and each strategy's return of a position.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With the columns `live` and `promised`.
+        """
         figures = self.figures
         rows = {key: (figures[key]["live"], figures[key]["promised"]) for key in ("risk", "coverage")}
         rows["median score"] = figures["score"]["live"]["50%"], figures["score"]["promised"]["50%"]
@@ -149,6 +193,14 @@ class Monitoring:
         return pd.DataFrame.from_dict(rows, orient="index", columns=["live", "promised"], dtype=float)
 
     def by_symbol(self) -> pd.DataFrame:
+        """Each symbol's record.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The signals `issued`, their `coverage`, the selected ones that are `judged`, and the `risk` of
+            those.
+        """
         wrong = pl.col("wrong").filter("selected")
         figures = {
             "issued": pl.len(),
@@ -164,31 +216,100 @@ class Monitoring:
         )
 
     def plot_evidence(self, ax: Axes | None = None) -> Axes:
+        """Plot the evidence of decay by date. The alarm goes off at 1.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return monitor_plots.plot_evidence(
             self._evidence, self._outcomes.spells["date"][1:].to_list(), ax or new_axes()
         )
 
     def plot_risk(self, ax: Axes | None = None) -> Axes:
+        """Plot the rolling error rate of the selected days, beside the promise.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return monitor_plots.plot_risk(self._signals, ax or new_axes())
 
     def plot_coverage(self, ax: Axes | None = None) -> Axes:
+        """Plot the rolling coverage, beside the promise.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return monitor_plots.plot_coverage(self._signals, ax or new_axes())
 
     def plot_scores(self, ax: Axes | None = None) -> Axes:
+        """Plot the distributions of the live and the promised scores.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         promised = promised_scores(self._signals, self._outcomes.models)
         return monitor_plots.plot_scores(self._signals["score"].to_numpy(), promised, ax or new_axes())
 
     def plot_equity(self, ax: Axes | None = None, strategy: str | None = None) -> Axes:
+        """Plot a strategy's equity after costs.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        strategy : str, optional
+            By default, the first.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         names = list(self.figures["pnl"])
         if strategy is not None and strategy not in names:
             raise ConfigError(f"no P&L of {strategy!r}. There is that of: {', '.join(names) or 'none'}.")
         return monitor_plots.plot_equity(self._equity, strategy or next(iter(names), None), ax or new_axes())
 
     def to_json(self) -> str:
+        """`figures` as JSON.
+
+        Returns
+        -------
+        str
+        """
         return json.dumps(self.figures, indent=1, allow_nan=False)
 
     def save(self, out: PathLike) -> None:
-        """Write the page. It replaces only an earlier one."""
+        """Write the page.
+
+        Parameters
+        ----------
+        out : path
+            An HTML file. An earlier page of volsel's is replaced, and no other file.
+        """
         check_page(path := as_path(out))
         config = self._outcomes.models[-1].config
         page = render(

@@ -31,7 +31,18 @@ def line_of(symbol: str, day: dt.date, known: Line, model: Record) -> Line:
 
 
 class Signals:
-    """`lines` has one for each symbol and date, as the command prints them."""
+    """What `signal` gives.
+
+    Parameters
+    ----------
+    lines, model, problem, old
+        Supplied by volsel.
+
+    Attributes
+    ----------
+    lines : list of dict
+        One for each symbol and date, as the command prints them.
+    """
 
     def __init__(self, lines: Sequence[Line], model: Record, problem: str | None, old: str | None) -> None:
         """`problem` and `old` say that the source as a whole is bad, or stale."""
@@ -40,6 +51,7 @@ class Signals:
 
     @property
     def table(self) -> pd.DataFrame:
+        """The `lines` as a pandas frame."""
         table = pd.DataFrame(self.lines, columns=list(FIELDS))
         numbers = dict.fromkeys(("probability", "score", "threshold", "level", "position"), "float64")
         return table.astype({"date": "datetime64[ms]", "prediction": "Int64", "late": "boolean"} | numbers)
@@ -54,7 +66,12 @@ class Signals:
         return TryLaterError.exit_code if STALE in statuses or self._old else 0
 
     def to_json(self) -> str:
-        """JSON Lines."""
+        """The `lines` as JSON Lines.
+
+        Returns
+        -------
+        str
+        """
         return "".join(json.dumps(line, allow_nan=False) + "\n" for line in self.lines)
 
     @property

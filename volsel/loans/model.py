@@ -44,7 +44,20 @@ class LoanModelFacts(ModelFacts):
 
 
 class FittedModel:
-    """`facts` says what it was trained on, and holds its thresholds. `config` is the settings as fitted."""
+    """What `fit` and `load_model` give for loans. It scores new applications.
+
+    Parameters
+    ----------
+    model, config, facts
+        Supplied by volsel.
+
+    Attributes
+    ----------
+    config : Config
+        The settings as fitted.
+    facts : dict
+        What it was trained on, and its thresholds.
+    """
 
     def __init__(self, model: LoanModel, config: Config, facts: LoanModelFacts) -> None:
         self._model, self.config, self.facts = model, config, facts
@@ -56,10 +69,22 @@ class FittedModel:
         as_of: str | dt.date | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> pd.DataFrame:
-        """One row for each application, in the order given. No outcome column is read.
+        """Score loan applications. No outcome column is read.
 
-        `fund` marks the safest loans, and `fund_by_return` the best expected returns. An application with no
-        `issue_d` is dated `as_of`, by default today. `settings` holds `data` keys, for reading the file.
+        Parameters
+        ----------
+        applications : path or DataFrame
+            With Lending Club's columns.
+        as_of : str or date, optional
+            The date of an application that has no `issue_d`. By default, today.
+        settings : dict, optional
+            `data` keys, for reading the file.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each application, in the order given. `fund` marks the safest loans, and
+            `fund_by_return` the best expected returns.
         """
         return self.score_table(applications, as_of, settings or {}).to_pandas()
 
@@ -69,7 +94,21 @@ class FittedModel:
         as_of: str | dt.date | None,
         settings: Mapping[str, Any],
     ) -> pl.DataFrame:
-        """The same in polars."""
+        """`score`, in polars.
+
+        Parameters
+        ----------
+        applications : path or DataFrame
+            As for `score`.
+        as_of : str, date or None
+            As for `score`.
+        settings : dict
+            As for `score`. It may be empty.
+
+        Returns
+        -------
+        polars.DataFrame
+        """
         if others := sorted(key for key in held_keys(settings) if not key.startswith("data.")):
             raise ConfigError(
                 f"{others[0]} was fixed when the model was fitted. Scoring takes only data.KEY."
@@ -98,7 +137,13 @@ class FittedModel:
         )
 
     def save(self, out: PathLike) -> None:
-        """Write the model's folder. An earlier model there is replaced whole or not at all, and kept."""
+        """Write the model's folder.
+
+        Parameters
+        ----------
+        out : path
+            An earlier model there is replaced whole or not at all, and kept under previous/.
+        """
         refuse_own(self.config)
         content = {"facts": self.facts, "config": self.config.to_toml(), "model": self._model}
         write_model(as_path(out), Packed.of(content))

@@ -46,27 +46,91 @@ _FOLD_COLUMNS = {
 
 
 class LoanResult(Result):
-    """In `forecasts`, only the rows that are `judged` count in any figure."""
+    """What `backtest` and `load_run` give for loans.
+
+    In `forecasts`, only the rows that are `judged` count in any figure.
+
+    Parameters
+    ----------
+    run : Run
+        Supplied by volsel.
+
+    Attributes
+    ----------
+    metrics : dict
+        What metrics.json holds.
+    config : Config
+        The settings as run.
+    """
 
     def summary(self) -> pd.DataFrame:
-        """With the `net_return` and `irr` of the safest loans, and the IRR of the best expected returns."""
+        """The main figures of each method.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each method: its risks, the `net_return` and `irr` of the safest loans, and the IRR of
+            the best expected returns.
+        """
         return super().summary().join(loan_tables.return_columns(self.metrics))
 
     def trading(self, by: str | None = None) -> pd.DataFrame:
-        """What each method's loans earned after fees, beside the baselines: in all, by `year` or `grade`."""
+        """What each method's loans earned after fees, beside the baselines.
+
+        Parameters
+        ----------
+        by : {"year", "grade"}, optional
+            By default, over all loans.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         if not self.metrics["loans"]["baselines"]:
             raise DataError("no test loan is both old enough to judge and has its payments in the file.")
         return loan_tables.returns(self.metrics, by and _year_or_grade(by))
 
     def vintages(self) -> pd.DataFrame:
-        """For each year of issue, the test loans by status, and how many of them are judged."""
+        """For each year of issue, the test loans by status, and how many of them are judged.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         return loan_tables.vintages(self.metrics)
 
     def plot_by_grade(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        """Plot each grade's coverage and risk.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        method : str, optional
+            By default, the run's first.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return loan_plots.plot_by_grade(self._run, self._method(method), ax or new_axes())
 
     def plot_returns(self, ax: Axes | None = None, method: str | None = None, by: str | None = None) -> Axes:
-        """In all, or by `year` or `grade`."""
+        """Plot what a method's loans earned, beside the baselines.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        method : str, optional
+            By default, the run's first.
+        by : {"year", "grade"}, optional
+            By default, over all loans.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         if by is None:
             return loan_plots.plot_returns(self._run, self._method(method), ax or new_axes())
         return loan_plots.plot_returns_by(

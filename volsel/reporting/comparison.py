@@ -34,7 +34,18 @@ _COMPARISON = "comparison.html"
 
 
 class Comparison:
-    """Runs by name, each led by its first method. The first run is tested against each other one."""
+    """What `compare_runs` gives. Each run is led by its first method.
+
+    Parameters
+    ----------
+    results : mapping of str to BacktestResult or LoanResult
+        The runs by name. The first is tested against each other one.
+
+    Attributes
+    ----------
+    results : dict
+        Each run's result, by name.
+    """
 
     def __init__(self, results: Mapping[str, Result]) -> None:
         self.results = dict(results)
@@ -44,6 +55,11 @@ class Comparison:
         """Each run's own summary, on its own rows.
 
         Where their strategies differ, each has its own columns, such as `sharpe_day_late (vol-target)`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each run and method.
         """
         summaries = {name: result.summary() for name, result in self.results.items()}
         strategies = {name: x["strategy"].iloc[0] for name, x in summaries.items() if "strategy" in x}
@@ -60,13 +76,25 @@ class Comparison:
         )
 
     def settings(self) -> pd.DataFrame:
-        """Those in which the runs differ."""
+        """The settings in which the runs differ.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each such setting, and a column for each run.
+        """
         flat = {name: dict(_dotted(run.config.model_dump(mode="json"))) for name, run in self._runs.items()}
         table = pd.DataFrame(flat, dtype=object).drop(list(MACHINE_KEYS)).fillna("").rename_axis("setting")
         return table[table.nunique(axis=1) > 1]
 
     def compare(self) -> pd.DataFrame:
-        """The first run's AURC less each other's, on the labelled rows that they share."""
+        """The first run's AURC less each other's, on the labelled rows that they share.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By run: `rows`, the `difference`, its 95% interval from `low` to `high`, and `p_value`.
+        """
         columns = ["run", "rows", "difference", "low", "high", "p_value"]
         rows = [x | ends(x.get("interval")) for x in self._tests]
         return pd.DataFrame(rows, columns=columns).set_index("run").astype(float)
@@ -123,6 +151,12 @@ class Comparison:
         ]
 
     def sentences(self) -> list[str]:
+        """The findings: how the first run did against each other one.
+
+        Returns
+        -------
+        list of str
+        """
         first = next(iter(self._runs))
         return [
             *(findings.run_sentence(first, test) for test in self._tests),
@@ -130,15 +164,42 @@ class Comparison:
         ]
 
     def plot_risk_coverage(self, ax: Axes | None = None) -> Axes:
+        """Plot risk against coverage, for each run's first method.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         curves = {name: run.curves()[run.config.methods[0]] for name, run in self._runs.items()}
         return plots.plot_risk_coverage(curves, ax or new_axes())
 
     def traded(self) -> list[tuple[str, Traded]]:
-        """Each run's valid strategies, of the first method that trades each."""
+        """Each run's valid strategies, of the first method that trades each.
+
+        Returns
+        -------
+        list of (str, Traded)
+            The run's name, and a strategy with its figures.
+        """
         return [(name, x) for name, run in self._runs.items() for x in leading(run.metrics) if x.is_valid]
 
     def plot_equity(self, ax: Axes | None = None) -> Axes:
-        """Of each run's first strategy, at the first fill that came after the decision."""
+        """Plot the equity of each run's first strategy, at the first fill that came after the decision.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         ax, title, firsts = (
             ax or new_axes(),
             "Equity after costs, filled after the decision",
@@ -156,7 +217,13 @@ class Comparison:
         return style.finish(ax, title)
 
     def save(self, out: PathLike) -> None:
-        """Write the page. An earlier page of volsel's is replaced, and no other file."""
+        """Write the comparison as a page.
+
+        Parameters
+        ----------
+        out : path
+            An HTML file. An earlier page of volsel's is replaced, and no other file.
+        """
         check_page(path := as_path(out))
         page = render(
             "comparison",
@@ -183,7 +250,28 @@ def by_strategy(traded: Sequence[tuple[str, Traded]]) -> dict[str, dict[str, Tra
 
 
 def compare_runs(runs: Runs) -> Comparison:
-    """From run folders or results, in a list or by name. A folder is named by the end of its path."""
+    """Set 2 to 18 runs side by side, and test the first against each other one.
+
+    Parameters
+    ----------
+    runs : list or dict
+        Run folders or results. In a list, a folder is named by the end of its path, and a result by its
+        place, as "run 1".
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import volsel
+    >>> runs = {
+    ...     f"{share:.0%}": volsel.backtest("rv.csv", methods="har", refit="never", coverage=share)
+    ...     for share in (0.2, 0.5)
+    ... }
+    >>> volsel.compare_runs(runs).settings().loc["coverage"].to_dict()
+    {'20%': '0.2', '50%': '0.5'}
+    """
     if isinstance(runs, str | os.PathLike | Result) or not 2 <= len(runs) <= MOST_RUNS:
         raise UsageError(f"a comparison takes a list of 2 to {MOST_RUNS} runs.")
     named = (
@@ -193,7 +281,27 @@ def compare_runs(runs: Runs) -> Comparison:
 
 
 def report(*runs: PathLike, out: PathLike | None = None) -> Path:
-    """Draw one stored run's page again, by default in its folder, or compare several in comparison.html."""
+    """Draw a stored run's page again, or one that compares several. It needs no data, and trains nothing.
+
+    Parameters
+    ----------
+    *runs : path
+        From 1 to 18 run folders.
+    out : path, optional
+        The page to write. By default report.html in the run's folder, or for several comparison.html.
+
+    Returns
+    -------
+    pathlib.Path
+        The page written.
+
+    Examples
+    --------
+    >>> import volsel
+    >>> result = volsel.backtest("rv.csv", methods="har", refit="never", out="run")
+    >>> volsel.report("run").name
+    'report.html'
+    """
     return write_report(runs, out)[1]
 
 

@@ -23,7 +23,22 @@ _MOST_LISTED, _AT_EACH_END = 40, 5  # symbols
 
 
 class IngestResult:
-    """`volsel.backtest` takes it as it is. `facts` is what a run's metrics.json holds under `data`."""
+    """What `ingest` gives: a checked panel, which `backtest` and `fit` take as it is.
+
+    For loans, `panel` has Lending Club's own names and units.
+
+    Parameters
+    ----------
+    panel : Panel
+        Supplied by volsel.
+
+    Attributes
+    ----------
+    table : polars.DataFrame
+        The rows of `panel`, in polars.
+    facts : dict
+        How the data was read: what a run's metrics.json holds under `data`.
+    """
 
     def __init__(self, panel: Panel) -> None:
         self._panel, self.table, self.facts = panel, _table(panel), panel.facts
@@ -34,7 +49,13 @@ class IngestResult:
         return self.table.to_pandas()
 
     def summary(self) -> pd.DataFrame:
-        """Each symbol's dates, and its annualised volatility: by its variance, and by its returns."""
+        """Each symbol's dates, and its annualised volatility: by its variance, and by its returns.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each symbol. For loans, a row for each year, with their counts by status.
+        """
         yearly = {"volatility": pl.col("rv"), "of_returns": pl.col("ret") ** 2}
         volatilities = each_symbol(
             self._panel.rows, **{name: (DAYS_A_YEAR * x.mean()).sqrt() for name, x in yearly.items()}
@@ -43,7 +64,14 @@ class IngestResult:
         return symbols.join(volatilities, on="symbol", maintain_order="left").to_pandas().set_index("symbol")
 
     def save(self, out: PathLike) -> None:
-        """Write the panel as Parquet. An earlier one there is replaced whole, or not at all."""
+        """Write the panel as Parquet.
+
+        Parameters
+        ----------
+        out : path
+            It must end in .parquet. An earlier panel there is replaced whole or not at all, and no other
+            file.
+        """
         with replacing(check_output(out)) as file:
             self.table.write_parquet(file)
 

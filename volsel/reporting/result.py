@@ -34,9 +34,19 @@ TABLES = {
 
 
 class Result(ABC):
-    """Tables are pandas frames. `metrics` is what metrics.json holds, and `config` the settings as run.
+    """What the results of series and of loans share. Tables are pandas frames.
 
-    A plot takes and returns matplotlib axes. It is of the first method and strategy, unless others are named.
+    Parameters
+    ----------
+    run : Run
+        Supplied by volsel.
+
+    Attributes
+    ----------
+    metrics : dict
+        What metrics.json holds.
+    config : Config
+        The settings as run.
     """
 
     def __init__(self, run: Run) -> None:
@@ -92,29 +102,64 @@ class Result(ABC):
         """What to know before trusting the figures, such as a proxy variance or demeaned returns."""
 
     def summary(self) -> pd.DataFrame:
-        """Risk at each coverage, AURC, the risk and coverage really selected, the first `strategy` and its
-        net Sharpe ratios, AUGRC, the calibration error, and the 95% intervals of AURC and selected risk."""
+        """The main figures of each method.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each method: risk at each coverage, AURC, the risk and coverage really selected, the
+            first `strategy` and its net Sharpe ratios, AUGRC, the calibration error, and the 95% intervals of
+            AURC and selected risk.
+        """
         return tables.summary(self._figures)
 
     def intervals(self) -> pd.DataFrame:
-        """Every risk, AURC and AUGRC with its 95% interval, from a block bootstrap over dates."""
+        """Every risk, AURC and AUGRC with its 95% interval, from a block bootstrap over dates.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         return tables.intervals(self._figures)
 
     def compare(self, method: str | None = None) -> pd.DataFrame:
-        """Paired tests of the first method, or of the one named, against each other. Below zero is better."""
+        """Paired tests of one method against each other one.
+
+        Parameters
+        ----------
+        method : str, optional
+            By default, the run's first.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The differences, with their intervals and p-values. Below zero favours `method`.
+        """
         return tables.comparisons(self._figures, self._method(method))
 
     def breakdown(self, by: str = "year") -> pd.DataFrame:
-        """The figures and their intervals for each `year`, `symbol`, `prediction`, `fold` or `seed`.
+        """The figures and their intervals for each group of rows.
 
-        Loans have `grade` and `term` in place of `symbol`.
+        Parameters
+        ----------
+        by : {"year", "symbol", "prediction", "fold", "seed"}, default "year"
+            Loans have "grade" and "term" in place of "symbol".
+
+        Returns
+        -------
+        pandas.DataFrame
         """
         if by not in (choices := [*self.config.find_task().breakdowns, "seed"]):
             raise UsageError(f"there is no breakdown by {by!r}. Choose from {', '.join(choices)}.")
         return tables.breakdown(self._figures, by, self.config.seed)
 
     def level_tests(self) -> pd.DataFrame:
-        """QLIKE of each forecast variance, and Diebold-Mariano tests against the run's HAR methods."""
+        """QLIKE of each forecast variance, and Diebold-Mariano tests against the run's HAR methods.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         return tables.level_tests(self._figures, self.config.find_task().benchmarks)
 
     def _method(self, name: str | None) -> str:
@@ -123,10 +168,33 @@ class Result(ABC):
         return name
 
     def plot_risk_coverage(self, ax: Axes | None = None) -> Axes:
-        """Of every method, with 95% bands."""
+        """Plot every method's risk against its coverage, with 95% bands.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return plots.plot_risk_coverage(self.completed.curves(), ax or new_axes())
 
     def plot_calibration(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        """Plot accuracy against score, in 15 groups of equal size.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        method : str, optional
+            By default, the run's first.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return plots.plot_calibration(self.completed, self._method(method), ax or new_axes())
 
     def plot_abstention(
@@ -136,7 +204,23 @@ class Result(ABC):
         symbol: str | None = None,
         days: int | None = None,
     ) -> Axes:
-        """Over the median volatility, or each day of one `symbol`. `days` keeps so many of the latest."""
+        """Plot the share abstained over time, behind the median volatility.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        method : str, optional
+            By default, the run's first.
+        symbol : str, optional
+            Show each day of this symbol instead.
+        days : int, optional
+            Keep so many of the latest. By default, all.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         if symbol is not None and symbol not in self._run.forecasts["symbol"]:
             raise UsageError(
                 f"this run has no symbol {symbol!r}. It has {self._run.forecasts['symbol'][0]!r}, for one."
@@ -146,16 +230,59 @@ class Result(ABC):
         return plots.plot_abstention(self.completed, self._method(method), symbol, days, ax or new_axes())
 
     def plot_by_year(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        """Plot each year's coverage and risk.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        method : str, optional
+            By default, the run's first.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return plots.plot_by_year(self.completed, self._method(method), ax or new_axes())
 
     def plot_folds(self, ax: Axes | None = None) -> Axes:
+        """Plot what each fold learnt from and was tested on.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return plots.plot_folds(self.completed, ax or new_axes())
 
     def plot_training(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        """Plot a network's mean loss in each round.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        method : str, optional
+            By default, the run's first.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return plots.plot_training(self.completed, self._method(method), ax or new_axes())
 
     def save(self, out: str | os.PathLike[str]) -> None:
-        """Write the run folder. An earlier run there is replaced whole, or not at all."""
+        """Write the run folder.
+
+        Parameters
+        ----------
+        out : path
+            An earlier run there is replaced whole, or not at all.
+        """
         run = self._run
         files = {
             folder.CONFIG: self.config.to_toml().encode(),
@@ -170,7 +297,18 @@ class Result(ABC):
         folder.write_run(as_path(out), files)
 
     def to_csv(self, out: str | os.PathLike[str]) -> list[Path]:
-        """Write the tables to a folder, for a spreadsheet. A name such as `=1+1` stays text there."""
+        """Write the tables for a spreadsheet. A name such as `=1+1` stays text there.
+
+        Parameters
+        ----------
+        out : path
+            A folder. An earlier export there is replaced, and no other file.
+
+        Returns
+        -------
+        list of pathlib.Path
+            The files written.
+        """
         run = self.completed
         exports: dict[str, Any] = {"forecasts": run.forecasts, "summary": self.summary()}
         exports |= {"by_year": self.breakdown("year"), "pnl": run.pnl, "equity": run.portfolio}

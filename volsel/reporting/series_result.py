@@ -25,7 +25,20 @@ _WORDS = {"counted": "Labelled rows", "blocks": "blocks of dates", "luck": "peri
 
 
 class BacktestResult(Result):
-    """What `backtest` gives for a series."""
+    """What `backtest` and `load_run` give for a series. Read `findings`, `cautions` and `summary()` first.
+
+    Parameters
+    ----------
+    run : Run
+        Supplied by volsel.
+
+    Attributes
+    ----------
+    metrics : dict
+        What metrics.json holds.
+    config : Config
+        The settings as run.
+    """
 
     @property
     def findings(self) -> list[str]:
@@ -39,15 +52,25 @@ class BacktestResult(Result):
 
     @cached_property
     def equity(self) -> pd.DataFrame | None:
-        """The portfolio of each strategy and baseline by date: its net return over cash, and its equity."""
+        """By date, each strategy's and baseline's net return over cash, and its equity. None with no P&L."""
         return None if self.completed.portfolio is None else self.completed.portfolio.to_pandas()
 
     def trading(self) -> pd.DataFrame:
-        """Each strategy's statistics after costs, under each fill, on its selected days and its baselines."""
+        """Each strategy's statistics after costs, under each fill, on its selected days and its baselines.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         return trading_tables.trading(self._figures)
 
     def pnl_by_coverage(self) -> pd.DataFrame:
-        """The same for each target coverage, with thresholds that were fixed before each fold."""
+        """Each strategy's statistics at each target coverage, with thresholds fixed before each fold.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         return trading_tables.by_coverage(self._figures)
 
     def _traded(self, method: str | None, strategy: str | None) -> Traded:
@@ -63,26 +86,91 @@ class BacktestResult(Result):
         return found[0]
 
     def plot_by_symbol(self, ax: Axes | None = None, method: str | None = None) -> Axes:
+        """Plot each symbol's coverage and risk.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        method : str, optional
+            By default, the run's first.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return plots.plot_by_symbol(self.completed, self._method(method), ax or new_axes())
 
     def plot_equity(
         self, ax: Axes | None = None, method: str | None = None, strategy: str | None = None
     ) -> Axes:
+        """Plot equity after costs, beside all days and the best rule that needs no forecast.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        method, strategy : str, optional
+            By default, the first that is traded.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return trading_plots.plot_equity(self.completed, self._traded(method, strategy), ax or new_axes())
 
     def plot_drawdown(
         self, ax: Axes | None = None, method: str | None = None, strategy: str | None = None
     ) -> Axes:
+        """Plot the drawdowns of the curves of `plot_equity`.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        method, strategy : str, optional
+            By default, the first that is traded.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return trading_plots.plot_drawdown(self.completed, self._traded(method, strategy), ax or new_axes())
 
     def plot_pnl_coverage(
         self, ax: Axes | None = None, method: str | None = None, strategy: str | None = None
     ) -> Axes:
+        """Plot the net Sharpe ratio at each coverage.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        method, strategy : str, optional
+            By default, the first that is traded.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return trading_plots.plot_pnl_coverage(self._traded(method, strategy), ax or new_axes())
 
     def plot_random_days(
         self, ax: Axes | None = None, method: str | None = None, strategy: str | None = None
     ) -> Axes:
+        """Plot how the selected days did among random draws of days.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new figure.
+        method, strategy : str, optional
+            By default, the first that is traded.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return trading_plots.plot_random_days(self._traded(method, strategy), ax or new_axes())
 
     def _exports(self) -> dict[str, Any]:

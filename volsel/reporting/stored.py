@@ -16,7 +16,24 @@ from volsel.storage.run import Run
 
 
 def load_run(path: str | os.PathLike[str]) -> Any:
-    """Open a stored run."""
+    """Open a stored run.
+
+    Parameters
+    ----------
+    path : path
+        A run folder that `backtest` or a result's `save` wrote.
+
+    Returns
+    -------
+    BacktestResult or LoanResult
+
+    Examples
+    --------
+    >>> import volsel
+    >>> result = volsel.backtest("rv.csv", methods="har", refit="never", out="run")
+    >>> volsel.load_run("run").config.methods
+    ['har']
+    """
     files = folder.read_run(as_path(path))
     try:
         metrics = json.loads(files[folder.METRICS])
