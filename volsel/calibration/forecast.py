@@ -38,6 +38,10 @@ class Forecast:
             Of each class, or for two classes that of class 1 alone.
         level : ndarray, optional
             The forecast variance.
+
+        Returns
+        -------
+        Forecast
         """
         if probabilities.ndim == 1:
             probabilities = np.column_stack([1 - probabilities, probabilities])

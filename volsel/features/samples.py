@@ -38,6 +38,49 @@ class Samples:
     """One row for each decision, in order of symbol and date unless a subclass says otherwise.
 
     `label`, `target` and `known_at` are the outcome. All else was known on `date`.
+
+    Parameters
+    ----------
+    symbol : ndarray of str
+    date : ndarray of datetime64
+        When the decision is made.
+    position : ndarray of int
+        Rows since the series began, or resumed after a hole.
+    features : ndarray of shape (rows, features)
+        NaN where one of `own_features` is missing.
+    log_level : ndarray
+        The log of the variance to be exceeded.
+    label : ndarray of int
+        The class, from 0, or −1 where there is none.
+    target : ndarray
+        The log of the outcome over what it had to exceed, or ±1 where a label has no size. NaN with no label.
+    known_at : ndarray of datetime64
+        When the label became known.
+    feature_names : tuple of str
+        One for each column of `features`.
+    shared_features : frozenset of str
+        Those that are alike across symbols on one date.
+    classes : int, default 2
+        How many there are.
+    label_is_sign : bool, default False
+        Whether class 1 is a positive `target`, and class 0 the rest.
+    has_level : bool, default True
+        Whether `log_level` + `target` is the log of the variance that came.
+    own_features : frozenset of str, default empty
+        The user's, which may have any scale.
+    history : History, optional
+        The least that a fold can learn from. By default 200 labelled dates, 200 rows and 2 classes.
+    lot : ndarray of int, optional
+        Where rows stand alone, the groups that are held out in place of dates.
+    base_margin : BaseMargin, optional
+        A simpler model's forecast, which a method corrects.
+    variance, returns : ndarray, optional
+        Each row's own variance, as the panel has it, and its log return or NaN.
+
+    Attributes
+    ----------
+    OUTCOMES : tuple of str
+        The names of the fields that are the outcome.
     """
 
     OUTCOMES: ClassVar[tuple[str, ...]] = ("label", "target", "known_at")
@@ -67,44 +110,115 @@ class Samples:
 
     @property
     def labelled(self) -> NDArray[np.bool_]:
+        """Whether each row has a label."""
         return self.label >= 0
 
     @property
     def overlap(self) -> int:
+        """How many dates typically pass until a label is known. At least 1."""
         return overlap(self.date[self.labelled], self.known_at[self.labelled]) if self.lot is None else 1
 
     @property
     def unit(self) -> NDArray[Any]:
-        """Rows that have the same one are held out together."""
+        """Each row's date, or its `lot`. Rows that have the same one are held out together."""
         return self.date if self.lot is None else self.lot
 
     def columns(self, *names: str) -> NDArray[np.float64]:
+        """Some features, by name.
+
+        Parameters
+        ----------
+        *names : str
+            From `feature_names`.
+
+        Returns
+        -------
+        ndarray of shape (rows, names)
+        """
         return self.features[:, [self.feature_names.index(name) for name in names]].astype(np.float64)
 
     def base_logits(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """The class logits that the `base_margin` gives. There must be one.
+
+        Parameters
+        ----------
+        rows : ndarray of int
+            The places of the rows.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
         base = self.base_margin
         assert base is not None
         line = self.features[rows, self.feature_names.index(base.feature)].astype(np.float64)
         return np.asarray(line[:, None] * base.slopes + base.levels)
 
     def with_only(self, names: Sequence[str]) -> Self:
+        """The same rows with only some features.
+
+        Parameters
+        ----------
+        names : sequence of str
+            From `feature_names`.
+
+        Returns
+        -------
+        Samples
+        """
         return replace(self, features=self.columns(*names).astype(np.float32), feature_names=tuple(names))
 
     def without_features(self) -> Self:
-        """Cheap to cut, for what needs only dates and outcomes."""
+        """The same rows with no features: cheap to cut, for what needs only dates and outcomes.
+
+        Returns
+        -------
+        Samples
+        """
         return replace(self, features=self.features[:, :0], feature_names=())
 
     def take(self, rows: NDArray[np.bool_] | NDArray[np.intp] | slice) -> Self:
+        """Some of the rows.
+
+        Parameters
+        ----------
+        rows : ndarray or slice
+            A mask, or their places.
+
+        Returns
+        -------
+        Samples
+        """
         cut: dict[str, Any] = {name: a[rows] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
         return replace(self, **cut)
 
     def before(self, date: dt.date) -> Self:
-        """The rows decided before `date`, with only the outcomes that were known before it."""
+        """The rows decided before `date`, with only the outcomes that were known before it.
+
+        Parameters
+        ----------
+        date : date
+            The first one that is left out.
+
+        Returns
+        -------
+        Samples
+        """
         past = self.take(self.date < np.datetime64(date))
         return past.with_outcomes(past.known_at < np.datetime64(date))
 
     def with_outcomes(self, keep: NDArray[np.bool_] | bool) -> Self:
-        """Forget the outcome wherever `keep` is false. Those rows stay, as context for later ones."""
+        """Forget some outcomes. Those rows stay, as context for later ones.
+
+        Parameters
+        ----------
+        keep : ndarray of bool, or bool
+            False where the outcome is forgotten.
+
+        Returns
+        -------
+        Samples
+        """
         return replace(
             self,
             label=np.where(keep, self.label, UNKNOWN),

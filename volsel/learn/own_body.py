@@ -15,14 +15,36 @@ from volsel.errors import ConfigError
 
 @dataclass(frozen=True)
 class Backbone:
-    """The whole of a network but its last layer, for rows that stand alone, such as images."""
+    """The whole of a network but its last layer, for rows that stand alone, such as images.
+
+    Parameters
+    ----------
+    build : callable
+        From `model.hidden`, or `model.selector_hidden`, to a torch module that maps (batch, *shape) to
+        (batch, any width).
+    shape : tuple of int
+        Of one row.
+    replayable : bool, default False
+        Whether it reads no value on the host, so that a CUDA graph may replay it.
+    """
 
     build: Callable[[int], nn.Module]  # from `Settings.hidden`. It maps (batch, *shape) to (batch, any width)
     shape: tuple[int, ...]  # of one row
     replayable: bool = False  # it reads no value on the host, so a CUDA graph may replay it
 
     def fresh(self, width: int) -> nn.Module:
-        """A copy: `build` may hand out one pretrained module, and no fit may inherit another's training."""
+        """A copy: `build` may hand out one pretrained module, and no fit may inherit another's training.
+
+        Parameters
+        ----------
+        width : int
+            What `build` is given.
+
+        Returns
+        -------
+        torch.nn.Module
+            In evaluation mode.
+        """
         return copy.deepcopy(self.build(width)).eval()
 
 

@@ -42,10 +42,20 @@ class Model(ABC):
             With no outcomes.
         rows : ndarray of int
             The places of the rows to forecast.
+
+        Returns
+        -------
+        Forecast
         """
 
     def parts(self) -> Parts:
-        """What a model's folder keeps: by default the attributes. `Method.load` gets it back."""
+        """What a model's folder keeps: by default the attributes. `Method.load` gets it back.
+
+        Returns
+        -------
+        dict
+            Of numbers, text, lists, dictionaries, dataclasses and numeric arrays.
+        """
         return vars(self)
 
 
@@ -78,6 +88,16 @@ class Method:
         The most earlier rows of a symbol that a forecast reads. The daily job gives it as many.
     space : dict, default empty
         What `tune` searches: by setting, `(low, high)`, `(low, high, "log")` or a list of values.
+    extra : str or None, default None
+        The optional package that it needs.
+    takes : tuple of str, default empty
+        Which of a verb's `predictor` and `selector` it uses.
+    ranks : bool, default True
+        False where its scores tie by design.
+    role : str or None, default None
+        What a report calls it, as a rival.
+    ablation : (str, str) or None, default None
+        The rival that lacks its one idea, and what a report calls that.
     """
 
     name: str | None = None
@@ -107,6 +127,10 @@ class Method:
             The run's settings.
         device : str
             `cpu` or `cuda`.
+
+        Returns
+        -------
+        Method
         """
         return self
 
@@ -119,6 +143,10 @@ class Method:
             The past. The outcomes that are held out, or were not yet known, are removed.
         key : sequence of int
             The seed of every random draw, as `numpy.random.default_rng` takes it.
+
+        Returns
+        -------
+        Model
         """
         raise UsageError(f"{type(self).__name__} must define train.")
 
@@ -131,6 +159,11 @@ class Method:
             The past, with every outcome that was known.
         key : sequence of int
             As for `train`.
+
+        Returns
+        -------
+        FitResult
+            The `model`, and its forecast of the `held_out` rows.
         """
         model = self.train(samples.with_outcomes(training_rows(samples)), key)
         return FitResult(
@@ -144,6 +177,10 @@ class Method:
         ----------
         parts : dict
             What `Model.parts` gave, with lists for its tuples and dictionaries for its dataclasses.
+
+        Returns
+        -------
+        Model
         """
         raise UsageError(f"{type(self).__name__} must define load.")
 

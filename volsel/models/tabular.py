@@ -50,7 +50,12 @@ def signed_seed(key: Sequence[int]) -> int:
 class SklearnMethod(Method):
     """Any scikit-learn classifier or pipeline as a method, on the networks' standardised features.
 
-    Each fold fits a fresh clone. A `random_state` that was left at None follows the run's seed.
+    Parameters
+    ----------
+    estimator : classifier
+        Each fold fits a fresh clone. A `random_state` that was left at None follows the run's seed.
+    name : str, optional
+        By default, that of the estimator's class, in lower case. `Method` has the other attributes.
     """
 
     estimator: Any
@@ -58,9 +63,23 @@ class SklearnMethod(Method):
 
     @property
     def identity(self) -> None:
-        """Its class may have been edited since the last run."""
+        """None, so that no fit is cached: the estimator's class may have been edited since the last run."""
 
     def fit(self, samples: Samples, key: Sequence[int]) -> FitResult:
+        """Fit a clone, and calibrate its probabilities on the held-out rows.
+
+        Parameters
+        ----------
+        samples : Samples
+            The past, with every outcome that was known.
+        key : sequence of int
+            The seed of every random draw.
+
+        Returns
+        -------
+        FitResult
+            The `model`, and its forecast of the `held_out` rows.
+        """
         from sklearn.base import clone  # slow to import, and only this method needs it
 
         training = samples.with_outcomes(training_rows(samples))

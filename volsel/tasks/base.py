@@ -67,6 +67,18 @@ class Task(ABC):
         By market, the position that each class calls for. With none, there is no daily P&L.
     subject : str, default "the outcome"
         What a report says is forecast.
+    advice : dict, default empty
+        By setting that it does not read, the message that says why.
+    benchmarks : tuple of str, default empty
+        The rules against which levels are tested. The first is traded too.
+    breakdowns : tuple of str, default ("fold", "year", "symbol", "prediction")
+        What a result's `breakdown` takes, beside `seed`.
+    by_cohort : bool, default False
+        Whether rows of one date share their luck, and those of different dates little of it.
+    is_daily : bool, default False
+        Whether each symbol is due on each session, and sees the others.
+    free_accuracy : str
+        The report's sentence on how much of the accuracy needs no skill.
     """
 
     name: str | None = None
@@ -90,6 +102,10 @@ class Task(ABC):
         ----------
         settings : TaskConfig
             The table `task` of the configuration.
+
+        Returns
+        -------
+        str
         """
 
     @abstractmethod
@@ -100,6 +116,10 @@ class Task(ABC):
         ----------
         settings : TaskConfig
             As for `question`.
+
+        Returns
+        -------
+        tuple of str
         """
 
     @abstractmethod
@@ -114,71 +134,284 @@ class Task(ABC):
             The user's.
         until : date, optional
             Of a fit: the first date that it forecasts.
+
+        Returns
+        -------
+        TaskData
+            The `samples`, and `facts` about how they were read.
         """
 
     def methods(self, settings: TaskConfig) -> list[str]:
+        """The methods of a run that names none: by default `soft-abstain`, `confidence` and the `rules`.
+
+        Parameters
+        ----------
+        settings : TaskConfig
+            The table `task` of the configuration.
+
+        Returns
+        -------
+        list of str
+        """
         return ["soft-abstain", "confidence", *self.rules(settings)]
 
     def claims(self, settings: Mapping[str, Any]) -> bool:
-        """Whether these settings, which name no task, can only mean this one."""
+        """Whether settings that name no task can only mean this one. Only built-in tasks are asked.
+
+        Parameters
+        ----------
+        settings : dict
+            By dotted key.
+
+        Returns
+        -------
+        bool
+        """
         return False
 
     def recognises(self, source: Source, config: DataConfig) -> bool:
-        """The same of a source."""
+        """Whether a source can only mean this task. Only built-in tasks are asked.
+
+        Parameters
+        ----------
+        source : pathlib.Path or DataFrame
+            The user's data.
+        config : DataConfig
+            The table `data` of the configuration.
+
+        Returns
+        -------
+        bool
+        """
         return False
 
     def unused(self, config: Config) -> list[str]:
+        """The settings that it is an error to give: by default, the optional ones that are not in `reads`.
+
+        Parameters
+        ----------
+        config : Config
+            The run's settings.
+
+        Returns
+        -------
+        list of str
+        """
         return [key for key in OPTIONAL_KEYS if key not in self.reads]
 
     def check(self, config: Config) -> None:  # noqa: B027
-        """Raise a ValueError where the settings do not suit it."""
+        """Raise a ValueError where the settings do not suit it.
+
+        Parameters
+        ----------
+        config : Config
+            The run's settings.
+        """
 
     def hints(self, settings: TaskConfig) -> Hints:
-        """What `volsel init` offers."""
+        """The settings that `volsel init` offers. By default there are none.
+
+        Parameters
+        ----------
+        settings : TaskConfig
+            The table `task` of the configuration.
+
+        Returns
+        -------
+        dict
+            By setting, a comment and an example.
+        """
         return {}
 
     def folds(self, samples: Samples, config: Config) -> list[Fold]:
+        """The folds of a backtest: by default, walk-forward.
+
+        Parameters
+        ----------
+        samples : Samples
+            All that the task loaded.
+        config : Config
+            The run's settings.
+
+        Returns
+        -------
+        list of Fold
+        """
         return walk_forward(samples, config)
 
     def describe_fold(self, fold: Fold, samples: Samples) -> FoldFacts:
-        """Refuses one that has too little to learn from."""
+        """Describe a fold, and refuse one that has too little to learn from.
+
+        Parameters
+        ----------
+        fold : Fold
+            One of `folds`.
+        samples : Samples
+            All that the task loaded.
+
+        Returns
+        -------
+        dict
+            Its entry under `folds` in metrics.json.
+        """
         return check_history(fold, samples)
 
     def scorable_before(self, samples: Samples, settings: TaskConfig, end: dt.date) -> dt.date:
-        """Where a search's folds must end, of samples that do on `end`."""
+        """Where the folds of `tune` must end: by default on `end`.
+
+        Parameters
+        ----------
+        samples : Samples
+            Those that the search may use.
+        settings : TaskConfig
+            The table `task` of the configuration.
+        end : date
+            The day after them.
+
+        Returns
+        -------
+        date
+            The first that is not tested.
+        """
         return end
 
     def adapt(self, method: Method, config: Config) -> Method:
+        """Make a method suit this task. By default it is left as it is.
+
+        Parameters
+        ----------
+        method : Method
+            One of the run's, configured.
+        config : Config
+            The run's settings.
+
+        Returns
+        -------
+        Method
+        """
         return method
 
     def forecast_columns(
         self, outcome: Outcome, samples: Samples, rows: NDArray[np.intp], config: Config
     ) -> dict[str, Any]:
-        """What forecasts.parquet gains. With `judged`, only those rows count in any figure."""
+        """What forecasts.parquet gains. With `judged`, only those rows count in any figure.
+
+        Parameters
+        ----------
+        outcome : Outcome
+            Of one method's fit in one fold.
+        samples : Samples
+            All that the task loaded.
+        rows : ndarray of int
+            The places of the fold's test rows.
+        config : Config
+            The run's settings.
+
+        Returns
+        -------
+        dict
+            By name, a column. By default there are none.
+        """
         return {}
 
     def swap_days(self, settings: TaskConfig) -> int | None:
-        """The trading days that a swap runs for. With None, the calendar days of the implied index."""
+        """The trading days that a variance swap runs for: by default the horizon.
+
+        Parameters
+        ----------
+        settings : TaskConfig
+            The table `task` of the configuration.
+
+        Returns
+        -------
+        int or None
+            None stands for the calendar days of the implied index.
+        """
         return settings.days
 
     def cautions(self, metrics: Figures, config: Config) -> list[str]:
-        """Of a run. A fit gives only the `figures` of its data."""
+        """What to know before trusting a run's figures. By default, nothing.
+
+        Parameters
+        ----------
+        metrics : dict
+            What metrics.json holds. A fit gives only the `figures` of its data.
+        config : Config
+            The run's settings.
+
+        Returns
+        -------
+        list of str
+        """
         return []
 
     # With None from these, the core gives what it does for a series.
 
     def ingest(self, sources: Sequence[Source], config: Config) -> "IngestResult | None":
+        """Read data for `volsel.ingest`.
+
+        Parameters
+        ----------
+        sources : sequence of pathlib.Path or DataFrame
+            The user's data.
+        config : Config
+            The run's settings.
+
+        Returns
+        -------
+        IngestResult or None
+            With None, the default, they are read as a panel.
+        """
         return None
 
     def result_type(self) -> "type[Result] | None":
+        """The class of a backtest's result.
+
+        Returns
+        -------
+        type or None
+            With None, the default, it is `BacktestResult`.
+        """
         return None
 
     def fit_model(
         self, config: Config, method: Method, frame: Frame | None, until: dt.date
     ) -> "StoredModel | None":
+        """Fit a model for `volsel.fit`.
+
+        Parameters
+        ----------
+        config : Config
+            The run's settings.
+        method : Method
+            The one to fit.
+        frame : DataFrame or None
+            As for `load`.
+        until : date
+            The first date to forecast.
+
+        Returns
+        -------
+        model or None
+            With None, the default, a `SeriesModel` is fitted.
+        """
         return None
 
     def open_model(self, content: Mapping[str, Any], config: Config) -> "StoredModel | None":
+        """Open a stored model for `volsel.load_model`.
+
+        Parameters
+        ----------
+        content : dict
+            What its folder holds.
+        config : Config
+            The settings as fitted.
+
+        Returns
+        -------
+        model or None
+            With None, the default, it is opened as a `SeriesModel`.
+        """
         return None
 
 
@@ -186,6 +419,22 @@ class SeriesTask(Task):
     """One whose data is a `Panel`, so that the daily job can run it."""
 
     def load(self, config: Config, frame: Frame | None, until: dt.date | None = None) -> TaskData:
+        """Read the panel, and `prepare` it to train on.
+
+        Parameters
+        ----------
+        config : Config
+            Its `source` is read where there is no frame.
+        frame : DataFrame or None
+            The user's.
+        until : date, optional
+            Of a fit: the first date that it forecasts.
+
+        Returns
+        -------
+        TaskData
+            The `samples`, and `facts` about how they were read.
+        """
         return self.prepare(self.load_panel(config, frame, until=until), config)
 
     def load_panel(
@@ -196,7 +445,25 @@ class SeriesTask(Task):
         until: dt.date | None = None,
         fitted: Mapping[str, str | None] | None = None,
     ) -> Panel:
-        """A fit gives the date that it trains `until`, and the daily job the exchanges that were `fitted`."""
+        """`read` the panel, with the columns and side series that the settings call for.
+
+        Parameters
+        ----------
+        config : Config
+            Its `source` is read where there is no frame.
+        frame : DataFrame or None
+            The user's.
+        scope : Scope, optional
+            The part of the data to read. By default, all.
+        until : date, optional
+            Of a fit: the first date that it forecasts.
+        fitted : dict, optional
+            In the daily job: each symbol's exchange, as the model has it.
+
+        Returns
+        -------
+        Panel
+        """
 
         def first_forecast(first: dt.date, last: dt.date) -> dt.date:
             usual = until or default_test_start(first, min(config.test_end or last, last))

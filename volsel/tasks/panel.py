@@ -33,7 +33,15 @@ class PanelTask(SeriesTask):
     classes : tuple of str, default ("no", "yes")
         The names of the labels 0, 1 and so on.
     sides : dict, default {"underlying": (-1, 1)}
-        By market, the position that each class calls for. `Task` has the other attributes.
+        By market, the position that each class calls for.
+    defaults : dict, default {"model.size_weight": 0.0}
+        By dotted key, the settings whose defaults differ for it.
+    reads : frozenset of str, default {"series", "features", "trading"}
+        The optional settings that it reads.
+    provides : frozenset of str, default {"labels"}
+        What methods and strategies may need.
+    is_daily : bool, default True
+        Each symbol is due on each session. `Task` has the other attributes.
 
     Examples
     --------
@@ -68,6 +76,11 @@ class PanelTask(SeriesTask):
             In order of `symbol` and `date`, with `rv` and `ret`. `series` numbers the runs between holes.
         settings : TaskConfig
             The table `task` of the configuration.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each of `rows`.
         """
         raise UsageError(f"{type(self).__name__} must define outcomes.")
 
@@ -80,24 +93,79 @@ class PanelTask(SeriesTask):
             As for `outcomes`, with the `reference`.
         settings : TaskConfig
             As for `outcomes`.
+
+        Returns
+        -------
+        polars.DataFrame
+            A column for each feature, and a row for each of `rows`.
         """
         return pl.DataFrame()
 
     def question(self, settings: TaskConfig) -> str:
+        """The report's title. By default it is made from the task's name.
+
+        Parameters
+        ----------
+        settings : TaskConfig
+            The table `task` of the configuration.
+
+        Returns
+        -------
+        str
+        """
         return f"What will “{settings.target}” be?"
 
     def rules(self, settings: TaskConfig) -> tuple[str, ...]:
+        """The simple rules to beat: by default `logistic` and `majority`.
+
+        Parameters
+        ----------
+        settings : TaskConfig
+            The table `task` of the configuration.
+
+        Returns
+        -------
+        tuple of str
+        """
         return "logistic", "majority"
 
     def reference_rows(self, settings: TaskConfig) -> int:
-        """How far back the reference reaches."""
+        """How many rows back the `reference` reaches: by default the horizon.
+
+        Parameters
+        ----------
+        settings : TaskConfig
+            The table `task` of the configuration.
+
+        Returns
+        -------
+        int
+        """
         return settings.days
 
     def needs_unit(self, settings: TaskConfig) -> bool:
-        """Whether the labels would differ between variances and volatilities."""
+        """Whether the labels would differ between variances and volatilities. By default they would.
+
+        Parameters
+        ----------
+        settings : TaskConfig
+            The table `task` of the configuration.
+
+        Returns
+        -------
+        bool
+            With True, data that could hold either is refused.
+        """
         return True
 
     def check(self, config: Config) -> None:
+        """Raise a ValueError where the horizon is out of range, or `sides` lacks a position for a class.
+
+        Parameters
+        ----------
+        config : Config
+            The run's settings.
+        """
         if config.task.horizon not in (None, *range(1, LONGEST_HORIZON + 1)):
             raise ValueError(
                 f"task.horizon must be from 1 to {LONGEST_HORIZON} trading days, such as 5 or 22"
@@ -106,6 +174,21 @@ class PanelTask(SeriesTask):
             raise ValueError(f"the sides of {config.task.target} need a position for each of its classes")
 
     def read(self, source: Source | None, config: Config, needs: Needs) -> Panel:
+        """Read and check the panel.
+
+        Parameters
+        ----------
+        source : pathlib.Path, DataFrame or None
+            None stands for the embedded prices.
+        config : Config
+            The run's settings.
+        needs : Needs
+            The further columns and side series to read.
+
+        Returns
+        -------
+        Panel
+        """
         panel = embedded_panel(needs) if source is None else read_panel(source, config.data, needs)
         if self.needs_unit(config.task) and not panel.facts["is_variance"]:
             raise DataError(
@@ -115,6 +198,21 @@ class PanelTask(SeriesTask):
         return panel
 
     def prepare(self, panel: Panel, config: Config, since: dt.date | None = None) -> TaskData:
+        """Make samples from a panel, with its `outcomes`, the usual features and any further `features`.
+
+        Parameters
+        ----------
+        panel : Panel
+            As `read` gave it.
+        config : Config
+            The run's settings.
+        since : date, optional
+            Only to forecast from this date on: earlier rows may then have no sample.
+
+        Returns
+        -------
+        TaskData
+        """
         rows = panel.rows.with_columns(series=pl.col("after_hole").cum_sum(), log_rv=pl.col("rv").log())
         outcomes = _completed(self.outcomes(rows, config.task), rows, len(self.classes))
         more = self.features(rows.with_columns(outcomes["reference"]), config.task)
@@ -142,14 +240,52 @@ class PanelTask(SeriesTask):
         return TaskData(samples, panel.facts | facts, panel, rows)
 
     def rows_needed(self, config: Config, method: Method) -> int:
+        """How many rows of a symbol give the forecast that its whole history gives.
+
+        Parameters
+        ----------
+        config : Config
+            The run's settings.
+        method : Method
+            The one that forecasts.
+
+        Returns
+        -------
+        int
+        """
         reads_habits = config.features.habits and method.features is None
         rows = max(LOOK_BACK * reads_habits, YEAR + self.reference_rows(config.task), method.history)
         return rows + config.model.window + _SPARE_ROWS
 
     def due_symbols(self, panel: Panel) -> set[str]:
+        """The symbols that the daily job answers for on every session, beside the model's own.
+
+        Parameters
+        ----------
+        panel : Panel
+            The day's data.
+
+        Returns
+        -------
+        set of str
+            All of the panel's, even those whose rows were dropped.
+        """
         return {*panel.rows["symbol"].unique(), *panel.dropped["symbol"].unique()}
 
     def cautions(self, metrics: Figures, config: Config) -> list[str]:
+        """What to know before trusting a backtest's figures. A fit gets none.
+
+        Parameters
+        ----------
+        metrics : dict
+            What metrics.json holds. A fit gives only the `figures` of its data.
+        config : Config
+            The run's settings.
+
+        Returns
+        -------
+        list of str
+        """
         return panel_cautions(metrics, config, "level" in self.provides) if "folds" in metrics else []
 
 

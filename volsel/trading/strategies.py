@@ -72,6 +72,10 @@ class Strategy:
         ----------
         settings : TradingConfig
             The table `trading` of the configuration.
+
+        Returns
+        -------
+        Strategy
         """
         return self
 
