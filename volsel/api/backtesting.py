@@ -25,7 +25,7 @@ from volsel.storage.run import Run
 from volsel.storage.run_folder import FORMAT_VERSION, check_writable
 from volsel.tasks.base import Task, TaskData
 from volsel.trading.markets import UnsettledError
-from volsel.trading.setup import has_level, no_level, open_simulator, tested_rows
+from volsel.trading.setup import no_level, open_simulator, tested_rows
 from volsel.trading.simulator import Simulator
 from volsel.walkforward.fit import FitKey, Outcome
 from volsel.walkforward.folds import Fold
@@ -207,9 +207,10 @@ def _dry_run(
         return None
     if (forecasts := rule_forecasts(rule, data.samples, folds, config)) is not None:
         without_level = forecasts.with_columns(level=pl.lit(None, pl.Float64))
+        has_level = any(method.gives_level for method in config.find_methods().values())
         for name in own:
             simulator.targets(name, forecasts)
-            if not has_level(config) and simulator.targets(name, without_level) is None:
+            if not has_level and simulator.targets(name, without_level) is None:
                 raise no_level(name)
     return forecasts
 

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from volsel.api.configuring import configured
 from volsel.config.schema import MACHINE_KEYS, Config
@@ -12,11 +12,14 @@ from volsel.data.sources import DataLike, Frame
 from volsel.errors import ConfigError, DataError, UsageError
 from volsel.learn.own_body import OwnBody
 from volsel.live.fitting import fit_series
-from volsel.live.model import load_model
+from volsel.live.model import SeriesModel, load_model
 from volsel.storage.model_folder import StoredModel, check_model_writable, refuse_own, whole_model
 from volsel.tasks.base import Task
 from volsel.walkforward.folds import fold_starts
 from volsel.walkforward.prepare import choose_device, make_methods
+
+if TYPE_CHECKING:
+    from volsel.loans.model import FittedModel
 
 _MAY_CHANGE = {"source", "data", "series", "test_start", "test_end", "seeds", *MACHINE_KEYS}
 
@@ -41,7 +44,7 @@ def fit(
     device: str | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
-) -> Any:
+) -> "FittedModel | SeriesModel":
     """Fit the first method, as a backtest's fold that starts on `until` would.
 
     A setting that is left at None comes from `settings`, else from the TOML file, else has the default below.
@@ -96,7 +99,8 @@ def fit(
     >>> model.refit_on
     datetime.date(2013, 1, 1)
     """
-    return run_fit(*configured(locals()), read_date("until", until), out, if_due)
+    model = run_fit(*configured(locals()), read_date("until", until), out, if_due)
+    return cast("FittedModel | SeriesModel", model)
 
 
 def run_fit(
@@ -115,7 +119,7 @@ def run_fit(
     in_use: StoredModel | None = None
     first = until if if_due else None
     if if_due and out is not None and whole_model(as_path(out)):
-        in_use = cast(StoredModel, load_model(out))
+        in_use = load_model(out)
         _check_same_settings(in_use, config)
         fitted = in_use.facts["until"]
         first = dt.date.fromisoformat(in_use.facts.get("schedule_from", fitted))

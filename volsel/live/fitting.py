@@ -11,7 +11,7 @@ import polars as pl
 from volsel.calibration.held_out import block_dates, held_out_rows
 from volsel.config.components import NETWORK_ROLES
 from volsel.config.fields import months_in
-from volsel.config.schema import Config
+from volsel.config.schema import Config, Schedule
 from volsel.conventions import DAY, MAX_GAP_DAYS, Figures
 from volsel.data.labelled import LISTED_FROM
 from volsel.data.markets import Almanac, exchange_code
@@ -78,7 +78,7 @@ def fit_series(
     return model
 
 
-def _next_refit(first: dt.date, until: dt.date, config: Config) -> str | None:
+def _next_refit(first: dt.date, until: dt.date, config: Schedule) -> str | None:
     if config.refit == "never":
         return None
     return str(add_months(first, len(fold_starts(first, until + DAY, config)) * months_in(config.refit)))

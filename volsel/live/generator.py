@@ -105,14 +105,15 @@ class SignalGenerator:
         wanted = pl.DataFrame(sorted(keys), KEY_TYPES, orient="row")
         first, last = min(day for _, day in keys), max(day for _, day in keys)
         panel = replace(panel, rows=cut_at(panel.rows, cut).filter(pl.col("date") <= last))
-        start = model.until if reads_history(config) else first
+        is_cumulative = reads_history(config.find_strategies())
+        start = model.until if is_cumulative else first
         context = max(config.model.window, model.method.history) * MAX_GAP
         data = series_task(config).prepare(panel, config, since=start - context)
 
         rows = pl.DataFrame({"symbol": data.samples.symbol, "date": data.samples.date}).with_row_index()
         is_read = pl.col("symbol").is_in(wanted["symbol"].implode()) | reads_other_symbols(config)
         rows = rows.filter(pl.col("date") >= start, is_read)
-        rows = rows if reads_history(config) else rows.join(wanted, ["symbol", "date"], maintain_order="left")
+        rows = rows if is_cumulative else rows.join(wanted, ["symbol", "date"], maintain_order="left")
         lines = dict.fromkeys(keys, _without_forecast(STALE, "it has no implied volatility to compare with."))
         if not rows.height:
             return lines

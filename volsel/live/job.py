@@ -82,7 +82,7 @@ def signal(
         with opened(folder) as kept:
             _check_one_question(kept, fitted, folder)
             keys = keys_of(asked, fitted, reading, kept)
-            symbols = {symbol for symbol, _ in keys if reads_history(fitted.config)}
+            symbols = {symbol for symbol, _ in keys if reads_history(fitted.config.find_strategies())}
             held = {x: row for x in symbols if (row := kept.signal_before(x, fitted.until))}
         generator = SignalGenerator(fitted, reading, asked.now)
         lines = generator.judge([key for key in keys if key[1] >= fitted.until], held)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 import numpy as np
 import polars as pl
@@ -29,6 +29,9 @@ from volsel.models.base import Method, Model
 from volsel.storage.model_folder import Packed, read_model, refuse_own, write_model
 from volsel.tasks.training import ModelFacts
 from volsel.walkforward.forecasts import forecast_rows
+
+if TYPE_CHECKING:
+    from volsel.loans.model import FittedModel
 
 _CALENDARS = "exchange-calendars"
 
@@ -191,7 +194,7 @@ class SeriesModel(Record):
         )
 
 
-def load_model(path: PathLike) -> Any:
+def load_model(path: PathLike) -> "FittedModel | SeriesModel":
     """Open a model's folder. It runs no code from there, and forecasts on the CPU.
 
     Parameters
@@ -213,7 +216,7 @@ def load_model(path: PathLike) -> Any:
     """
     content = (packed := read_model(as_path(path))).content()
     config = stored_config(content["config"])
-    return config.find_task().open_model(content, config) or SeriesModel(packed)
+    return cast("FittedModel | None", config.find_task().open_model(content, config)) or SeriesModel(packed)
 
 
 def open_model(model: PathLike | SeriesModel) -> SeriesModel:

@@ -15,7 +15,7 @@ from volsel.tasks.base import TaskData
 from volsel.trading.fills import instrument_fills
 from volsel.trading.market import INSTRUMENT, SWAP, UNDERLYING
 from volsel.trading.setup import check_closes_together, no_level
-from volsel.trading.strategies import known_at_the_close
+from volsel.trading.strategies import Strategy, known_at_the_close
 from volsel.trading.swap import IS_OFFERED
 from volsel.trading.target_positions import Mask, target_positions
 
@@ -29,12 +29,9 @@ class _Offers:
     restarts: Mask
 
 
-def reads_history(config: Config) -> bool:
+def reads_history(strategies: Mapping[str, Strategy]) -> bool:
     """Whether a position can depend on earlier forecasts, as any of a user's strategy may."""
-    return any(
-        x.abstained == "last" or name not in STRATEGIES.built_in
-        for name, x in config.find_strategies().items()
-    )
+    return any(x.abstained == "last" or name not in STRATEGIES.built_in for name, x in strategies.items())
 
 
 def reads_other_symbols(config: Config) -> bool:

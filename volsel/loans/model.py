@@ -172,33 +172,31 @@ def fit_loans(data: LoanData, method: Method, config: Config, until: dt.date) ->
     facts = {
         **fit.facts,
         "last_issue": str(past.date[-1]),
-        "columns": _needed(model, data, config),
-        "always_given": _always_given(model, past, config),
+        "columns": _needed(model, data, config.methods[0]),
+        "always_given": [] if config.methods == ["grade"] else _always_given(model, past),
         "cautions": [*data.facts["notes"], *training_cautions(data.facts, [fit.facts], config)],
         "return_threshold": threshold_for_return(fit.held_out, config.coverage),
     }
     return FittedModel(model, config, cast(LoanModelFacts, facts))
 
 
-def _needed(model: LoanModel, data: LoanData, config: Config) -> list[str]:
+def _needed(model: LoanModel, data: LoanData, method: str) -> list[str]:
     """The columns that the model and its expected returns read. The sub-grade makes the grade needless."""
     loans, features = data.samples, data.facts["features"]
     reads = {name for feature in model.hazard.encoder.reads for name in columns_behind(feature)}
     if GRADE in reads and GRADE not in features:
         reads = reads - {GRADE} | {"grade"}
-    if config.methods == ["grade"]:
+    if method == "grade":
         reads.add(GRADE if (loans.grade % 5 != 2).any() else "grade")  # a grade alone is its middle step
     reads |= {"term"} | ({"int_rate"} if np.isfinite(loans.rate).any() else set())
     return [name for name in AT_ISSUE if name in reads]
 
 
-def _always_given(model: LoanModel, past: LoanSamples, config: Config) -> list[str]:
+def _always_given(model: LoanModel, past: LoanSamples) -> list[str]:
     """The features that no loan of the last year lacked."""
     latest = past.take(slice(int(np.searchsorted(past.date, past.date[-1] - 365)), None))
     reads = [name for name in model.hazard.encoder.reads if len(columns_behind(name)) == 1]
-    return [
-        name for name in reads if config.methods != ["grade"] and not np.isnan(latest.columns(name)).any()
-    ]
+    return [name for name in reads if not np.isnan(latest.columns(name)).any()]
 
 
 def _first_lacking(loans: LoanSamples, names: Sequence[str]) -> pl.Expr:

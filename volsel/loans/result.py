@@ -6,7 +6,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from rich.console import Console
 
-from volsel.config.schema import Config
 from volsel.conventions import Figures
 from volsel.errors import DataError, UsageError
 from volsel.loans import findings as loan_findings, plots as loan_plots, tables as loan_tables
@@ -30,7 +29,7 @@ from volsel.reporting.style import new_axes
 from volsel.reporting.terminal import print_risk
 from volsel.storage.run import Run
 from volsel.storage.run_folder import FORECASTS, PNL
-from volsel.tasks.base import TaskData
+from volsel.tasks.base import Task, TaskData
 
 _WORDS = {
     "counted": "Loans judged",
@@ -156,7 +155,7 @@ class LoanResult(Result):
         return cls(with_returns(run, cast(LoanData, data).ledger))
 
     @classmethod
-    def _tables(cls, metrics: Figures, config: Config) -> list[str]:
+    def _tables(cls, metrics: Figures, task: Task) -> list[str]:
         return [FORECASTS, PNL] if metrics["loans"]["baselines"] else [FORECASTS]
 
     def _page(self) -> str:

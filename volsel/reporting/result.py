@@ -11,7 +11,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from rich.console import Console
 
-from volsel.config.schema import Config
 from volsel.conventions import Figures, as_path
 from volsel.errors import UsageError
 from volsel.reporting import plots, tables
@@ -22,7 +21,7 @@ from volsel.storage import run_folder as folder
 from volsel.storage.atomic import parquet_of
 from volsel.storage.migrations import migrate
 from volsel.storage.run import Run
-from volsel.tasks.base import TaskData
+from volsel.tasks.base import Task, TaskData
 
 _EXPORTS = ("by_symbol", "by_grade", "trading", "trading_by_year", "trading_by_grade", "pnl_by_coverage")
 TABLES = {
@@ -78,7 +77,7 @@ class Result(ABC):
 
     @classmethod
     @abstractmethod
-    def _tables(cls, metrics: Figures, config: Config) -> list[str]:
+    def _tables(cls, metrics: Figures, task: Task) -> list[str]:
         """The files of tables that such a run has stored."""
 
     @abstractmethod

@@ -7,7 +7,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from rich.console import Console
 
-from volsel.config.schema import Config
 from volsel.conventions import Figures
 from volsel.data.quirks import DROPPED, DROPPED_BARS, KEPT
 from volsel.errors import DataError, UsageError
@@ -18,6 +17,7 @@ from volsel.reporting.style import new_axes
 from volsel.reporting.terminal import print_risk, print_trading
 from volsel.reporting.trading_tables import Traded
 from volsel.storage import run_folder
+from volsel.tasks.base import Task
 from volsel.trading import variants
 
 _LATEST_DAYS = 250
@@ -178,10 +178,10 @@ class BacktestResult(Result):
         return {"by_symbol": self.breakdown("symbol")} | {table.__name__: table() for table in traded}
 
     @classmethod
-    def _tables(cls, metrics: Figures, config: Config) -> list[str]:
+    def _tables(cls, metrics: Figures, task: Task) -> list[str]:
         is_traded, is_recent = "always_long" in metrics, metrics["format_version"] > 1
         held = {run_folder.PNL: is_traded, run_folder.PORTFOLIO: is_traded and is_recent}
-        held[run_folder.VARIANCE] = is_recent and config.find_task().is_daily
+        held[run_folder.VARIANCE] = is_recent and task.is_daily
         return [run_folder.FORECASTS, *(name for name in held if held[name])]
 
     def _page(self) -> str:

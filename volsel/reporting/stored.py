@@ -2,7 +2,7 @@
 
 import json
 import os
-from typing import Any
+from typing import cast
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from volsel.storage.migrations import run_config
 from volsel.storage.run import Run
 
 
-def load_run(path: str | os.PathLike[str]) -> Any:
+def load_run(path: str | os.PathLike[str]) -> BacktestResult:
     """Open a stored run.
 
     Parameters
@@ -39,10 +39,12 @@ def load_run(path: str | os.PathLike[str]) -> Any:
         metrics = json.loads(files[folder.METRICS])
         config = run_config(files[folder.CONFIG].decode("utf-8-sig"))
         kind = config.find_task().result_type() or BacktestResult
-        found = {TABLES[name]: pl.read_parquet(files[name]) for name in kind._tables(metrics, config)}
+        found = {
+            TABLES[name]: pl.read_parquet(files[name]) for name in kind._tables(metrics, config.find_task())
+        }
         run = Run(metrics=metrics, config=config, **found)
         _check_is_one_run(run)
-        return kind(run)
+        return cast(BacktestResult, kind(run))
     except KeyError as error:
         raise ConfigError(f"{path}: the run has lost its {error.args[0]}.") from None
     except (ValueError, pl.exceptions.PolarsError) as error:

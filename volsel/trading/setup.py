@@ -1,18 +1,20 @@
 """From a configuration and its data to the simulator that trades a run's forecasts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from volsel.config.schema import Config
-from volsel.config.sections import IMPLIED, TradingConfig, kind_of
+from volsel.config.sections import IMPLIED, SeriesConfig, TradingConfig, kind_of
 from volsel.data.columns import check_has_nights
+from volsel.data.facts import DataFacts
 from volsel.data.instrument import read_instruments
 from volsel.data.untradable import NOT_FOR_SALE
 from volsel.errors import ConfigError, DataError, as_argument
 from volsel.features.samples import Samples
+from volsel.models.base import Method
 from volsel.tasks.base import TaskData
 from volsel.trading.market import INSTRUMENT, SWAP, UNDERLYING
 from volsel.trading.markets import Markets
@@ -48,10 +50,10 @@ def open_simulator(data: TaskData, tested: pl.Expr, config: Config) -> Simulator
         raise DataError(f"the strategy {name} needs the underlying's returns, and {why}.")
     if SWAP in kinds:
         check_has_nights(data.facts["columns"], "a variance swap")
-        _check_whose_implied(data, config)
+        _check_whose_implied(data.exchanges, config.series)
     for name, strategy in strategies.items():
         if "level" in strategy.needs:
-            _check_levels(name, data, config)
+            _check_levels(name, data.facts, config.find_methods())
         check_closes_together(name, strategy, data.exchanges)
     instruments = (
         read_instruments(data.rows, data.exchanges, config.series, config.data)
@@ -72,10 +74,10 @@ def check_closes_together(name: str, strategy: Strategy, exchanges: Mapping[str,
         )
 
 
-def _check_whose_implied(data: TaskData, config: Config) -> None:
+def _check_whose_implied(symbols: Collection[str], side_series: Mapping[str, SeriesConfig]) -> None:
     """A lone symbol takes any index for its own. That will do for a forecast, and not for a price."""
-    symbol, *others = data.exchanges
-    for name, series in config.series.items():
+    symbol, *others = symbols
+    for name, series in side_series.items():
         if kind_of(name, series) == IMPLIED and not (series.symbols or others):
             raise ConfigError(
                 f"a variance swap is struck at the symbol's own implied volatility, and the VIX is only the "
@@ -84,19 +86,14 @@ def _check_whose_implied(data: TaskData, config: Config) -> None:
             )
 
 
-def _check_levels(name: str, data: TaskData, config: Config) -> None:
-    if not data.facts["is_variance"]:
+def _check_levels(name: str, facts: DataFacts, methods: Mapping[str, Method]) -> None:
+    if not facts["is_variance"]:
         raise DataError(
             f"{name} must know whether the data holds variances or volatilities. Add --set "
             "data.variance_unit=variance, or volatility."
         )
-    if not has_level(config):
+    if not any(method.gives_level for method in methods.values()):
         raise no_level(name)
-
-
-def has_level(config: Config) -> bool:
-    """Whether any of the methods forecasts the variance's level."""
-    return any(method.gives_level for method in config.find_methods().values())
 
 
 def no_level(strategy: str) -> ConfigError:
