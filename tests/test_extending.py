@@ -137,3 +137,89 @@ def test_what_a_part_needs_is_checked_against_the_task():
         backtest(methods="har")
     with pytest.raises(volsel.ConfigError, match="vol-target needs a forecast of the level"):
         backtest(strategies="vol-target")
+
+
+def test_a_method_that_keeps_state_brings_none_from_a_later_fold():
+    class Remembers(outside.Autoregression):
+        def train(self, samples, key):
+            self.seen = max(getattr(self, "seen", 0), len(samples))
+            assert self.seen == len(samples)
+            return super().train(samples, key)
+
+    result = volsel.backtest(ROWS, task=outside.Rises(), methods=Remembers(), refit="2q", jobs=1)
+    assert len(result.metrics["folds"]) > 1
+
+
+class Forgetful(outside.Autoregression):
+    def load(self, parts):
+        return outside.Line(parts["weights"][::-1])
+
+
+class Counts(outside.Rises):
+    def features(self, rows, settings):
+        return rows.select(total=pl.col("ret").cum_sum())
+
+
+def test_parts_that_the_daily_job_would_not_repeat_are_refused_by_fit():
+    with pytest.raises(volsel.UsageError, match="would not repeat"):
+        volsel.fit(ROWS, until=START, task=outside.Rises(), methods=Forgetful())
+    options = {"until": START, "methods": "logistic", "settings": {"features.habits": False}}
+    with pytest.raises(volsel.UsageError, match="would not repeat"):
+        volsel.fit(ROWS, task=(task := Counts()), **options)
+    task.history = 10**6
+    assert volsel.fit(ROWS, task=task, **options).config.task.target == "counts"
+
+
+def with_features(make):
+    return type("Mine", (outside.Rises,), {"features": lambda self, rows, settings: make(rows)})()
+
+
+def test_a_tasks_feature_is_used_though_it_has_gaps():
+    rng = np.random.default_rng(0)
+    told = ROWS.assign(
+        bv=ROWS.rv * np.exp(np.sign(ROWS.groupby("symbol").ret.shift(-1)) / 9 + rng.normal(0, 0.1, len(ROWS)))
+    )
+    task = with_features(
+        lambda rows: rows.select(hint=(pl.col("^.*bv$") / pl.col("rv")).log() + 0 * pl.col("ret").shift())
+    )
+    options = {"methods": "logistic", "settings": SETTINGS | {"features.measures": False}}
+    assert (
+        backtest(told, task=task, **options).summary().aurc.item()
+        < 0.7 * backtest(told, **options).summary().aurc.item()
+    )
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda rows: rows.select(next=pl.col("ret").shift(-1)), "see the future"),
+        (lambda rows: rows.select(odd=pl.col("rv") / pl.mean("rv")), "see the future"),
+        (lambda rows: rows.select(mean=pl.mean("rv")), "a row for each row"),
+        (lambda rows: rows.with_columns(one=1), "new columns"),
+    ],
+)
+def test_features_that_peek_or_do_not_fit_are_refused(make, message):
+    with pytest.raises(volsel.UsageError, match=message):
+        backtest(task=with_features(make))
+
+
+@pytest.mark.parametrize(
+    ("forecast", "message"),
+    [
+        (lambda n: np.full(n, 0.6), "must give a volsel.Forecast"),
+        (lambda n: volsel.Forecast.of(np.full(n, 2.0)), "from 0 to 1"),
+        (lambda n: volsel.Forecast.of(np.ones((n, 1))), "the shape"),
+        (lambda n: volsel.Forecast.of(np.full(n + 1, 0.6)), "the shape"),
+    ],
+)
+def test_what_is_no_forecast_gives_no_figure(forecast, message, monkeypatch):
+    monkeypatch.setattr(outside.Line, "predict", lambda self, samples, rows: forecast(len(rows)))
+    with pytest.raises(volsel.TrainingError, match=message):
+        backtest(jobs=1)
+
+
+def test_a_simple_rule_of_your_own_is_still_the_bar_when_the_run_is_opened(tmp_path):
+    rule = type("Good", (outside.Autoregression,), {"is_rule": True})()
+    run = backtest(methods=["majority", rule], out=tmp_path)
+    assert "simple rule, good" in run.findings[1]
+    assert volsel.load_run(tmp_path).findings == run.findings

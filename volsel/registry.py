@@ -65,7 +65,12 @@ class Registry:
         """The part itself. A class is called with no arguments."""
         if name not in self._found:
             part = self.load(name)
-            self._found[name] = part() if inspect.isclass(part) else part
+            try:
+                self._found[name] = part() if inspect.isclass(part) else part
+            except TypeError as error:
+                raise ConfigError(
+                    f"the {self.noun} {name} is broken: {error}. Register an object."
+                ) from error
         return self._found[name]
 
     def load(self, name: str) -> Any:

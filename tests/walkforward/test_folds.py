@@ -82,7 +82,7 @@ class Spy:
         return FitResult(self, self.predict(samples, np.flatnonzero(held_out_rows(samples))))
 
     def predict(self, samples, rows):
-        self.seen = samples
+        Spy.seen = samples
         return Forecast(np.full((len(rows), 2), 0.5), np.full(len(rows), self.score))
 
 

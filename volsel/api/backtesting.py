@@ -16,7 +16,7 @@ from volsel.environment import versions
 from volsel.learn.own_body import OwnBody
 from volsel.metrics.figures import evaluate, figures_of
 from volsel.metrics.level import level_figures
-from volsel.registry import STRATEGIES, TASKS
+from volsel.registry import METHODS, STRATEGIES, TASKS
 from volsel.reporting.progress import progress_bar
 from volsel.reporting.result import Result
 from volsel.reporting.series_result import BacktestResult
@@ -171,6 +171,8 @@ def run_backtest(config: Config, frame: Frame | None, out: PathLike | None, prog
         "versions": versions(config.extras),
         **data.figures,
     }
+    if own_rules := [name for name in config.rules if name not in METHODS.built_in]:
+        metrics["own_rules"] = own_rules  # for when the run opens without them
     _add_thresholds(metrics, thresholds)
     for seed in runner.seeds if config.seeds > 1 else ():
         rows = forecasts if seed == config.seed else _forecasts(outcomes, seed, data, config)[0]

@@ -10,6 +10,7 @@ from volsel.config.validation import read_date
 from volsel.conventions import TUNING_FOLDS, TUNING_TRIALS, PathLike, as_path
 from volsel.data.sources import DataLike
 from volsel.environment import require_extra
+from volsel.tasks.base import Task
 
 if TYPE_CHECKING:
     from volsel.tuning.search import TuneResult
@@ -23,7 +24,8 @@ def tune(
     trials: int = TUNING_TRIALS,
     folds: int = TUNING_FOLDS,
     refit: str | None = None,
-    methods: str | Sequence[str] | None = None,
+    task: str | Task | None = None,
+    methods: str | Sequence[Any] | None = None,
     seed: int | None = None,
     seeds: int | None = None,
     device: str | None = None,
@@ -53,7 +55,9 @@ def tune(
         How many folds before `until` each trial is tested on.
     refit : str, default "1y"
         The length of a fold, such as "1y", "2q" or "6mo". With "never", the search's folds are years.
-    methods : str or sequence of str, optional
+    task : str or Task, default "direction"
+        What is forecast.
+    methods : str or sequence, optional
         The first is tuned, and is neural or "lightgbm". By default "soft-abstain", "confidence" and the
         task's simple rules.
     seed : int, default 0

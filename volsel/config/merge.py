@@ -56,7 +56,8 @@ def build_config(*layers: Mapping[str, Any], components: UserComponents = NO_COM
         flat["task.target"] = claimed[0]
         config = validated(Config, nest(flat), components)
     task = config.find_task()
-    for key, default in {"methods": task.methods(config.task), **task.defaults}.items():
+    sizeless = {} if "size" in task.provides else {"model.size_weight": 0.0}
+    for key, default in {"methods": task.methods(config.task), **sizeless, **task.defaults}.items():
         # A preset restates the defaults of volatility.
         if key not in given and flat.get(key) in (None, getattr(Settings, key.removeprefix("model."), None)):
             flat[key] = default

@@ -33,15 +33,17 @@ def check_parts(config: Config) -> None:
     for key in task.unused(config):
         if reduce(getattr, key.split("."), config) != reduce(getattr, key.split("."), usual):
             readers = " or ".join(name for name in TASKS.built_in if key in TASKS.find(name).reads)
-            raise ConfigError(task.advice.get(key, f"{key} applies only to task.target = {readers}") + ".")
+            what = f"{key} applies" if "." in key else f"the settings under {key} apply"
+            raise ConfigError(task.advice.get(key, f"{what} only to task.target = {readers}") + ".")
     try:
         task.check(config)
     except ValueError as error:
         raise ConfigError(f"{error}.") from None
     for name, method in config.find_methods().items():
-        if not method.needs <= task.provides:
+        if lacks := method.needs - task.provides:
             raise ConfigError(
-                f"{name} is no rule for this target. Its rules are {', '.join(task.rules(config.task))}."
+                f"{name} is no rule for this target. Its rules are {', '.join(task.rules(config.task))}. "
+                f"It does not provide {min(lacks)!r}."
             )
     if "size" not in task.provides and (config.lightgbm.target == "size" or config.model.size_weight):
         raise ConfigError("a label has no size: model.size_weight must be 0, and lightgbm.target label.")

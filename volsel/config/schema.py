@@ -135,8 +135,8 @@ class Config(Section):
             if name in (names or [name]) and self.components.get(name) is None:
                 raise ConfigError(
                     f"this configuration was run with your own {name}, which a file cannot hold. Pass it "
-                    "again, or install the package that registers it, or delete it from the file's `own` "
-                    "and from the setting that names it."
+                    "to backtest or fit again, or install the package that registers it, or delete it from "
+                    "the file's `own` and from the setting that names it."
                 )
 
     @property

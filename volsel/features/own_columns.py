@@ -1,17 +1,19 @@
 """A user's own columns as features: each as it was known on the date, and with NaN where it was not."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+import numpy as np
 import polars as pl
 
 from volsel.config.fields import Days
 from volsel.data.columns import OTHER
 from volsel.data.dates import date_after
 from volsel.data.series import OLDEST_DAYS
-from volsel.errors import DataError
+from volsel.errors import DataError, UsageError
 
 MOST_CATEGORIES = 50
+_CUTS = 8
 
 
 def as_known(rows: pl.DataFrame, lags: Mapping[str, Days | None]) -> dict[str, pl.Series]:
@@ -51,3 +53,30 @@ def own_features(known: Mapping[str, pl.Series], dates: pl.Series, to_train: boo
             )
         features |= {f"{OTHER}{name} = {value}": seen["value"].eq_missing(value) for value in categories}
     return features
+
+
+def task_features(
+    make: Callable[[pl.DataFrame], pl.DataFrame], rows: pl.DataFrame, check: bool
+) -> pl.DataFrame:
+    """What a task makes of each symbol's rows. With `check`, fewer rows must give the same earlier values."""
+    parts = []
+    for its in rows.partition_by("symbol"):
+        found = make(its)
+        if (
+            not isinstance(found, pl.DataFrame)
+            or found.height != its.height
+            or {*found.columns} & {*its.columns}
+        ):
+            raise UsageError(
+                "a task's features must be a polars frame of new columns, with a row for each row."
+            )
+        found = found.cast(pl.Float64).fill_nan(None)
+        for count in np.linspace(its.height // 2, its.height - 1, _CUTS).astype(int) if check else ():
+            early = make(its.head(count)).cast(pl.Float64).to_numpy()
+            if count and not np.allclose(early, found.head(count).to_numpy(), 1e-6, 1e-12, equal_nan=True):
+                raise UsageError(
+                    f"a task's features see the future: those of {its['symbol'][0]} up to "
+                    f"{its['date'][int(count) - 1]} change when later rows are left out."
+                )
+        parts.append(found)
+    return pl.concat(parts)

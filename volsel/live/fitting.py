@@ -25,16 +25,18 @@ from volsel.live.checks import Checks, fingerprint
 from volsel.live.columns import input_columns
 from volsel.live.model import Record, SeenSymbol, SeriesFacts, SeriesModel, almanac_parts
 from volsel.live.promise import mean_return, promise_of
-from volsel.models.base import Method, refuse_code
+from volsel.models.base import Method, Model, refuse_code
 from volsel.models.tabular import SklearnMethod
+from volsel.registry import METHODS, TASKS
 from volsel.storage.model_folder import Packed
-from volsel.tasks.base import TaskData
+from volsel.tasks.base import TaskData, series_task
 from volsel.tasks.training import Training, train_until
 from volsel.trading.markets import NoPricesError
 from volsel.trading.setup import open_simulator, rows_among
 from volsel.walkforward.folds import Fold, add_months, fold_starts
 from volsel.walkforward.forecasts import forecast_rows
 
+_REPEATED = 20  # dates
 _CALENDAR_YEARS = 15  # that the model holds beyond its first date
 
 
@@ -72,10 +74,28 @@ def fit_series(
         "calendars": almanac_parts(almanac),
     }
     model = SeriesModel(Packed.of(content), config.components)
-    model.forecast(
-        samples, np.zeros(1, np.intp)
-    )  # one that cannot be loaded fails now, and not on its first day
+    if config.methods[0] not in METHODS.built_in or config.task.target not in TASKS.built_in:
+        _check_repeats(model, fit.result.model, panel, samples.before(until).with_outcomes(False))
     return model
+
+
+def _check_repeats(stored: SeriesModel, fitted: Model, panel: Panel, past: Samples) -> None:
+    """Refuse a user's parts where the daily job, on the least data that it takes, would differ."""
+    config, first, task = stored.config, np.unique(past.date)[-_REPEATED:][0], series_task(stored.config)
+    rows = panel.rows.filter(pl.col("date") < stored.until)
+    if task.is_daily:
+        needed = task.rows_needed(config, stored.method) + _REPEATED
+        rows = rows.filter(pl.int_range(pl.len()).reverse().over("symbol") < needed)
+        rows = rows.with_columns(pl.col("after_hole") | pl.col("symbol").is_first_distinct())
+    live = task.prepare(replace(panel, rows=rows), config, stored.context_from(first.item())).samples
+    again = stored.forecast(live, np.flatnonzero(live.date >= first))["score"].to_numpy()
+    expected = fitted.predict(past, np.flatnonzero(past.date >= first)).score
+    if again.shape != expected.shape or not np.allclose(again, expected, atol=1e-4):
+        raise UsageError(
+            f"the daily job would not repeat the forecasts of {config.methods[0]}. Check that load gives the "
+            "model that was trained: a dictionary's keys come back as text. And set `history` on a method or "
+            "a task to the most earlier rows that it reads."
+        )
 
 
 def _next_refit(first: dt.date, until: dt.date, config: Schedule) -> str | None:

@@ -107,8 +107,7 @@ class SignalGenerator:
         panel = replace(panel, rows=cut_at(panel.rows, cut).filter(pl.col("date") <= last))
         is_cumulative = reads_history(config.find_strategies())
         start = model.until if is_cumulative else first
-        context = max(config.model.window, model.method.history) * MAX_GAP
-        data = series_task(config).prepare(panel, config, since=start - context)
+        data = series_task(config).prepare(panel, config, since=model.context_from(start))
 
         rows = pl.DataFrame({"symbol": data.samples.symbol, "date": data.samples.date}).with_row_index()
         is_read = pl.col("symbol").is_in(wanted["symbol"].implode()) | reads_other_symbols(config)

@@ -18,7 +18,7 @@ from volsel.config.components import NO_COMPONENTS, UserComponents
 from volsel.config.fields import listed
 from volsel.config.files import stored_config
 from volsel.config.merge import flatten
-from volsel.conventions import PathLike, as_path
+from volsel.conventions import MAX_GAP, PathLike, as_path
 from volsel.data.columns import OTHER
 from volsel.data.markets import NO_ALMANAC, Almanac, Rules, Sessions
 from volsel.errors import ConfigError, DataError
@@ -33,6 +33,7 @@ from volsel.walkforward.forecasts import forecast_rows
 if TYPE_CHECKING:
     from volsel.loans.model import FittedModel
 
+_MOST_CONTEXT = 10_000  # gaps: more than any history
 _CALENDARS = "exchange-calendars"
 
 
@@ -68,6 +69,21 @@ class Record:
         self.until = dt.date.fromisoformat(facts["until"])
         self.refit_on = dt.date.fromisoformat(facts["refit_on"]) if facts["refit_on"] else None
         self.symbols = {row["symbol"]: row for row in facts["symbols"]}
+
+    def context_from(self, day: dt.date) -> dt.date:
+        """The first date whose samples a forecast may read.
+
+        Parameters
+        ----------
+        day : date
+            Of the forecast.
+
+        Returns
+        -------
+        date
+        """
+        rows = max(self.config.model.window, self.method.history)
+        return day - min(rows, _MOST_CONTEXT) * MAX_GAP
 
     @cached_property
     def method(self) -> Method:

@@ -96,6 +96,7 @@ def monitor(
     if not issued:
         raise TryLaterError(f"{folder} holds no issued signal{f' up to {last}' * bool(as_of)} to monitor.")
     reading = read(models[-1], data, vouching(settings, vouch, models[-1]), last, now)
+    reading.config.require(*reading.config.trading.strategies)
     outcomes = join_outcomes(issued, models, reading)
     skipped = {symbol_key(symbol) for symbol in listed(skip)}
     result = Monitoring(outcomes, *earnings_of(outcomes, reading), gaps, revisions, skipped)

@@ -47,10 +47,9 @@ class LoanData(TaskData):
 
 
 class LoanTask(Task):
-    # A loan has no sequence, size or symbol. On a few hundred bad loans, faster networks grow overconfident.
+    # A loan has no sequence or symbol. On a few hundred bad loans, faster networks grow overconfident.
     defaults = {
         "model.network": "mlp",
-        "model.size_weight": 0.0,
         "model.embedding": 1,
         "model.learning_rate": 2e-3,
         "model.selector_learning_rate": 2e-3,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from volsel.calibration.forecast import Forecast, HeldOut
 from volsel.calibration.held_out import held_out_rows, training_rows
-from volsel.errors import UsageError
+from volsel.errors import TrainingError, UsageError
 from volsel.features.samples import Samples
 
 if TYPE_CHECKING:
@@ -166,6 +166,8 @@ class Method:
             The `model`, and its forecast of the `held_out` rows.
         """
         model = self.train(samples.with_outcomes(training_rows(samples)), key)
+        if not isinstance(model, Model):
+            raise TrainingError(f"train must give a volsel.Model, not {type(model).__name__}.")
         return FitResult(
             model, model.predict(samples.with_outcomes(False), np.flatnonzero(held_out_rows(samples)))
         )

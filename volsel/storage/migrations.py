@@ -41,6 +41,7 @@ def migrate(run: Run) -> Run:
             figures |= {key: value for key, value in metrics["methods"][name].items() if key != "folds"}
         metrics = metrics | worked_out
     defaults: Figures = {"data": _DATA | {"classes": getattr(task, "classes", ())}}
+    defaults["rules"] = [*config.rules, *metrics.get("own_rules", ())]
     if config.task.label:  # only the method of that name showed it. Between even classes, this is the kappa
         base, method = metrics.get("base_risk"), metrics["methods"].get("persistence")
         defaults["label_persistence"] = 1 - method["risk_at"]["1.0"] / base if base and method else 0.0

@@ -81,7 +81,10 @@ class Packed:
             arrays[name := str(len(arrays))] = np.ascontiguousarray(part)
             return {_ARRAY: name}
 
-        plain = json.loads(json.dumps(content, default=set_aside, allow_nan=False))
+        try:
+            plain = json.loads(json.dumps(content, default=set_aside, allow_nan=False))
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"a model's parts cannot be stored: {error}.") from None
         packed = safetensors.save(arrays)
         record = {"volsel_model": MODEL_FORMAT_VERSION, "arrays": _name_of(packed), **plain}
         return cls(json.dumps(record | {"sha256": _checksum(record)}, indent=1).encode(), packed)

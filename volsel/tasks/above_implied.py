@@ -41,7 +41,7 @@ class AboveImplied(VarianceTask):
     def outcomes(self, rows: pl.DataFrame, settings: TaskConfig) -> pl.DataFrame:
         return _against_implied(rows)
 
-    def features(self, rows: pl.DataFrame, settings: TaskConfig) -> pl.DataFrame:
+    def _reference_features(self, rows: pl.DataFrame, settings: TaskConfig) -> pl.DataFrame:
         return against_reference(rows, with_returns=True)
 
     def swap_days(self, settings: TaskConfig) -> None:

@@ -41,7 +41,7 @@ def panel_cautions(metrics: Figures, config: Config, is_of_variance: bool) -> li
     if misses_meetings(config.features, dt.date.fromisoformat(metrics["folds"][-1]["end"])):
         notes.append(UNLISTED)
     has_index = any(row["symbol"].startswith((".", "^")) for row in data["symbols"])
-    if has_index and metrics["folds"][0]["start"] < _FIRST_UNSEEN and config.methods != config.rules:
+    if has_index and metrics["folds"][0]["start"] < _FIRST_UNSEEN and {*config.methods} - {*metrics["rules"]}:
         notes.append(
             f"volsel’s defaults were chosen on stock indices before {_FIRST_UNSEEN}, so earlier dates "
             "flatter them a little. Test from then on, or read the figures by year."

@@ -28,8 +28,7 @@ _FEWEST_DATES, _FEWEST_ROWS = 40, 200
 
 
 class OwnLabel(SeriesTask):
-    # It has no size to learn from, and need not be linear.
-    defaults = {"model.size_weight": 0.0, "model.rounds": 12}
+    defaults = {"model.rounds": 12}  # it need not be linear
     reads = frozenset(OPTIONAL_KEYS) - {"loans", "task.trailing"}
     provides = frozenset({"labels", "state"})
     advice = {"trading": "your own label has no P&L"}

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from volsel.config.schema import Config
 from volsel.config.sections import LONGEST_HORIZON, TaskConfig, kind_of
 from volsel.conventions import KEY, Figures
+from volsel.data.columns import OTHER
 from volsel.data.embedded import embedded_panel
 from volsel.data.facts import DataFacts
 from volsel.data.jumps import YEAR
@@ -17,6 +19,7 @@ from volsel.data.panel import Panel, read_panel
 from volsel.data.sources import Source
 from volsel.data.untradable import untradable_symbols
 from volsel.errors import DataError, UsageError
+from volsel.features.own_columns import task_features
 from volsel.features.volatility import LOOK_BACK, panel_samples
 from volsel.models.base import Method
 from volsel.tasks.base import SeriesTask, TaskData
@@ -34,8 +37,8 @@ class PanelTask(SeriesTask):
         The names of the labels 0, 1 and so on.
     sides : dict, default {"underlying": (-1, 1)}
         By market, the position that each class calls for.
-    defaults : dict, default {"model.size_weight": 0.0}
-        By dotted key, the settings whose defaults differ for it.
+    history : int, default 0
+        The most earlier rows that `features` reads. The daily job asks for as many.
     reads : frozenset of str, default {"series", "features", "trading"}
         The optional settings that it reads.
     provides : frozenset of str, default {"labels"}
@@ -59,7 +62,7 @@ class PanelTask(SeriesTask):
 
     classes: tuple[str, ...] = ("no", "yes")
     sides = {"underlying": (-1.0, 1.0)}
-    defaults = {"model.size_weight": 0.0}
+    history = 0
     reads = frozenset({"series", "features", "trading"})
     provides = frozenset({"labels"})
     is_daily = True
@@ -90,15 +93,18 @@ class PanelTask(SeriesTask):
         Parameters
         ----------
         rows : polars.DataFrame
-            As for `outcomes`, with the `reference`.
+            As for `outcomes`, but of one symbol: another may close later in the day.
         settings : TaskConfig
             As for `outcomes`.
 
         Returns
         -------
         polars.DataFrame
-            A column for each feature, and a row for each of `rows`.
+            A new column for each feature, and a row for each of `rows`. Values may be missing.
         """
+        return pl.DataFrame()
+
+    def _reference_features(self, rows: pl.DataFrame, settings: TaskConfig) -> pl.DataFrame:
         return pl.DataFrame()
 
     def question(self, settings: TaskConfig) -> str:
@@ -215,11 +221,16 @@ class PanelTask(SeriesTask):
         """
         rows = panel.rows.with_columns(series=pl.col("after_hole").cum_sum(), log_rv=pl.col("rv").log())
         outcomes = _completed(self.outcomes(rows, config.task), rows, len(self.classes))
-        more = self.features(rows.with_columns(outcomes["reference"]), config.task)
+        own = pl.DataFrame()
+        if type(self).features is not PanelTask.features:
+            own = task_features(partial(self.features, settings=config.task), rows, check=not since)
+        more = self._reference_features(rows.with_columns(outcomes["reference"]), config.task)
         series = [name for name, one in config.series.items() if kind_of(name, one) is None]
+        series += own.columns
+        rows = rows.hstack(outcomes).with_columns(column.alias(OTHER + column.name) for column in own)
         samples = replace(
             panel_samples(
-                rows.hstack(outcomes),
+                rows,
                 more,
                 panel.exchanges,
                 config.features,
@@ -254,7 +265,9 @@ class PanelTask(SeriesTask):
         int
         """
         reads_habits = config.features.habits and method.features is None
-        rows = max(LOOK_BACK * reads_habits, YEAR + self.reference_rows(config.task), method.history)
+        rows = max(
+            LOOK_BACK * reads_habits, YEAR + self.reference_rows(config.task), method.history, self.history
+        )
         return rows + config.model.window + _SPARE_ROWS
 
     def due_symbols(self, panel: Panel) -> set[str]:
@@ -291,14 +304,17 @@ class PanelTask(SeriesTask):
 
 def _completed(outcomes: pl.DataFrame, rows: pl.DataFrame, classes: int) -> pl.DataFrame:
     """With the optional columns. A label with no later date of its own would be trained on too soon."""
-    if not {"label", "known_at"} <= set(outcomes.columns) or len(outcomes) != rows.height:
-        raise UsageError("a task's outcomes must give a label and a known_at for each row.")
+    is_table = isinstance(outcomes, pl.DataFrame) and outcomes.height == rows.height
+    if not (is_table and {"label", "known_at"} <= set(outcomes.columns)):
+        raise UsageError("a task's outcomes must be a polars frame with a label and a known_at for each row.")
     label, known_at = outcomes["label"].cast(pl.Int64), outcomes["known_at"].cast(pl.Date)
-    is_sound = (label.is_between(0, classes - 1) & (known_at > rows["date"])).fill_null(False)
+    is_class = outcomes["label"].cast(pl.Float64).is_in(np.arange(float(classes)).tolist())
+    is_sound = (is_class & (known_at > rows["date"])).fill_null(False)
     if (unsound := rows.filter(label.is_not_null() & ~is_sound)).height:
         symbol, date = unsound.select(KEY).row(0)
         raise UsageError(
-            f"the label of {symbol} on {date} must be from 0 to {classes - 1}, and known at a later date."
+            f"the label of {symbol} on {date} must be a whole number from 0 to {classes - 1}, and known at a "
+            "later date."
         )
     return pl.select(
         reference=outcomes.get_column("reference", default=rows["rv"]),

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import NotRequired, TypedDict, cast
 
 from volsel.calibration.forecast import HeldOut
-from volsel.calibration.held_out import score_held_out
 from volsel.calibration.thresholds import choose_threshold
 from volsel.config.schema import Config
 from volsel.environment import versions
 from volsel.models.base import FitResult, Method
 from volsel.tasks.base import TaskData
-from volsel.walkforward.fit import check_finite, fit_alone
+from volsel.walkforward.fit import check_finite, fit_alone, record_of
 from volsel.walkforward.folds import Fold, fold_from
 
 
@@ -47,7 +46,7 @@ def train_until(data: TaskData, method: Method, config: Config, until: dt.date) 
     fold = fold_from(0, until, until, samples.date.min().item(), config)
     history = task.describe_fold(fold, samples)
     result = fit_alone(method, fold, config.seed, samples)
-    held_out = result.record or score_held_out(result.held_out, fold.training(samples.without_features()))
+    held_out = record_of(result, fold.training(samples.without_features()))
     check_finite(result.held_out, held_out)
     threshold = choose_threshold(held_out, config)
     facts = {

@@ -30,10 +30,10 @@ class VarianceTask(PanelTask):
         "instrument": (-1.0, 1.0),
         "variance-swap": (-1.0, 1.0),
     }
-    defaults = {}
     advice = {
-        "task.features": "task.features applies only to task.target = label. Beside a variance, your own "
-        "columns go in features.extra, and those of loans in loans.features"
+        key: f"{key} applies only to task.target = label. Beside a variance, your own columns go in "
+        "features.extra, and those of loans in loans.features"
+        for key in ("task.label", "task.known_at", "task.features")
     }
     reads = PanelTask.reads | {"task.horizon"}
     provides = frozenset({"labels", "size", "variance", "level", "state"})
@@ -57,7 +57,7 @@ class VarianceTask(PanelTask):
             known_at=pl.col("date").shift(-ahead),
         )
 
-    def features(self, rows: pl.DataFrame, settings: TaskConfig) -> pl.DataFrame:
+    def _reference_features(self, rows: pl.DataFrame, settings: TaskConfig) -> pl.DataFrame:
         return against_reference(rows)
 
 
@@ -90,7 +90,7 @@ class Direction(VarianceTask):
     def needs_unit(self, settings: TaskConfig) -> bool:
         return settings.days > 1
 
-    def features(self, rows: pl.DataFrame, settings: TaskConfig) -> pl.DataFrame:
+    def _reference_features(self, rows: pl.DataFrame, settings: TaskConfig) -> pl.DataFrame:
         return against_reference(rows) if settings.days > 1 else pl.DataFrame()
 
 

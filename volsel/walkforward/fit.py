@@ -1,5 +1,6 @@
 """Fits, and the jobs in which a worker does them. Workers import this module, so it needs no data frames."""
 
+import copy
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from volsel.calibration.forecast import Forecast, HeldOut
-from volsel.calibration.held_out import score_held_out
+from volsel.calibration.held_out import held_out_rows, score_held_out
 from volsel.errors import ConfigError, TrainingError, TryLaterError
 from volsel.features.samples import Samples
 from volsel.models.base import Batched, Case, Curves, FitResult, Method
@@ -96,8 +97,8 @@ def _fit_and_forecast(job: Job, samples: Samples) -> Outcomes:
         rows = fold.tested(visible)
         for name, fits in zip(job.methods, fitted, strict=True):
             try:
+                held_out = record_of(fits[place], training)
                 forecast = fits[place].model.predict(visible, rows)
-                held_out = fits[place].record or score_held_out(fits[place].held_out, training)
                 check_finite(forecast, held_out)
             except TrainingError as error:
                 raise TrainingError(str(error), place) from None
@@ -111,13 +112,34 @@ def _fitted(job: Job, samples: Samples) -> list[list[FitResult]]:
     cases: list[Case] = [(training[fold], (seed, fold.start.toordinal())) for fold, seed in job.cases]
     if team := [method for method in methods if isinstance(method, Batched)]:
         return team[0].fit_together(team, cases)
-    return [[methods[0].fit(*cases[0])]]
+    # A copy, or whatever it kept of a later fold would reach an earlier one.
+    return [[copy.deepcopy(methods[0]).fit(*cases[0])]]
+
+
+def record_of(result: FitResult, training: Samples) -> HeldOut:
+    """How a fit did on its held-out rows, once its forecast of them has passed for one."""
+    if result.record:
+        return result.record
+    forecast, rows = result.held_out, int(held_out_rows(training).sum())
+    if not isinstance(forecast, Forecast):
+        raise TrainingError(f"predict must give a volsel.Forecast, not {type(forecast).__name__}.")
+    chances, score = forecast.probabilities, forecast.score
+    if (chances.shape, score.shape) != ((rows, training.classes), (rows,)):
+        raise TrainingError(
+            f"for {rows:,} rows and {training.classes} classes, its probabilities have the shape "
+            f"{chances.shape} and its scores {score.shape}. Forecast each class, for just the rows asked for."
+        )
+    if (
+        (chances < 0).any()
+        or (np.abs(chances.sum(axis=1) - 1) > 1e-4).any()
+        or (np.abs(score - 0.5) > 0.5).any()
+    ):
+        raise TrainingError("its probabilities and scores must be from 0 to 1, and a row's must add up to 1.")
+    return score_held_out(forecast, training)
 
 
 def check_finite(forecast: Forecast, held_out: HeldOut) -> None:
     """NaN compares false with everything, so it would pass for "lower" or for an abstention."""
-    if forecast.probabilities.ndim != 2 or forecast.score.shape != forecast.probabilities.shape[:1]:
-        raise TrainingError("its forecast needs a row of probabilities and a score for each row.")
     for what, values in {**vars(forecast), "held-out scores": held_out.coming_score}.items():
         if values is not None and what != "expected_return" and not np.isfinite(values).all():
             raise TrainingError(f"a value of its {what} is not finite. Look for extreme values in the data.")
