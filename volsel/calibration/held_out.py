@@ -1,17 +1,17 @@
 """The rows that no method trains on, from which calibration and thresholds come."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from volsel.calibration.forecast import Forecast, HeldOut
 from volsel.features.samples import Samples
+from volsel.stats.arrays import Indices, Mask
 
 BLOCK_DATES = 5  # or twice the dates that a label reaches ahead
 _DAILY = 250  # dates a year
 _ENOUGH_ROWS = 10_000  # from which a tenth gives a steady threshold
 
 
-def held_out_rows(samples: Samples) -> NDArray[np.bool_]:
+def held_out_rows(samples: Samples) -> Mask:
     """Every tenth block of dates, counted back from the latest; every fifth where rows are few.
 
     Whole dates go together because markets move together: a row is not unseen if its neighbours are.
@@ -19,7 +19,7 @@ def held_out_rows(samples: Samples) -> NDArray[np.bool_]:
     return _held_out(samples, _blocks(samples))
 
 
-def training_rows(samples: Samples) -> NDArray[np.bool_]:
+def training_rows(samples: Samples) -> Mask:
     """The other labelled rows, less those that share part of their outcome with a held-out block."""
     blocks = _blocks(samples)
     held_out = _held_out(samples, blocks)
@@ -34,7 +34,7 @@ def training_rows(samples: Samples) -> NDArray[np.bool_]:
     return rows
 
 
-def _held_out(samples: Samples, blocks: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _held_out(samples: Samples, blocks: Indices) -> Mask:
     every = 10 if samples.labelled.sum() >= _ENOUGH_ROWS else 5
     return np.asarray(samples.labelled & (blocks % every == 0))
 
@@ -43,7 +43,7 @@ def block_dates(samples: Samples) -> int:
     return max(BLOCK_DATES, 2 * samples.overlap)
 
 
-def _blocks(samples: Samples) -> NDArray[np.intp]:
+def _blocks(samples: Samples) -> Indices:
     units = np.unique(samples.unit[samples.labelled])
     return (len(units) - 1 - np.searchsorted(units, samples.unit)) // block_dates(samples)
 

@@ -7,10 +7,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from volsel.calibration.forecast import HeldOut
+from volsel.stats.arrays import Floats
 from volsel.stats.proportions import effective_rows, upper_limit
 
 _ADJOINING = 2.0  # a year's blocks adjoin, so its errors are taken to cluster this many times as much
@@ -54,7 +54,7 @@ def design_effect_of(held_out: HeldOut, threshold: float) -> float:
     return float(max(1, seen, 1 + _correlation(held_out) * crowd_of(sizes)))
 
 
-def crowd_of(sizes: NDArray[np.float64]) -> float:
+def crowd_of(sizes: Floats) -> float:
     """How many other rows share a row's block, on average."""
     return float(sizes @ sizes / sizes.sum() - 1)
 

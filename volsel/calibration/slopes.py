@@ -4,13 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_expit, log_softmax
 
+from volsel.stats.arrays import Floats
+
 PRIOR_WITH_START = 1000.0
 """For a correction to a base margin that is calibrated already: a few held-out rows would only add noise."""
 
 _LOG_SLOPES = (-5.0, 3.0)
 
 
-def fit_slope(logits: NDArray[np.float64], label: NDArray[np.int64], prior_weight: float = 0.0) -> float:
+def fit_slope(logits: Floats, label: NDArray[np.int64], prior_weight: float = 0.0) -> float:
     """The factor on (rows, classes) logits that makes the labels likeliest: one over the temperature.
 
     It is positive, so it changes no prediction and no ranking. `prior_weight` · log(slope)² holds it
@@ -27,7 +29,7 @@ def fit_slope(logits: NDArray[np.float64], label: NDArray[np.int64], prior_weigh
     return float(np.exp(minimize_scalar(loss, bounds=_LOG_SLOPES, method="bounded").x))
 
 
-def fit_line(score: NDArray[np.float64], was_right: NDArray[np.int64]) -> tuple[float, float]:
+def fit_line(score: Floats, was_right: NDArray[np.int64]) -> tuple[float, float]:
     """Platt's scaling: the slope and shift that turn a score into the log odds of being right.
 
     The slope is positive, so the ranking stays the method's own, even where it is a poor one.
@@ -37,7 +39,7 @@ def fit_line(score: NDArray[np.float64], was_right: NDArray[np.int64]) -> tuple[
     mean, spread = score.mean(), score.std() or 1.0
     z, target = (score - mean) / spread, (was_right * len(score) + 1) / (len(score) + 2)
 
-    def loss(line: NDArray[np.float64]) -> float:
+    def loss(line: Floats) -> float:
         log_odds = line[0] * z + line[1]
         return -float(np.mean(target * log_expit(log_odds) + (1 - target) * log_expit(-log_odds)))
 
@@ -45,6 +47,6 @@ def fit_line(score: NDArray[np.float64], was_right: NDArray[np.int64]) -> tuple[
     return float(slope / spread), float(shift - slope * mean / spread)
 
 
-def as_logits(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
+def as_logits(log_odds: Floats) -> Floats:
     """Two-class logits from the log odds of class 1."""
     return np.column_stack([np.zeros_like(log_odds), log_odds])

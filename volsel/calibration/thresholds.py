@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from volsel.calibration.forecast import HeldOut
 from volsel.calibration.risk_limit import RiskLimit
 from volsel.config.schema import Selection
+from volsel.stats.arrays import Floats
 
 _CANDIDATES = np.arange(1, 101) / 100  # coverages that a risk limit chooses from
 _FEWEST_BLOCKS = 10  # that must hold a selected row, or their spread says too little
@@ -35,7 +35,7 @@ def choose_threshold(held_out: HeldOut, config: Selection) -> Threshold:
     return Threshold(threshold_for(held_out.coming_score, config.coverage))
 
 
-def threshold_for(held_out_scores: NDArray[np.float64], coverage: float) -> float:
+def threshold_for(held_out_scores: Floats, coverage: float) -> float:
     """The highest score that at least `coverage` of the held-out rows reach."""
     if coverage >= 1:
         return 0.0

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from pandas.tseries.holiday import USFederalHolidayCalendar
 
 from volsel.config.fields import Days, count_of
@@ -14,11 +13,12 @@ from volsel.config.sections import IMPLIED, RATE, DataConfig, SeriesConfig, kind
 from volsel.conventions import CASH_RATE, KEY
 from volsel.data.columns import OTHER
 from volsel.data.ingested import IMPLIED_COLUMNS
-from volsel.data.markets import close_of_each, closes_on, exchange_code
+from volsel.data.markets import Exchanges, close_of_each, closes_on, exchange_code
 from volsel.data.series import SideSeries, read_series
 from volsel.data.sources import Source
 from volsel.data.timing import refuse_misdated
 from volsel.errors import ConfigError, DataError
+from volsel.stats.arrays import Dates
 
 ENDS_EARLY = "long before the data does"  # by which a note is known for a caution
 
@@ -28,7 +28,7 @@ _EARLIEST_CLOSE = np.timedelta64(180, "m")  # in UTC, before any exchange's clos
 
 def join_series(
     rows: pl.DataFrame,
-    exchanges: Mapping[str, str | None],
+    exchanges: Exchanges,
     configs: Mapping[str, SeriesConfig],
     data: DataConfig,
     frames: Mapping[str, Source],
@@ -82,10 +82,8 @@ def join_series(
             columns |= {"implied_close": pl.col("value_today"), "implied_days": pl.lit(float(days))}
             title += f", over {days} days"
         for found in joined.select(**columns):
-            earlier = rows.get_column(found.name, default=found.clear(rows.height)).cast(
-                pl.Float64, strict=False
-            )
-            rows = rows.with_columns(earlier.scatter(joined["index"], found))
+            earlier = rows.get_column(found.name, default=found.clear(rows.height))
+            rows = rows.with_columns(earlier.cast(pl.Float64, strict=False).scatter(joined["index"], found))
         age = joined.select((pl.col("date") - pl.col("dated")).dt.total_days().median()).item()
         notes.append(
             f"{kind or name}: {title}. {joined['value'].count():,} of {joined.height:,} rows have a value, "
@@ -139,15 +137,10 @@ def who_takes_which(
 ) -> tuple[dict[str, str], bool]:
     """From the panel's symbols to the series' own, and whether it is each one's own, not the market's."""
     theirs, ours = set(series.values["symbol"].unique()), {symbol: symbol.upper() for symbol in symbols}
-    named = {symbol.upper() for symbol in config.symbols or ()}
-    if len(theirs) > 1 or (not named and theirs <= set(ours.values())):
-        return {
-            symbol: upper
-            for symbol, upper in ours.items()
-            if upper in theirs and (upper in named or not named)
-        }, True
-    takers = [symbol for symbol, upper in ours.items() if upper in named or not named]
-    return dict.fromkeys(takers, *theirs), bool(named) or len(ours) == 1
+    takers = _named(config, ours) if config.symbols else list(ours)
+    if len(theirs) > 1 or (not config.symbols and theirs <= set(ours.values())):
+        return {symbol: ours[symbol] for symbol in takers if ours[symbol] in theirs}, True
+    return dict.fromkeys(takers, *theirs), bool(config.symbols) or len(ours) == 1
 
 
 def latest_known(
@@ -170,7 +163,7 @@ def latest_known(
     )
 
 
-def _published_on(dates: NDArray[np.datetime64], lag: Days) -> NDArray[np.datetime64]:
+def _published_on(dates: Dates, lag: Days) -> Dates:
     """A number counts the days on which US offices work."""
     if isinstance(lag, str) or not lag:
         return np.asarray(dates + count_of(lag))
@@ -178,7 +171,7 @@ def _published_on(dates: NDArray[np.datetime64], lag: Days) -> NDArray[np.dateti
     return np.asarray(np.busday_offset(dates, lag, "backward", holidays=holidays.to_numpy("datetime64[D]")))
 
 
-def decisions_of(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> pl.DataFrame:
+def decisions_of(rows: pl.DataFrame, exchanges: Exchanges) -> pl.DataFrame:
     """Each row's `index`, and its close. Where that is not known, the earliest that any market has."""
     at = close_of_each(rows, exchanges, lambda code, days: closes_on(code, days).earliest, _EARLIEST_CLOSE)
     return rows.select("symbol", "date", at=at).with_row_index()

@@ -6,7 +6,7 @@ import polars as pl
 
 from volsel.conventions import SINCE_OPEN
 from volsel.data.prices import BELOW_ZERO, usual
-from volsel.errors import DataError
+from volsel.data.symbols import refuse_symbols
 
 # The widest real wick of 313 stocks, funds and other assets took 58% off, in the flash crash of 2010.
 _NEVER_REAL, _SLIP, _FAR = math.log(5), math.log(8), math.log(1.4)
@@ -28,16 +28,12 @@ def without_wild_prices(days: pl.DataFrame, judged: pl.Expr) -> pl.DataFrame:
     before = close.forward_fill().shift().over("symbol")
     within = pl.when(close.is_not_null()).then(close.clip(low, pl.max_horizontal(high, low)))
     # How far the range reaches beyond the way from one close to the next.
-    wick = pl.max_horizontal(
-        high - pl.max_horizontal(within, before), pl.min_horizontal(within, before) - low
-    )
-    wick = pl.min_horizontal(wick, high - low)
-    volatility = usual(pl.col("rv").sqrt())
-    is_calm = (pl.col("volume") < _BUSY * usual(pl.col("volume"))).fill_null(True)
+    above, below = high - pl.max_horizontal(within, before), pl.min_horizontal(within, before) - low
+    wick = pl.min_horizontal(pl.max_horizontal(above, below), high - low)
     signs = days.select(
         wick=wick,
-        volatility=volatility,
-        is_calm=is_calm,
+        volatility=usual(pl.col("rv").sqrt()),
+        is_calm=(pl.col("volume") < _BUSY * usual(pl.col("volume"))).fill_null(True),
         spread=high - low,
         outside=(close - within).abs(),
         step=(close - before).abs(),
@@ -47,11 +43,10 @@ def without_wild_prices(days: pl.DataFrame, judged: pl.Expr) -> pl.DataFrame:
     has_wick = (wick > _NEVER_REAL) & (wick > _WILD * volatility).fill_null(True)
     has_wick |= (wick > _FAR) & (wick > _VERY_WILD * volatility) & is_calm
     has_slipped = (pl.col("spread") > _SLIP) & is_calm
+    is_far_out = (has_slipped | (pl.col("outside") > _FAR)) & (pl.col("step") > _FAR)
     is_wild, wild_close = signs.select(
         is_wild=((has_wick | has_slipped) & pl.col("judged")).fill_null(False),
-        wild_close=(
-            (has_slipped | (pl.col("outside") > _FAR)) & (pl.col("step") > _FAR) & pl.col("judged")
-        ).fill_null(False),
+        wild_close=(is_far_out & pl.col("judged")).fill_null(False),
     )
     return days.drop("high", "low").with_columns(
         wild_close,
@@ -64,12 +59,10 @@ def _refuse_subtracted(days: pl.DataFrame) -> None:
     """Dividends or roll gaps that were subtracted make every return and range too large, above zero too."""
     below = days.drop_nulls(BELOW_ZERO).group_by("symbol", maintain_order=True)
     found = below.agg(pl.first("date"), pl.len(), pl.n_unique(BELOW_ZERO))
-    if (found := found.filter(pl.col(BELOW_ZERO) > _MOST_BELOW_ZERO)).height:
-        raise DataError.about(
-            {
-                symbol: f"the close of {symbol} is negative on {count:,} days from {date}, so its prices "
-                "were adjusted by subtraction, and give no true return or range. Give prices that are "
-                "adjusted by ratio, or not at all."
-                for symbol, date, count, _ in found.rows()
-            }
-        )
+    problems = {
+        symbol: f"the close of {symbol} is negative on {count:,} days from {date}, so its prices "
+        "were adjusted by subtraction, and give no true return or range. Give prices that are "
+        "adjusted by ratio, or not at all."
+        for symbol, date, count, _ in found.filter(pl.col(BELOW_ZERO) > _MOST_BELOW_ZERO).rows()
+    }
+    refuse_symbols(problems)

@@ -14,9 +14,8 @@ def symbol_batches(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
         return
     counts = pl.concat(part["symbol"].value_counts() for part in rows.iter_slices(_ROWS))
     counts = counts.group_by("symbol").sum().sort("symbol")
-    batches = counts.group_by(batch=pl.col("count").cum_sum() // _ROWS, maintain_order=True).agg(
-        "symbol", pl.sum("count")
-    )
+    batch = pl.col("count").cum_sum() // _ROWS
+    batches = counts.group_by(batch=batch, maintain_order=True).agg("symbol", pl.sum("count"))
     is_sorted, first = rows["symbol"].is_sorted(), 0
     for _, symbols, count in batches.rows():
         yield rows.slice(first, count) if is_sorted else rows.filter(pl.col("symbol").is_in(symbols))

@@ -16,7 +16,7 @@ from volsel.data.bars import without_wild_prices
 from volsel.data.batches import in_batches, symbol_batches
 from volsel.data.columns import MEASURE
 from volsel.data.doubts import UNIT, notes_on, settle
-from volsel.data.ingested import IMPLIED_COLUMNS, REALIZED, SOURCE
+from volsel.data.ingested import REALIZED, SOURCE
 from volsel.data.jumps import JUMPS, describe_jump, jumps_in
 from volsel.data.price_path import STEP, with_path, with_stored_steps
 from volsel.data.quirks import clean, count_across_symbols, is_filler
@@ -91,19 +91,15 @@ def _checked(days: pl.DataFrame, config: DataConfig, is_whole: bool) -> tuple[Ch
 def check_columns(
     rows: pl.DataFrame, names: Sequence[str], config: DataConfig
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Side series and the user's own columns, once they are joined. Also gives their jumps."""
+    """Any implied volatility, and these other columns, once they are joined. Also gives their jumps."""
+    names = ["implied", *names] if "implied" in rows.columns else names
     marked = rows.with_columns(is_judged=_is_unvouched(config), is_filler=False)
     checked, jumps = _without_jumps(marked, names, pl.lit(True))
     if "implied_close" in rows.columns:  # it may be a day ahead of the one that is known at the close
         closes = marked.with_columns(implied="implied_close")
-        checked = checked.with_columns(
-            implied_close=_without_jumps(closes, ["implied"], pl.lit(True))[0]["implied"]
-        )
+        closes, _ = _without_jumps(closes, ["implied"], pl.lit(True))
+        checked = checked.with_columns(implied_close=closes["implied"])
     return checked.select(rows.columns), jumps
-
-
-def implied_columns(rows: pl.DataFrame) -> list[str]:
-    return [name for name in IMPLIED_COLUMNS[:1] if name in rows.columns]
 
 
 def about_jumps(jumps: pl.DataFrame) -> tuple[dict[str, int], list[str]]:
@@ -142,9 +138,8 @@ def _without_jumps(
 
 def _refuse_lasting(days: pl.DataFrame, jumps: pl.DataFrame) -> None:
     shares = days.group_by("symbol").agg(pl.mean("set_aside"))
-    lasting = jumps.filter("set_aside").join(
-        shares.filter(pl.col("set_aside") > _MOST_SET_ASIDE), "symbol", "semi", maintain_order="left"
-    )
+    spoilt = shares.filter(pl.col("set_aside") > _MOST_SET_ASIDE)
+    lasting = jumps.filter("set_aside").join(spoilt, "symbol", "semi", maintain_order="left")
     if lasting.height:
         longest = lasting.sort(pl.len().over("symbol", "since"), maintain_order=True).row(-1, named=True)
         raise DataError(f"{longest['symbol']} has {describe_jump(longest)}")
@@ -169,9 +164,8 @@ def _settled(days: pl.DataFrame, config: DataConfig) -> tuple[pl.DataFrame, pl.D
     guessed = with_stored_steps(steps.with_columns(ret=step).select(*KEY, *STEP), days)
     steps = settle(guessed, config)
     if steps["is_settled"].any():
-        news = steps.select(*KEY, settled="ret", change=pl.col("ret") - guessed["ret"]).filter(
-            steps["is_settled"]
-        )
+        change = pl.col("ret") - guessed["ret"]
+        news = steps.select(*KEY, settled="ret", change=change).filter(steps["is_settled"])
         ret = pl.coalesce(pl.col("ret") + pl.col("change").fill_null(0), "settled")
         days = days.join(news, KEY, "left", maintain_order="left").with_columns(ret=ret)
     return days, steps

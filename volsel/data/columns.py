@@ -140,6 +140,10 @@ def unknown_layout(origin: str, header: Sequence[str], problem: str) -> DataErro
     return DataError(f"{origin}: {problem}. Its columns are {describe(header)}. {_SETTINGS}")
 
 
+def named_twice(origin: str, name: str) -> DataError:
+    return DataError(f"{origin}: more than one column is called {name!r}. Rename one.")
+
+
 def find_columns(
     header: Sequence[str],
     config: DataConfig,
@@ -179,7 +183,7 @@ def find_named(header: Sequence[str], name: str, key: str, origin: str) -> int:
 
 def _only(places: Sequence[int], header: Sequence[str], origin: str) -> int:
     if len(places) > 1:
-        raise DataError(f"{origin}: more than one column is called {header[places[0]]!r}. Rename one.")
+        raise named_twice(origin, header[places[0]])
     return places[0]
 
 

@@ -46,23 +46,18 @@ def combine(parts: Sequence[Part], named_returns: bool) -> tuple[pl.DataFrame, d
 
 
 def _distinct(parts: Sequence[Part], numbers: Sequence[int]) -> pl.DataFrame:
-    rows = pl.concat(
-        (parts[number].days.with_columns(part=number) for number in numbers), how="diagonal_relaxed"
-    )
+    numbered = (parts[number].days.with_columns(part=number) for number in numbers)
+    rows = pl.concat(numbered, how="diagonal_relaxed")
     symbol, date = pl.col("symbol"), pl.col("date")
     is_later = (symbol > symbol.shift()) | ((symbol == symbol.shift()) & (date > date.shift()))
     if not rows.select(is_later.all()).item():
         # By one number, stably: to sort by text takes several times the table's size.
         number = symbol.cast(pl.Enum(rows["symbol"].unique().sort())).to_physical().cast(pl.Int64)
-        rows = rows[
-            np.argsort(
-                rows.select(number * 2**20 + date.cast(pl.Int64)).to_series().to_numpy(), kind="stable"
-            )
-        ]
+        keys = rows.select(number * 2**20 + date.cast(pl.Int64)).to_series().to_numpy()
+        rows = rows[np.argsort(keys, kind="stable")]
     # Only now: a column of one value takes no memory until its rows are moved.
-    rows = rows.with_columns(
-        pl.lit(None, kind).alias(x) for x, kind in _EVERY_COLUMN.items() if x not in rows.columns
-    )
+    absent = {name: pl.lit(None, kind) for name, kind in _EVERY_COLUMN.items() if name not in rows.columns}
+    rows = rows.with_columns(**absent)
     if rows.select(is_later.all()).item():
         return rows
     # Where two copies of a day differ in a further column alone, neither value is believed.
@@ -122,15 +117,11 @@ def _with_returns(days: pl.DataFrame, returns: pl.DataFrame, origin: str, named:
         )
     taken = ["ret", "close", "adjusted_close", "volume", "split", "may_split", BELOW_ZERO, SINCE_OPEN]
     taken.append(SPARE_CLOSE)
-    returns = returns.filter(pl.col("symbol").is_in(list(names))).select(
-        pl.col("symbol").replace(names), "date", *taken
-    )
+    returns = returns.filter(pl.col("symbol").is_in(list(names)))
+    returns = returns.select(pl.col("symbol").replace(names), "date", *taken)
     spans = days.group_by("symbol").agg(first=pl.min("date"), last=pl.max("date"))
-    returns = (
-        returns.join(spans, on="symbol")
-        .filter(pl.col("date").is_between("first", "last"))
-        .drop("first", "last")
-    )
+    is_within = pl.col("date").is_between("first", "last")
+    returns = returns.join(spans, on="symbol").filter(is_within).drop("first", "last")
     if not returns.height:
         raise DataError(f"{origin}: its returns and the variances have no date in common.")
     is_theirs = pl.col("symbol").is_in(list(names.values()))

@@ -69,14 +69,10 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool, scope: 
     A series with no symbol is called after its file. A table of variances that is `alone` is called `series`.
     """
     sheet, config, places = layout.sheet, layout.config, _roles(layout)
-    own = {
-        name: place
-        for name, place in own_places(sheet.header).items()
-        if not config.implied or name not in IMPLIED_COLUMNS
-    }
-    measures = (
-        find_measures(sheet.header, config, sheet.origin, places.values()) if layout.kind == LONG else {}
-    )
+    overruled = IMPLIED_COLUMNS if config.implied else ()
+    own = {name: place for name, place in own_places(sheet.header).items() if name not in overruled}
+    is_long = layout.kind == LONG
+    measures = find_measures(sheet.header, config, sheet.origin, places.values()) if is_long else {}
     read = places | measures | own
     spent = {place for role, place in read.items() if role not in (*_PRICES, "volume")}
     extra = {} if layout.kind == RETURNS else _other_places(sheet, others, spent)
@@ -88,17 +84,11 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool, scope: 
     has_value = pl.select(pl.any_horizontal(x.is_not_null() for x in values.values())).to_series()
     # Only where zero marks a missing variance can a row that has one be without a value.
     may_be_zero = layout.shape and "variance" in places
-    counts = {
-        "zeros": int((parse_numbers(whole, "variance") == 0).filter(~has_value).sum()) if may_be_zero else 0
-    }
-    counts["empty"] = int((~has_value).sum()) - counts["zeros"]
+    zeros = int((parse_numbers(whole, "variance") == 0).filter(~has_value).sum()) if may_be_zero else 0
+    counts = {"zeros": zeros, "empty": int((~has_value).sum()) - zeros}
     table = whole.filter(has_value)
     lone = LONE_SERIES if alone and layout.kind != PRICES and not config.name else lone_symbol(sheet, config)
-    days = table.cells.select(
-        "row",
-        date=trading_dates(table, config),
-        symbol=symbols_of(table, lone),
-    )
+    days = table.cells.select("row", date=trading_dates(table, config), symbol=symbols_of(table, lone))
     days = days.with_columns(
         *(column.filter(has_value).alias(name) for name, column in values.items()),
         # A measure that the user did not ask for stops no run: what cannot be used is missing, and counted.
@@ -119,7 +109,7 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool, scope: 
         if place in prices and days[role].dtype.is_numeric()
     )
     days, notes = _with_returns(days, table, layout)
-    days, joined, day_notes = whole_days(days, table, config)
+    days, joined = whole_days(days, table, config)
     columns = {role: table.names[role] for role in places if role not in ("volume", "split")}
     names = {role: table.names[role] for role in measures}
     if layout.kind == PRICES:
@@ -133,7 +123,7 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool, scope: 
         names,
         rows_read=whole.cells.height,
         ignored=[*sheet.unused({*read.values(), *extra.values(), *session.values()}), *layout.ignored],
-        notes=[*notes, *day_notes],
+        notes=notes,
         counts=counts | joined,
         unit_is_known=layout.kind == PRICES
         or (bool(own) and is_among(columns.get("variance", ""), ("rv", *USUAL_MEASURES))),
@@ -161,9 +151,8 @@ def _roles(layout: Layout) -> dict[str, int]:
         optional += ["close", "adjusted_close", "volume", "split"]
     else:
         (needed if layout.kind == RETURNS else optional).append("returns")
-    return find_columns(
-        header, config, origin, needed, [x for x in dict.fromkeys(optional) if x not in needed]
-    )
+    optional = [role for role in dict.fromkeys(optional) if role not in needed]
+    return find_columns(header, config, origin, needed, optional)
 
 
 def _session_places(layout: Layout) -> dict[str, int]:
@@ -229,11 +218,10 @@ def _with_returns(days: pl.DataFrame, table: RawTable, layout: Layout) -> tuple[
     if "returns" in table.names:
         if SOURCE in table.names and table.names["returns"] == "ret":
             return days, []  # the settings that it was ingested with must not convert it again
-        unit, why = layout.config.return_unit, "as stated"
-        if unit is None:
-            unit, why = (
-                ("simple", "as CRSP's are") if is_crsp(layout.sheet.header) else (None, "by their name")
-            )
+        unit = layout.config.return_unit
+        why = "as stated" if unit else "by their name"
+        if unit is None and is_crsp(layout.sheet.header):
+            unit, why = "simple", "as CRSP's are"
         note = f"The returns are {unit or 'log'} ones, {why}."
         return days.with_columns(ret=log_returns(table, days, unit)), [note]
     if "adjusted_close" in table.names:
@@ -248,27 +236,20 @@ def _with_returns(days: pl.DataFrame, table: RawTable, layout: Layout) -> tuple[
         days = days.with_columns(split=parse_numbers(table, "split", strict=False))
     if "adjusted_close" in table.names:
         return days, [f"Returns are from {table.names['adjusted_close']!r}."]
-    return days, [
-        f"Returns are from {table.names['close']!r}, with dividends only if that is adjusted for them."
-    ]
+    note = f"Returns are from {table.names['close']!r}, with dividends only if that is adjusted for them."
+    return days, [note]
 
 
 def _with_range_variance(days: pl.DataFrame, config: DataConfig) -> tuple[pl.DataFrame, dict[str, str], str]:
     chosen = next((name for name in ESTIMATORS if is_among(name, [config.variance or ""])), ESTIMATORS[0])
-    has_open = {"open", "close"} <= set(days.columns)
-    days = days.with_columns(
-        pl.lit(None, pl.Float64).alias(x) for x in ("open", "close") if x not in days.columns
-    )
+    absent = [name for name in ("open", "close") if name not in days.columns]
+    days = days.with_columns(pl.lit(None, pl.Float64).alias(name) for name in absent)
     variances = range_variances(days)
     wanted = ESTIMATORS if config.measures is None else config.measures
-    names = {MEASURE + plain(x): x for x in ESTIMATORS if x != chosen and is_among(x, wanted) and has_open}
+    names = {MEASURE + plain(x): x for x in ESTIMATORS if x != chosen and is_among(x, wanted) and not absent}
     days = days.with_columns(
         *(positive(variances[name]).alias(role) for role, name in names.items()),
         pl.lit(chosen).alias(SOURCE),
         rv=variances[chosen],
     )
-    return (
-        days.with_columns(why=pl.coalesce(pl.col("^why$"), why_unusable(pl.col("rv")))),
-        names,
-        chosen,
-    )
+    return days.with_columns(why=pl.coalesce(pl.col("^why$"), why_unusable(pl.col("rv")))), names, chosen

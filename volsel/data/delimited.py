@@ -46,9 +46,8 @@ def read_delimited(file: File, config: DataConfig) -> Sheet:
         return _sheet(_Body(file, config.encoding, separator, config.header, [config.header], line))
     # A title above rows of data is no header either.
     for text in [top[line]] if is_sure else top:
-        if any(_is_data(cells_of(text, mark)) for mark in _SEPARATORS if mark in text) and (
-            text is top[line] or not matches(header, config)
-        ):
+        is_row = any(_is_data(cells_of(text, mark)) for mark in _SEPARATORS if mark in text)
+        if is_row and (text is top[line] or not matches(header, config)):
             raise DataError(
                 f"{file.origin}: it has no header. Name each of its columns in order, as in --set "
                 "data.header=date,open,high,low,close,volume. A side series needs them on its first line."
@@ -57,11 +56,8 @@ def read_delimited(file: File, config: DataConfig) -> Sheet:
     def is_head(row: list[str]) -> bool:
         return len(row) == len(header) and any(row) and (is_symbol_role(row[0]) or not _has_values(row))
 
-    above = list(
-        itertools.takewhile(
-            is_head, filter(any, reversed([cells_of(text, separator) for text in top[:line]]))
-        )
-    )[:2]
+    upwards = (cells_of(text, separator) for text in reversed(top[:line]))
+    above = list(itertools.takewhile(is_head, filter(any, upwards)))[:2]
     rest = (cells_of(text, separator) for text in top[end:])
     below = list(itertools.takewhile(lambda row: is_head(row) or not any(row), rest))
     heads = [*reversed(above), header, *filter(any, below)]
@@ -117,10 +113,7 @@ def _blocks(file: File, encoding: str | None) -> Iterator[tuple[int, str]]:
 
 
 def cells_of(line: str, separator: str) -> list[str]:
-    try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-    except csv.Error:
-        return []
+    return _record([line], 0, separator)[0]
 
 
 def _has_values(row: Sequence[str]) -> bool:
@@ -180,11 +173,8 @@ def _first_row(top: Sequence[str], width: int, origin: str) -> tuple[int, str]:
     for line, text in enumerate(top):
         rows = {mark: cells_of(text, mark) for mark in _SEPARATORS if mark in text}
         for separator, row in rows.items():
-            if (
-                len(row) >= width
-                and not any(row[width:])
-                and (_is_data(row) or any(map(_ANY_DATE.match, row)))
-            ):
+            fits = len(row) >= width and not any(row[width:])
+            if fits and (_is_data(row) or any(map(_ANY_DATE.match, row))):
                 return line, separator
         if found := [len(row) for row in rows.values() if _is_data(row)]:
             raise DataError(
@@ -225,11 +215,8 @@ class _Body:
     def _all_at_once(self, block: str, before: int, places: Sequence[int]) -> pl.DataFrame | None:
         """What `_row_by_row` gives, many times faster, where every line is a whole row of data."""
         lines = block.count("\n") + (not block.endswith("\n"))
-        if (
-            self.separator == " "
-            or ' "' in block
-            or block.count(self.separator) != lines * (len(self.header) - 1)
-        ):
+        separators = lines * (len(self.header) - 1)
+        if self.separator == " " or ' "' in block or block.count(self.separator) != separators:
             return None
         try:
             cells = pl.read_csv(
@@ -248,9 +235,8 @@ class _Body:
         if " " in block or "\t" in block or not block.isascii():
             cells = cells.select(pl.all().str.strip_chars())
         gappy = cells.filter((cells.to_series(0) == "") | (cells.to_series(-1) == ""))
-        if len(places) < 2 or (
-            gappy.height and gappy.select((pl.sum_horizontal(pl.all() != "") < 2).any()).item()
-        ):
+        has_a_note = (pl.sum_horizontal(pl.all() != "") < 2).any()
+        if len(places) < 2 or (gappy.height and gappy.select(has_a_note).item()):
             return None
         for head in self.heads:
             alike = cells.filter(cells.to_series() == head[places[0]])

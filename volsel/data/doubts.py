@@ -97,18 +97,16 @@ def notes_on(steps: pl.DataFrame) -> list[str]:
     """What the returns take for splits, and what for real."""
     large = steps.drop_nulls("move").with_columns(is_split=(pl.col("ret") != pl.col("move")).fill_null(False))
     splits = large.filter("is_split")
+    named = splits.select(*KEY, "move", "ratio", "doubt").head(_MOST_NAMED)
     notes = [
         f"{symbol} moves {math.expm1(move):+.0%} on {date}: taken as a split or a change of unit, of "
         f"{math.exp(-ratio):.3g} for one{', which is a guess' if doubt else ''}."
-        for symbol, date, move, ratio, doubt in splits.select(*KEY, "move", "ratio", "doubt")
-        .head(_MOST_NAMED)
-        .rows()
+        for symbol, date, move, ratio, doubt in named.rows()
     ]
     if splits.height > _MOST_NAMED:
         notes.append(f"So are {splits.height - _MOST_NAMED:,} more moves.")
-    if (
-        real := large.filter(~pl.col("is_split"), pl.col("doubt").is_null()).sort(pl.col("move").abs())
-    ).height:
+    real = large.filter(~pl.col("is_split"), pl.col("doubt").is_null()).sort(pl.col("move").abs())
+    if real.height:
         notes.append(
             f"Moves as large as a split, and taken as real: {real.height:,}. The largest is "
             f"{math.expm1(real['move'][-1]):+.0%}, of {real['symbol'][-1]} on {real['date'][-1]}."

@@ -27,6 +27,5 @@ def embedded_panel(needs: Needs | None = None) -> Panel:
         for symbol, prices in ((".SPX", sp500.load()), (".IXIC", nasdaq.load()))
     ]
     panel = read_panel(pd.concat(frames), needs=needs)
-    return replace(
-        panel, facts=panel.facts | {"source": "S&P 500 and NASDAQ prices from arch", "proxy": True}
-    )
+    facts = panel.facts | {"source": "S&P 500 and NASDAQ prices from arch", "proxy": True}
+    return replace(panel, facts=facts)

@@ -4,24 +4,17 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from volsel.config.sections import DataConfig
 from volsel.conventions import KEY, MAX_GAP
 from volsel.data.batches import each_symbol, in_batches
-from volsel.data.holidays import (
-    EVERY_DAY,
-    YEAR_OF_ROWS,
-    Dates,
-    better_calendar,
-    exchange_by_suffix,
-    infer_exchange,
-)
+from volsel.data.holidays import EVERY_DAY, YEAR_OF_ROWS, better_calendar, exchange_by_suffix, infer_exchange
 from volsel.data.ingested import CALENDAR
-from volsel.data.markets import exchange_code, exchanges_of, is_known_index, rows_on, sessions_of
+from volsel.data.markets import Exchanges, exchange_code, exchanges_of, is_known_index, rows_on, sessions_of
 from volsel.data.needs import Needs
-from volsel.data.symbols import symbol_key
+from volsel.data.symbols import refuse_symbols, symbol_key
 from volsel.errors import DataError
+from volsel.stats.arrays import Dates, Mask
 
 _HABITUAL = 0.1  # of the last 250 rows
 
@@ -89,7 +82,7 @@ def _described(inferred: Mapping[str, str]) -> list[str]:
     ]
 
 
-def refuse_contradicted(rows: pl.DataFrame, exchanges: Mapping[str, str | None], config: DataConfig) -> None:
+def refuse_contradicted(rows: pl.DataFrame, exchanges: Exchanges, config: DataConfig) -> None:
     """Under New York's name, Tokyo would see what New York did after Tokyo's close."""
     named = {symbol.upper() for symbol in config.exchanges}
     doubted = [x for x, code in exchanges.items() if code and (x.upper() in named or not is_known_index(x))]
@@ -103,18 +96,15 @@ def refuse_contradicted(rows: pl.DataFrame, exchanges: Mapping[str, str | None],
             )
 
 
-def across_absent_sessions(
-    rows: pl.DataFrame, exchanges: Mapping[str, str | None]
-) -> tuple[pl.DataFrame, int]:
+def across_absent_sessions(rows: pl.DataFrame, exchanges: Exchanges) -> tuple[pl.DataFrame, int]:
     """A row is not `consecutive` where its exchange had a session since the row before, if that is a habit
     of the data, as of a panel that was cut to shared dates. A rare one is as often the calendar's mistake.
     """
     dates = rows["date"].to_numpy()
     absent, before = np.zeros(rows.height, bool), np.roll(dates, 1)
     for mine, sessions in _sessions(rows, exchanges):
-        absent[mine] = np.searchsorted(sessions, dates[mine]) > np.searchsorted(
-            sessions, before[mine], "right"
-        )
+        due = np.searchsorted(sessions, before[mine], "right")
+        absent[mine] = np.searchsorted(sessions, dates[mine]) > due
     skips = pl.col("absent") & pl.col("consecutive")
     recent = skips.cast(pl.Int64).rolling_sum(250, min_samples=1)
     habitual = (recent > _HABITUAL * (pl.int_range(pl.len()) + 1).clip(100, 250)).over("symbol")
@@ -125,7 +115,7 @@ def across_absent_sessions(
     return rows.with_columns(consecutive=pl.col("consecutive") & ~broken), int(broken.sum())
 
 
-def refuse_shifted_dates(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> None:
+def refuse_shifted_dates(rows: pl.DataFrame, exchanges: Exchanges) -> None:
     """A date that a time zone has moved shows one market another's next session.
 
     Tokyo's midnight in UTC falls on the day before, and New York's close in Singapore on the day after.
@@ -139,19 +129,15 @@ def refuse_shifted_dates(rows: pl.DataFrame, exchanges: Mapping[str, str | None]
     counts = each_symbol(rows.with_columns(shut=shut), pl.len(), Saturdays=saturdays, Sundays=sundays)
     for one, other in (("Saturdays", "Sundays"), ("Sundays", "Saturdays")):
         shifted = counts.filter(pl.col(one) > pl.col(other) + 5 + pl.col("len") / 40)
-        if shifted.height:
-            raise DataError.about(
-                {
-                    symbol: f"{symbol} has {count:,} rows on {one}, when its exchange is closed. A time zone "
-                    "has probably moved its dates: give each row the exchange's own date."
-                    for symbol, count in shifted.select("symbol", one).rows()
-                }
-            )
+        problems = {
+            symbol: f"{symbol} has {count:,} rows on {one}, when its exchange is closed. A time zone "
+            "has probably moved its dates: give each row the exchange's own date."
+            for symbol, count in shifted.select("symbol", one).rows()
+        }
+        refuse_symbols(problems)
 
 
-def _sessions(
-    rows: pl.DataFrame, exchanges: Mapping[str, str | None]
-) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.datetime64]]]:
+def _sessions(rows: pl.DataFrame, exchanges: Exchanges) -> Iterator[tuple[Mask, Dates]]:
     """For each known exchange, which rows are its own, and its sessions."""
     first, last = rows.select(first=pl.min("date").dt.year(), last=pl.max("date").dt.year()).row(0)
     for code in filter(None, set(exchanges.values())):

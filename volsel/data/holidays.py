@@ -3,12 +3,10 @@
 import re
 
 import numpy as np
-from numpy.typing import NDArray
 
 from volsel.conventions import MAX_GAP_DAYS
 from volsel.data.markets import MAIN_EXCHANGES, is_known_index, sessions_of
-
-Dates = NDArray[np.datetime64]
+from volsel.stats.arrays import Dates, Mask
 
 EVERY_DAY = "24/7"
 YEAR_OF_ROWS = 250
@@ -111,7 +109,7 @@ def _skipped(dates: Dates) -> Dates:
     return np.asarray(days[np.is_busday(days) & (dates[after] != days) & ~in_hole])
 
 
-def _is_open(exchange: str, days: Dates, within: Dates) -> NDArray[np.bool_]:
+def _is_open(exchange: str, days: Dates, within: Dates) -> Mask:
     """Beyond the years that its calendar lists, on every weekday."""
     first, last = (day.item().year // 10 * 10 for day in (within[0], within[-1]))  # so that symbols share it
     sessions = sessions_of(exchange, first, last + 9)

@@ -12,7 +12,7 @@ from volsel.config.sections import INSTRUMENT, DataConfig, SeriesConfig, kind_of
 from volsel.conventions import SINCE_OPEN, USUAL_EXCHANGE
 from volsel.data.as_of import who_takes_which
 from volsel.data.doubts import SPLIT, looks_like_split, settle
-from volsel.data.markets import close_of_each, closes_on, exchange_code
+from volsel.data.markets import Exchanges, close_of_each, closes_on, exchange_code
 from volsel.data.price_path import follows_hole
 from volsel.data.prices import usual
 from volsel.data.series import read_series
@@ -46,7 +46,7 @@ def instrument_series(configs: Mapping[str, SeriesConfig]) -> dict[str, SeriesCo
 
 def read_instruments(
     rows: pl.DataFrame,
-    exchanges: Mapping[str, str | None],
+    exchanges: Exchanges,
     configs: Mapping[str, SeriesConfig],
     data: DataConfig,
 ) -> Instruments:
@@ -110,9 +110,8 @@ def _steps(values: pl.DataFrame, name: str, underlying: pl.DataFrame, inverse: b
     has_warning &= move.sign() == move.shift().sign()
     ratio = looks_like_split(move)
     is_against = ratio.is_not_null() & ((move > 0) == inverse)
-    is_odd = (((is_calm & (move.abs() > JUMP) & ~follows_hole()) | is_against) & ~has_warning) | (
-        move < _LARGEST_FALL
-    )
+    is_calm_jump = is_calm & (move.abs() > JUMP) & ~follows_hole()
+    is_odd = ((is_calm_jump | is_against) & ~has_warning) | (move < _LARGEST_FALL)
     ratio = pl.when(is_odd).then(pl.coalesce(ratio, move))
     return values.select(
         symbol=pl.lit(name),
@@ -138,7 +137,7 @@ def _prices(values: pl.DataFrame, ret: pl.Series, exchange: str) -> pl.DataFrame
     )
 
 
-def _decided_by(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> np.ndarray:
+def _decided_by(rows: pl.DataFrame, exchanges: Exchanges) -> np.ndarray:
     """The latest that each row's close can have been. With no known exchange, New York's."""
     return close_of_each(
         rows, exchanges, lambda code, days: closes_on(code or USUAL_EXCHANGE, days).latest, _NO_CLOSE

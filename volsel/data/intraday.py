@@ -45,14 +45,11 @@ _RECORD = np.dtype(
 def read_intraday(layouts: Sequence[Layout], config: DataConfig, scope: Scope) -> Part:
     """Of all the files together, since one session may lie in two."""
     chosen = next((name for name in MEASURES if is_among(config.variance or "rv", [name])), None)
+    offer = f"intraday prices give {', '.join(MEASURES)}"
     if chosen is None:
-        raise DataError(
-            f"data.variance is {config.variance!r}, and intraday prices give {', '.join(MEASURES)}."
-        )
+        raise DataError(f"data.variance is {config.variance!r}, and {offer}.")
     if unknown := [name for name in config.measures or () if not is_among(name, MEASURES)]:
-        raise DataError(
-            f"data.measures names {unknown[0]!r}, and intraday prices give {', '.join(MEASURES)}."
-        )
+        raise DataError(f"data.measures names {unknown[0]!r}, and {offer}.")
     if config.implied:
         raise DataError("data.implied needs a daily table. Give the implied volatility as series.implied.")
     size = sum(layout.sheet.size for layout in layouts)
@@ -130,14 +127,10 @@ class _Store:
 
     def add(self, layout: Layout) -> None:
         sheet, config = layout.sheet, layout.config
-        places = find_columns(
-            sheet.header, config, sheet.origin, ["date", "close"], ["time", "symbol", "open", "volume"]
-        )
-        are_bars = (
-            "open" in places
-            or "high" in matches(sheet.header, config)
-            or plain(sheet.header[places["close"]]) == "close"
-        )
+        optional, header = ["time", "symbol", "open", "volume"], sheet.header
+        places = find_columns(header, config, sheet.origin, ["date", "close"], optional)
+        has_range = "open" in places or "high" in matches(header, config)
+        are_bars = has_range or plain(header[places["close"]]) == "close"
         tables = (table for table in sheet.stream(places) if table.cells.height)
         if (first := next(tables, None)) is None:
             raise DataError(f"{sheet.origin}: no rows below the header.")
@@ -202,10 +195,11 @@ class _Store:
 
     def _refuse_if_assumed(self, number: int, unzoned: bool, origin: str) -> None:
         """Hours that the user has stated in full are believed: a future trades around its index's session."""
-        asks = ["its exchange with --set data.exchange=CODE, such as XLON, or 24/7"] * (
-            number in self.assumed
-        )
-        asks += ["the time zone of its stamps with --set data.timezone=NAME, such as UTC"] * unzoned
+        asks = []
+        if number in self.assumed:
+            asks.append("its exchange with --set data.exchange=CODE, such as XLON, or 24/7")
+        if unzoned:
+            asks.append("the time zone of its stamps with --set data.timezone=NAME, such as UTC")
         if asks:
             raise DataError(
                 f"{origin}: the rows of {list(self.numbers)[number]} do not keep the hours of "
@@ -218,9 +212,7 @@ class _Store:
         for path in sorted(self.folder.iterdir()):
             prices = pl.from_numpy(np.fromfile(path, _RECORD)).fill_nan(None).sort(*moment, "file", "row")
             prices = prices.with_columns(bar=lengths.gather(prices["file"]))
-            repeats = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in moment).fill_null(
-                False
-            )
+            repeats = pl.all_horizontal(pl.col(moment) == pl.col(moment).shift()).fill_null(False)
             if prices.select(repeats.any()).item():
                 clash = prices.filter(repeats, pl.col("bar") > 0, pl.col("close") != pl.col("close").shift())
                 if clash.height:

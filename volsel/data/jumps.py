@@ -56,9 +56,8 @@ def jumps_in(rows: pl.DataFrame, name: str, may_change_unit: pl.Expr) -> pl.Data
         judged = _judged(values, name, rules)
         aside = pl.concat([judged.clear().with_columns(since="date", times=1.0), *_set_aside(judged)])
         # A long stretch distorts the usual size after it, so those symbols are judged again without it.
-        again = pl.col("symbol").is_in(
-            aside.filter(pl.len().over("symbol", "since") >= _FALL)["symbol"].implode()
-        )
+        long = aside.filter(pl.len().over("symbol", "since") >= _FALL)
+        again = pl.col("symbol").is_in(long["symbol"].implode())
         is_kept = ~pl.col("row").is_in(aside["row"].implode())
         doubtful = judged.filter("doubtful", is_kept, ~again).with_columns(since="date", times=_TIMES)
         found += [aside.with_columns(set_aside=True), doubtful.with_columns(set_aside=False)]
@@ -75,14 +74,8 @@ def _sizes(rows: pl.DataFrame, name: str, may_change_unit: pl.Expr) -> pl.DataFr
         more["witness"] = square * _MEDIAN_CHI_SQUARED / usual(pl.when(square > 0).then(square))
     elif name == "ret" or name.startswith(MEASURE):
         more = {"witness": pl.when(rv > 0).then(rv / usual(rv)), "rv": pl.max_horizontal(rv, usual(rv))}
-    return rows.select(
-        "symbol",
-        "date",
-        row=pl.int_range(pl.len(), dtype=pl.UInt32),
-        size=size,
-        judged=may_change_unit,
-        **more,
-    ).filter(_SIZE > 0)
+    row = pl.int_range(pl.len(), dtype=pl.UInt32)
+    return rows.select("symbol", "date", row=row, size=size, judged=may_change_unit, **more).filter(_SIZE > 0)
 
 
 def _judged(values: pl.DataFrame, name: str, rules: _Rules) -> pl.DataFrame:
@@ -143,9 +136,8 @@ def _rules(name: str) -> _Rules:
         )
     if name == "ret":
         absurd = (_NO_RETURN * pl.col("rv") < _SIZE**2) & _WITNESS.is_not_null()
-        return _Rules(
-            absurd, [(absurd & (_SIZE > _LARGEST_RETURN), 1), _stays(_RISE, _FAR), _stays(_FALL, 1 / _FAR)]
-        )
+        runs = [_stays(_RISE, _FAR), _stays(_FALL, 1 / _FAR)]
+        return _Rules(absurd, [(absurd & (_SIZE > _LARGEST_RETURN), 1), *runs])
     if name.startswith(OTHER):  # a rate may really fall to nothing
         return _Rules(_TIMES > _FAR, [_stays(_RISE, _FAR)])
     beside = _TIMES / _WITNESS.fill_null(1)  # a further measure may go where the variance goes

@@ -10,7 +10,7 @@ import polars as pl
 from volsel.config.sections import DataConfig, TaskConfig, kind_of
 from volsel.conventions import KEY, PRICE_PATH
 from volsel.data.as_of import join_series
-from volsel.data.checks import about_jumps, check_columns, implied_columns
+from volsel.data.checks import about_jumps, check_columns
 from volsel.data.columns import OTHER, find_columns, find_named, matches, places_of, plain
 from volsel.data.dates import date_after
 from volsel.data.exchanges import refuse_contradicted
@@ -20,7 +20,7 @@ from volsel.data.needs import Needs
 from volsel.data.numbers import as_text, is_missing, own_column
 from volsel.data.panel import Panel, check_named_symbols, facts_of
 from volsel.data.sources import Source, sheets_of
-from volsel.data.symbols import LONE_SERIES, symbols_of
+from volsel.data.symbols import LONE_SERIES, refuse_symbols, symbols_of
 from volsel.data.tables import RawTable, Sheet
 from volsel.data.trading_days import trading_dates
 from volsel.errors import DataError
@@ -37,21 +37,17 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
     places = [_places(sheet, config, task, needs.others or ()) for sheet in sheets]
     tables = [needs.scope.cut(sheet.whole(own), config) for sheet, own in zip(sheets, places, strict=True)]
     first, read = tables[0], sum(table.cells.height for table in tables)
-    rows = pl.concat((_parsed(table, config, task.classes) for table in tables), how="diagonal_relaxed").sort(
-        *KEY, "row"
-    )
-    distinct = rows.unique(
-        [name for name in rows.columns if name != "row"], keep="first", maintain_order=True
-    )
-    if (clash := distinct.filter(pl.len().over(KEY) > 1)).height:
-        raise DataError.about(
-            {
-                str(symbol): f"{first.origin}: {first.row_word}s {its['row'][0]} and {its['row'][1]} differ, "
-                f"and both are for {symbol} on {its['date'][0]}. Give each its own id, or name the column of "
-                "ids with --set data.symbol=COLUMN."
-                for (symbol,), its in clash.group_by("symbol", maintain_order=True)
-            }
-        )
+    parsed = (_parsed(table, config, task.classes) for table in tables)
+    rows = pl.concat(parsed, how="diagonal_relaxed").sort(*KEY, "row")
+    distinct = rows.unique(rows.drop("row").columns, keep="first", maintain_order=True)
+    clashes = distinct.filter(pl.len().over(KEY) > 1).group_by("symbol", maintain_order=True)
+    problems = {
+        str(symbol): f"{first.origin}: {first.row_word}s {its['row'][0]} and {its['row'][1]} differ, "
+        f"and both are for {symbol} on {its['date'][0]}. Give each its own id, or name the column of "
+        "ids with --set data.symbol=COLUMN."
+        for (symbol,), its in clashes
+    }
+    refuse_symbols(problems)
     labels, classes = _classes(distinct["label"], task, first)
     known_at = pl.col("known_at") if task.horizon is None else date_after(task.horizon)
     panel = distinct.with_columns(label=labels, known_at=known_at).drop("row")
@@ -73,7 +69,7 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
             raise first.error(f"{name!r} is both a column and a side series. Rename the column.")
     panel, notes = join_series(panel, exchanges, needs.series, config, needs.series_sources)
     own = [name for name in panel.columns if name.startswith(OTHER)]
-    panel, jumps = check_columns(panel, [*implied_columns(panel), *own], config)
+    panel, jumps = check_columns(panel, own, config)
     jump_counts, jump_notes = about_jumps(jumps)
     facts = facts_of([source], first.origin, panel, exchanges)
     facts |= {
@@ -96,9 +92,8 @@ def read_labelled(source: Source, config: DataConfig, task: TaskConfig, needs: N
 def _places(sheet: Sheet, config: DataConfig, task: TaskConfig, lagged: Sequence[str]) -> dict[str, int]:
     header, origin = sheet.header, sheet.origin
     if "symbol" not in matches(header, config) and not config.symbol:
-        config = config.model_copy(
-            update={"symbol": next((x for x in ID_NAMES if places_of(x, header)), None)}
-        )
+        ids = next((name for name in ID_NAMES if places_of(name, header)), None)
+        config = config.model_copy(update={"symbol": ids})
     places = find_columns(header, config, origin, ["date"], ["symbol"])
     for role, name in (("label", task.label), ("known_at", task.known_at)):
         if name is not None:
@@ -117,18 +112,15 @@ def _places(sheet: Sheet, config: DataConfig, task: TaskConfig, lagged: Sequence
 
 
 def _parsed(table: RawTable, config: DataConfig, classes: list[str] | None) -> pl.DataFrame:
-    table = table.filter(
-        pl.select(pl.any_horizontal(~is_missing(table, role) for role in table.names)).to_series()
-    )
+    is_filled = pl.any_horizontal(~is_missing(table, role) for role in table.names)
+    table = table.filter(pl.select(is_filled).to_series())
     if not table.cells.height:
         raise table.error("no rows below the header.")
     label = _spelt(as_text(table, "label"))
     # Marks for a missing number that may be classes: the last two in a rating such as +, - and --.
-    real = [
-        "none",
-        *_spelt(pl.Series(classes or [], dtype=pl.String)),
-        *["-", "--"] * bool((label == "+").any()),
-    ]
+    real = ["none", *_spelt(pl.Series(classes or [], dtype=pl.String))]
+    if (label == "+").any():
+        real += ["-", "--"]
     dates = partial(trading_dates, config=config)
     rows = pl.select(
         *(own_column(table, role).alias(role) for role in table.names if role.startswith(OTHER)),
@@ -140,16 +132,10 @@ def _parsed(table: RawTable, config: DataConfig, classes: list[str] | None) -> p
     if "known_at" not in table.names:
         return rows
     has_date = ~is_missing(table, "known_at")
-    table.refuse(
-        ~has_date & rows["label"].is_not_null(),
-        "known_at",
-        "is empty beside a label. Give it, or clear the label",
-    )
-    known_at = (
-        rows["date"]
-        .clear(rows.height)
-        .scatter(has_date.arg_true(), dates(table.filter(has_date), role="known_at"))
-    )
+    is_undated = ~has_date & rows["label"].is_not_null()
+    table.refuse(is_undated, "known_at", "is empty beside a label. Give it, or clear the label")
+    given = dates(table.filter(has_date), role="known_at")
+    known_at = rows["date"].clear(rows.height).scatter(has_date.arg_true(), given)
     table.refuse((known_at < rows["date"]).fill_null(False), "known_at", "is before its row's date")
     return rows.with_columns(known_at=known_at)
 

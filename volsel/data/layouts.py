@@ -28,6 +28,7 @@ from volsel.data.wide import VALUE, Fields, by_affixes, by_header_rows, date_pla
 
 LONG, WIDE, PRICES, INTRADAY, RETURNS = "long", "wide", "prices", "intraday", "returns"
 HEADER_ROWS = "a header row of symbols"
+_TITLES = {LONG: "daily variances", PRICES: "daily prices", INTRADAY: "intraday prices", RETURNS: "returns"}
 _MANY_COLUMNS = 12
 _CALENDAR = ("year", "quarter", "month", "week", "weekday")
 _SMOOTH = 0.04  # a median daily change of the log below this is a price's. A daily volatility's is about 0.2
@@ -71,9 +72,8 @@ def _layout(sheet: Sheet, config: DataConfig, returns_only: bool) -> Layout:
         date = date_place(sheet, config)
         ignored, sheet = sheet.unused({date, *fields}), stack(sheet, date, fields)
         renamed = oxford_man.FIELDS.get(plain(config.variance or "")) if shape.startswith("Oxford") else None
-        config = config.model_copy(
-            update={"date": None, "symbol": None, "variance": renamed or config.variance}
-        )
+        variance = renamed or config.variance
+        config = config.model_copy(update={"date": None, "symbol": None, "variance": variance})
         if sheet.header[2:] == [VALUE]:
             return replace(_of_values(sheet, config, returns_only), ignored=ignored)
         if VALUE in sheet.header:
@@ -81,15 +81,10 @@ def _layout(sheet: Sheet, config: DataConfig, returns_only: bool) -> Layout:
     kind = RETURNS if returns_only else _kind(sheet, config)
     if kind == LONG and not config.variance:
         _check_variance(sheet, config)
-    titles = {
-        LONG: "daily variances",
-        PRICES: "daily prices",
-        INTRADAY: "intraday prices",
-        RETURNS: "returns",
-    }
+
     is_version_3 = {"Symbol", "rv5", "close_price", "rk_twoscale"} <= set(sheet.header)
     detail = shape or ("Oxford-Man 0.3, long" if is_version_3 else "long")
-    return Layout(kind, f"{titles[kind]} ({detail})", sheet, config, shape, ignored)
+    return Layout(kind, f"{_TITLES[kind]} ({detail})", sheet, config, shape, ignored)
 
 
 def _check_variance(sheet: Sheet, config: DataConfig) -> None:
@@ -106,18 +101,14 @@ def with_date(sheet: Sheet, config: DataConfig) -> Sheet:
     names = [name for head in sheet.heads for name in head]
     if config.date or not sheet.header or any(is_among(name, USUAL_NAMES["date"][:5]) for name in names):
         return sheet
-    places = [
-        at
-        for at, name in enumerate(sheet.header)
-        if not name or (at == 0 and "date" not in matches([name], config))
-    ]
+    first_is_date = "date" in matches(sheet.header[:1], config)
+    places = [at for at, name in enumerate(sheet.header) if not name or (at == 0 and not first_is_date)]
     top = sheet.top({str(place): place for place in places}) if places else None
     for place in places:
         if top and top.cells.height and DATE_LIKE.match(str(top.cells[str(place)][0])):
             header = [*sheet.header[:place], "date", *sheet.header[place + 1 :]]
-            return replace(
-                sheet, header=header, heads=[header if x == sheet.header else x for x in sheet.heads]
-            )
+            heads = [header if head == sheet.header else head for head in sheet.heads]
+            return replace(sheet, header=header, heads=heads)
     return sheet
 
 
@@ -125,15 +116,12 @@ def _kind(sheet: Sheet, config: DataConfig) -> str:
     found = matches(sheet.header, config)
     if config.layout not in (None, WIDE):
         return str(config.layout)
-    if "variance" in found and (
-        config.variance or is_among(sheet.header[found["variance"][0]], VARIANCE_NAMES)
-    ):
+    is_variance = "variance" in found and is_among(sheet.header[found["variance"][0]], VARIANCE_NAMES)
+    if is_variance or ("variance" in found and config.variance):
         return LONG
     if {"date", "close"} <= found.keys():
-        places: dict[str, int] = {
-            role: found[role][0] for role in ("date", "time", "symbol") if role in found
-        }
-        if is_intraday(sheet.top(places)):
+        roles = found.keys() & {"date", "time", "symbol"}
+        if is_intraday(sheet.top({role: found[role][0] for role in sorted(roles)})):
             return INTRADAY
     has_range = {"high", "low"} <= found.keys() or (config.high and config.low)
     if has_range and (not config.variance or is_among(config.variance, ESTIMATORS)):
@@ -160,9 +148,8 @@ def _fields(sheet: Sheet, config: DataConfig, returns_only: bool) -> tuple[str, 
     # Text beside dates that repeat is a long table's column of symbols. Beside others it is a remark.
     has_symbols = numeric != places and 2 * top.cells["date"].n_unique() <= top.cells.height
     is_chosen = config.high or config.low or (config.variance and not is_intraday(top))
-    if config.layout != WIDE and (
-        is_chosen or len(numeric) < 2 or has_symbols or names_fields(header, config)
-    ):
+    may_be_wide = len(numeric) >= 2 and not (is_chosen or has_symbols)
+    if config.layout != WIDE and (not may_be_wide or names_fields(header, config)):
         return "", {}
     if config.layout != WIDE and len(numeric) <= _MANY_COLUMNS and _are_bars(top, numeric):
         raise _UnknownError("it seems to hold one symbol's highs, lows and closes, under unknown names")
@@ -172,9 +159,8 @@ def _fields(sheet: Sheet, config: DataConfig, returns_only: bool) -> tuple[str, 
 def _are_bars(top: RawTable, places: Sequence[int]) -> bool:
     """Whether one column jumps about between two close ones, as no other symbol's price would."""
     top = replace(top, cells=top.cells.head(250))
-    columns = pl.DataFrame(
-        positive(parse_numbers(top, str(at), strict=False)).alias(str(at)) for at in places
-    )
+    names = map(str, places)
+    columns = pl.DataFrame({name: positive(parse_numbers(top, name, strict=False)) for name in names})
     values = columns.drop_nulls().to_numpy().T
     for low, close, high in itertools.permutations(values, 3):
         if (moved := high > low).sum() >= 20 and ((low <= close) & (close <= high)).all():
@@ -203,13 +189,8 @@ def _of_values(sheet: Sheet, config: DataConfig, returns_only: bool) -> Layout:
     """Variances, returns or closes: the values tell which."""
     top = sheet.top({"date": 0, "symbol": 1, VALUE: 2})
     if not returns_only and (config.layout == INTRADAY or is_intraday(top)):
-        return Layout(
-            INTRADAY,
-            "intraday prices (wide)",
-            replace(sheet, header=["date", "symbol", "close"]),
-            config,
-            WIDE,
-        )
+        sheet = replace(sheet, header=["date", "symbol", "close"])
+        return Layout(INTRADAY, "intraday prices (wide)", sheet, config, WIDE)
     values = parse_numbers(top, VALUE)
     cells = top.cells.with_columns(value=values, step=positive(values).log()).filter(pl.col(VALUE) != 0)
     step = pl.col("step").drop_nulls().diff().abs()
@@ -223,13 +204,10 @@ def _of_values(sheet: Sheet, config: DataConfig, returns_only: bool) -> Layout:
             f"no variance column, and no wide panel either, since {signed['symbol'][0]!r} is often negative "
             f"and {unsigned['symbol'][0]!r} never"
         )
-    falls, smooth = (
-        cells.select((pl.col(VALUE) < 0).mean()).item() or 0,
-        long.select(pl.median("step")).item(),
-    )
-    may_be_prices = (
-        returns_only or not config.variance_unit or re.search("price|close", sheet.name, re.IGNORECASE)
-    )
+    falls = cells.select((pl.col(VALUE) < 0).mean()).item() or 0
+    smooth = long.select(pl.median("step")).item()
+    is_named_prices = re.search("price|close", sheet.name, re.IGNORECASE)
+    may_be_prices = returns_only or not config.variance_unit or is_named_prices
     if may_be_prices and falls == 0 and smooth is not None and smooth < _SMOOTH:
         kind, title, role = RETURNS, "closes", "close"
     elif returns_only or 0.2 < falls < 0.8:

@@ -12,11 +12,14 @@ import exchange_calendars
 import numpy as np
 import pandas as pd
 import polars as pl
-from numpy.typing import NDArray
 from pandas.tseries.holiday import AbstractHolidayCalendar
 
 from volsel.config.sections import DataConfig
 from volsel.errors import ConfigError
+from volsel.stats.arrays import Dates, Mask
+
+Exchanges = Mapping[str, str | None]
+"""Each symbol's exchange, or None where that is not known."""
 
 # The Oxford-Man indices. Mumbai's two exchanges keep the same hours. .STOXX50E has no one exchange.
 _INDICES = {
@@ -73,12 +76,12 @@ _PANDAS_DEFAULTS = threading.Lock()
 class Closes:
     """One exchange's closes on given dates, in UTC, and NaT where they are not known."""
 
-    earliest: NDArray[np.datetime64]  # its own decision is made no sooner
-    latest: NDArray[np.datetime64]  # its values are known no later
+    earliest: Dates  # its own decision is made no sooner
+    latest: Dates  # its values are known no later
     region: str
 
 
-def _no_days() -> NDArray[np.datetime64]:
+def _no_days() -> Dates:
     return np.array([], "datetime64[D]")
 
 
@@ -87,13 +90,13 @@ class Rules:
     """The days that an exchange's standing rules give. One-off closures are not among them."""
 
     weekmask: str = "1111100"
-    holidays: NDArray[np.datetime64] = field(default_factory=_no_days)
-    half_days: NDArray[np.datetime64] = field(default_factory=_no_days)
+    holidays: Dates = field(default_factory=_no_days)
+    half_days: Dates = field(default_factory=_no_days)
     region: str = "unknown"
     former_weeks: tuple[tuple[np.datetime64, str], ...] = ()  # each weekmask with its last day, latest first
 
-    def session_after(self, days: NDArray[np.datetime64], holidays: bool = True) -> NDArray[np.datetime64]:
-        def under(weekmask: str) -> NDArray[np.datetime64]:
+    def session_after(self, days: Dates, holidays: bool = True) -> Dates:
+        def under(weekmask: str) -> Dates:
             return np.busday_offset(days, 1, "backward", weekmask, self.holidays if holidays else _no_days())
 
         sessions = under(self.weekmask)
@@ -106,9 +109,9 @@ class Rules:
 class Sessions:
     """An exchange's sessions and their closes, in UTC. Some calendars list only a limited `span` of days."""
 
-    days: NDArray[np.datetime64]
-    closes: NDArray[np.datetime64]
-    span: NDArray[np.datetime64]  # the first and the last
+    days: Dates
+    closes: Dates
+    span: Dates  # the first and the last
     region: str
 
 
@@ -153,7 +156,7 @@ def exchanges_of(symbols: Iterable[str], config: DataConfig) -> dict[str, str | 
     return {symbol: known.get(symbol.upper(), default) for symbol in symbols}
 
 
-def rows_on(code: str | None, rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> NDArray[np.bool_]:
+def rows_on(code: str | None, rows: pl.DataFrame, exchanges: Exchanges) -> Mask:
     """Which rows are of that exchange's symbols."""
     return rows["symbol"].is_in([symbol for symbol in exchanges if exchanges[symbol] == code]).to_numpy()
 
@@ -177,7 +180,7 @@ def exchange_code(code: str) -> str:
     return str(exchange_calendars.resolve_alias(known[code.upper()]))
 
 
-def closes_on(exchange: str | None, dates: NDArray[np.datetime64]) -> Closes:
+def closes_on(exchange: str | None, dates: Dates) -> Closes:
     """`dates` is sorted. Half days count, since they change the order in which markets close."""
     if exchange is None:
         unknown = np.full(len(dates), np.datetime64("NaT", "m"))
@@ -192,10 +195,10 @@ def closes_on(exchange: str | None, dates: NDArray[np.datetime64]) -> Closes:
 
 def close_of_each(
     rows: pl.DataFrame,
-    exchanges: Mapping[str, str | None],
-    closes: Callable[[str | None, NDArray[np.datetime64]], NDArray[np.datetime64]],
+    exchanges: Exchanges,
+    closes: Callable[[str | None, Dates], Dates],
     otherwise: np.timedelta64,
-) -> NDArray[np.datetime64]:
+) -> Dates:
     """For each row, by what `closes` gives for its exchange and date, or `otherwise` after midnight UTC."""
     days, day = np.unique(rows["date"].to_numpy(), return_inverse=True)
     times = days[day] + otherwise
@@ -246,7 +249,7 @@ def _standing_rules(exchange: str, first_year: int, last_year: int) -> Rules:
     calendar = calendar_of(exchange, first_year, last_year)
     start, end = pd.Timestamp(first_year - 1, 12, 1), pd.Timestamp(last_year + 1, 1, 31)
 
-    def days(*rule_sets: object) -> NDArray[np.datetime64]:
+    def days(*rule_sets: object) -> Dates:
         # A special close may also be a weekday's number, and a calendar may have no rules at all.
         found = [rules.holidays(start, end) for rules in rule_sets if hasattr(rules, "holidays")]
         return np.concatenate([_no_days(), *(np.asarray(dates, "datetime64[D]") for dates in found)])
@@ -254,11 +257,10 @@ def _standing_rules(exchange: str, first_year: int, last_year: int) -> Rules:
     half_days = days(*(rules for _, rules in calendar.special_closes))
     # A special week with a first day of its own is a one-off, and one without is how the week used to be.
     weeks = getattr(calendar, "special_weekmasks", ())
-    former = sorted(
-        ((np.datetime64(last, "D"), mask) for first, last, mask in weeks if first is None), reverse=True
-    )
+    former = [(np.datetime64(last, "D"), mask) for first, last, mask in weeks if first is None]
+    latest_first = tuple(sorted(former, reverse=True))
     return Rules(
-        calendar.weekmask, days(calendar.regular_holidays), half_days, _region(calendar), tuple(former)
+        calendar.weekmask, days(calendar.regular_holidays), half_days, _region(calendar), latest_first
     )
 
 

@@ -19,6 +19,4 @@ class Needs:
     exact_unit: bool = False  # or will any multiple of the variance do?
     scope: Scope = WHOLE
     first_forecast: Callable[[dt.date, dt.date], dt.date] | None = None  # from the data's first and last date
-    fitted: Mapping[str, str | None] | None = (
-        None  # a model's symbols, which keep the exchanges that they had
-    )
+    fitted: Mapping[str, str | None] | None = None  # a model's symbols, which keep their exchanges

@@ -81,9 +81,8 @@ def _bare(text: pl.Series) -> pl.Series:
 def _from_typed_text(text: pl.Series, table: RawTable, role: str, strict: bool) -> pl.Series:
     text = _bare(text).str.replace_all(r"[$€£¥'’]", "")
     text = text.str.replace("−", "-", literal=True).str.replace(r"^\((.*)\)$", "-${1}")
-    numbers = _with_decimal_point(text.str.strip_suffix("%"), table, role, strict).cast(
-        pl.Float64, strict=False
-    )
+    digits = _with_decimal_point(text.str.strip_suffix("%"), table, role, strict)
+    numbers = digits.cast(pl.Float64, strict=False)
     table.refuse(numbers.is_null() & ~text.is_in(MISSING) & strict, role, "is not a number")
     return (numbers / 100).zip_with(text.str.ends_with("%"), numbers)
 

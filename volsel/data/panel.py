@@ -10,7 +10,7 @@ import polars as pl
 from volsel.config.sections import DataConfig
 from volsel.conventions import CASH_RATE, SINCE_OPEN
 from volsel.data.as_of import join_series
-from volsel.data.checks import NO_JUMPS, about_jumps, check_columns, check_days, implied_columns, returns_of
+from volsel.data.checks import NO_JUMPS, about_jumps, check_columns, check_days, returns_of
 from volsel.data.columns import ESTIMATORS, MEASURE, OTHER, VOLATILITY_NAMES, describe, is_among
 from volsel.data.combine import combine
 from volsel.data.daily import Part, read_days
@@ -20,7 +20,7 @@ from volsel.data.ingested import CALENDAR, IMPLIED_COLUMNS, REALIZED, SOURCE
 from volsel.data.intraday import read_intraday
 from volsel.data.layouts import INTRADAY, RETURNS, layout_of, require_variance
 from volsel.data.limits import MOST_ROWS, check_count
-from volsel.data.markets import check_symbols
+from volsel.data.markets import Exchanges, check_symbols
 from volsel.data.needs import Needs
 from volsel.data.quirks import describe_symbols, returns_are_demeaned
 from volsel.data.scope import NoRowsError
@@ -65,11 +65,8 @@ class Panel:
 def read_panel(
     source: Source | list[Source], config: DataConfig | None = None, needs: Needs | None = None
 ) -> Panel:
-    sources, config, needs = (
-        source if isinstance(source, list) else [source],
-        config or DataConfig(),
-        needs or Needs(),
-    )
+    sources = source if isinstance(source, list) else [source]
+    config, needs = config or DataConfig(), needs or Needs()
     parts = _parts(sources, config, needs)
     days, counts = combine(parts, named_returns=config.returns_file is not None)
     parts = [replace(part, days=part.days.clear()) for part in parts]  # or their rows would stay in memory
@@ -90,6 +87,7 @@ def read_panel(
     kept += [name for name in (SINCE_OPEN, CASH_RATE) if name in days.columns and days[name].count()]
     columns = ["date", "symbol", "rv", *measures, "ret", "after_hole", "consecutive", SOURCE, *kept]
     checked = check_days(days, config, needs.scope.is_whole, [*columns, CALENDAR, "strict_calendar"])
+    rows_added = counts.pop("rows_added")
     rows_read, demeaned = days.height, returns_are_demeaned(days)
     del days  # as large as the panel
     rows, quirks = checked.rows, checked.counts
@@ -105,26 +103,23 @@ def read_panel(
 
     # Columns that are only carried along stay as they were.
     own = [name for name in rows.columns if name.startswith(OTHER) and needs.others is not None]
-    rows, jumps = check_columns(rows, [*implied_columns(rows), *own], config)
+    rows, jumps = check_columns(rows, own, config)
     jump_counts, jump_notes = about_jumps(jumps := pl.concat([checked.jumps, jumps]))
 
     notes += [*exchange_notes, *series_notes, *checked.notes, *jump_notes]
     notes = list(dict.fromkeys([*unit_notes, *notes]))
     estimated = is_among(main[0].columns["variance"], ESTIMATORS) or (rows[SOURCE] != REALIZED).any()
+    quirk_counts = Counter[str]()
+    for more in (quirks, counts, jump_counts, *(part.counts for part in main)):
+        quirk_counts.update(more)
     facts: DataFacts = {
         **facts_of(sources, origin, rows, exchanges),
         "layout": "; ".join(dict.fromkeys(part.title for part in parts)),
         "columns": dict(main[0].columns),
         "measures": list(measures.values()),
         "ignored_columns": list(dict.fromkeys(name for part in main for name in part.ignored)),
-        "rows_read": sum(part.rows_read for part in main) + counts.pop("rows_added"),
-        "quirks": _added(
-            quirks,
-            counts,
-            jump_counts,
-            *(part.counts for part in main),
-            {"unknown_exchange": list(exchanges.values()).count(None)},
-        ),
+        "rows_read": sum(part.rows_read for part in main) + rows_added,
+        "quirks": {**quirk_counts, "unknown_exchange": list(exchanges.values()).count(None)},
         "returns_demeaned": demeaned,
         "proxy": bool(estimated),
         "is_variance": is_variance,
@@ -142,9 +137,7 @@ def check_named_symbols(config: DataConfig, needs: Needs, symbols: Collection[st
             check_symbols(series.symbols or (), symbols, f"series.{name}.symbols")
 
 
-def facts_of(
-    sources: Sequence[Source], origin: str, rows: pl.DataFrame, exchanges: Mapping[str, str | None]
-) -> DataFacts:
+def facts_of(sources: Sequence[Source], origin: str, rows: pl.DataFrame, exchanges: Exchanges) -> DataFacts:
     flat = rows.select(
         name
         for name, dtype in rows.schema.items()
@@ -159,13 +152,6 @@ def facts_of(
     }
 
 
-def _added(*counts: Mapping[str, int]) -> dict[str, int]:
-    total = Counter[str]()
-    for more in counts:
-        total.update(more)
-    return dict(total)
-
-
 def _parts(sources: Iterable[Source], config: DataConfig, needs: Needs) -> list[Part]:
     main = config.model_copy(update={"returns": None}) if config.returns_file else config
     scope, layouts, parts = needs.scope, [], []
@@ -173,9 +159,8 @@ def _parts(sources: Iterable[Source], config: DataConfig, needs: Needs) -> list[
         with scope.reading(named_after(sheet.name)):
             layouts.append(layout_of(sheet, main))
     if config.returns_file:
-        beside = config.model_copy(
-            update=dict.fromkeys(("layout", "sheet", "variance", "measures", "implied"))
-        )
+        unset = dict.fromkeys(("layout", "sheet", "variance", "measures", "implied"))
+        beside = config.model_copy(update=unset)
         sheets = sheets_of(Path(config.returns_file), beside, scope)
         layouts += [layout_of(sheet, beside, returns_only=True) for sheet in sheets]
     require_variance(layouts)
@@ -206,12 +191,9 @@ def _in_daily_variance(
     notes, is_variance = [], True
     for name, numbers in groups.items():
         mine = pl.col("part").is_in(numbers)
+        origin = parts[numbers[0]].origin
         unit, proof = variance_unit(
-            returns_of(days.filter(mine), config),
-            name,
-            config.variance_unit,
-            parts[numbers[0]].origin,
-            exact,
+            returns_of(days.filter(mine), config), name, config.variance_unit, origin, exact
         )
         if unit is None:
             is_variance &= bool(proof) or not is_among(name, (VALUE, *VOLATILITY_NAMES))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from volsel.conventions import KEY, MAX_GAP_DAYS, PRICE_PATH
 from volsel.errors import DataError
+from volsel.stats.arrays import Indices, Mask
 
 STEP = {
     "ret": pl.Float64(),  # the log return since the last priced day, at the best guess; null if unknown
@@ -18,6 +19,7 @@ STEP = {
     "move": pl.Float64(),  # where there is a doubt or a split: the log return as written
     "ratio": pl.Float64(),  # and the part of it that a split would explain
 }
+GAP = pl.col("date").diff().over("symbol").dt.total_days()  # since the symbol's row before
 _ENTRIES = pl.List(pl.Struct({"date": pl.Date(), **STEP}))
 
 
@@ -70,12 +72,12 @@ def with_path(rows: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
 
 
 def follows_hole() -> pl.Expr:
-    return (pl.col("date").diff().over("symbol").dt.total_days() > MAX_GAP_DAYS).fill_null(False)
+    return (GAP > MAX_GAP_DAYS).fill_null(False)
 
 
 def term_ends(
     path: pl.DataFrame, clock: NDArray[np.int64], term: NDArray[np.int64]
-) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.bool_]]:
+) -> tuple[Indices, Indices, Mask]:
     """For a term that starts on each step and lasts so long by the `clock`: its last step, the step that
     shows it to be over, and whether the path reaches that.
 

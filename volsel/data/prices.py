@@ -52,9 +52,8 @@ def since_open(table: RawTable, strict: bool) -> pl.Series:
     roles = [role for role in _BAR if _SESSION + role in table.names]
     bars = pl.DataFrame({role: positive(parse_numbers(table, _SESSION + role, strict)) for role in roles})
     is_sound = (_in_range("open") & _in_range("close")).fill_null(True) if len(roles) == len(_BAR) else True
-    return bars.select(
-        pl.when(is_sound).then((pl.col("close") / pl.col("open")).log()).alias(SINCE_OPEN)
-    ).to_series()
+    ret = pl.when(is_sound).then((pl.col("close") / pl.col("open")).log())
+    return bars.select(ret.alias(SINCE_OPEN)).to_series()
 
 
 def why_unusable(variance: pl.Expr) -> pl.Expr:

@@ -10,6 +10,7 @@ from volsel.data.batches import each_symbol
 from volsel.data.columns import MEASURE
 from volsel.data.facts import SymbolFacts
 from volsel.data.ingested import FOLLOWS
+from volsel.data.price_path import GAP, follows_hole
 
 _NO_FORECAST = "no forecast that day, and no label the day before"
 DROPPED = {
@@ -61,7 +62,6 @@ KEPT = {
 QUIRKS = DROPPED_BARS | DROPPED | KEPT
 
 _COARSE = 0.01  # of a year's values, that an earlier day had too
-_GAP = pl.col("date").diff().over("symbol").dt.total_days()
 
 
 def is_filler(days: pl.DataFrame) -> pl.Series:
@@ -74,9 +74,8 @@ def is_filler(days: pl.DataFrame) -> pl.Series:
     filler |= (rv == 0) & weekend & ret.is_null()
     if days.select((repeats & ret.is_null()).any()).item():
         # With no return to show a day to be real, it takes values coarse enough to tie by chance.
-        recurs = (
-            ~repeats & ~rv.is_first_distinct().over("symbol", pl.col("date").dt.year()) & rv.is_not_null()
-        )
+        is_new = rv.is_first_distinct().over("symbol", pl.col("date").dt.year())
+        recurs = ~repeats & ~is_new & rv.is_not_null()
         days = days.with_columns(recurs=recurs.cast(pl.Float64))
         is_fine = pl.col("recurs").rolling_mean(250, min_samples=22) <= _COARSE
         is_copy = (is_fine | (repeats.shift() & is_fine.is_not_null())).over("symbol")
@@ -99,7 +98,7 @@ def clean(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
         traded.with_columns(joins=joins, skipped=~usable.shift(fill_value=True).over("symbol"))
         .with_columns(ret=pl.when(ret.is_not_null()).then(ret.sum().over("symbol", "joins")))
         .filter(usable)
-        .with_columns(after_hole=(_GAP > MAX_GAP_DAYS).fill_null(True))
+        .with_columns(after_hole=(GAP > MAX_GAP_DAYS).fill_null(True))
     )
     measures = [name for name in rows.columns if name.startswith(MEASURE)]
     panel = kept.with_columns(
@@ -112,7 +111,7 @@ def clean(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
         "missing_variance": _count(traded, unexplained & rv.is_null()),
         "non_positive": _count(traded, unexplained & (rv <= 0)),
         **dict(rows["why"].drop_nulls().value_counts().sort("why").rows()),
-        "holes": _count(panel, _GAP > MAX_GAP_DAYS),
+        "holes": _count(panel, follows_hole()),
         "weekend_rows": _count(panel, weekend),
         "ties": _count(panel, repeats & pl.col("consecutive")),
         "missing_measures": sum(panel[name].null_count() for name in measures),
@@ -133,26 +132,18 @@ def returns_are_demeaned(rows: pl.DataFrame) -> bool:
 
 
 def describe_symbols(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> list[SymbolFacts]:
-    first, last, holes = (
-        pl.min("date").cast(pl.String),
-        pl.max("date").cast(pl.String),
-        pl.sum("after_hole") - 1,
-    )
-    each = each_symbol(rows, first=first, last=last, rows=pl.len(), holes=holes).to_dicts()
+    first, last = pl.min("date").cast(pl.String), pl.max("date").cast(pl.String)
+    each = each_symbol(rows, first=first, last=last, rows=pl.len(), holes=pl.sum("after_hole") - 1).to_dicts()
     return [cast(SymbolFacts, row | {"exchange": exchanges[row["symbol"]]}) for row in each]
 
 
 def count_across_symbols(rows: pl.DataFrame) -> dict[str, int]:
     """The quirks that only the whole panel shows."""
-    spans, first, last = (
-        each_symbol(rows, first=pl.min("date"), last=pl.max("date")),
-        pl.col("first"),
-        pl.col("last"),
-    )
+    spans = each_symbol(rows, first=pl.min("date"), last=pl.max("date"))
+    first, last = pl.col("first"), pl.col("last")
+    is_missing = pl.col("ret").is_null() & ~pl.col("after_hole")
     return {
         "late_starts": _count(spans, first - first.min() > MAX_GAP),
         "early_stops": _count(spans, last.max() - last > MAX_GAP),
-        "missing_returns": _count(rows, pl.col("ret").is_null() & ~pl.col("after_hole"))
-        if rows["ret"].count()
-        else 0,
+        "missing_returns": _count(rows, is_missing) if rows["ret"].count() else 0,
     }

@@ -41,22 +41,16 @@ def realized_measures(prices: pl.DataFrame, minutes: int) -> pl.DataFrame:
         _returns(prices.filter(start * pl.col("shift") < pl.col("step")), start)
         for start in range(prices.select((pl.col("step") // pl.col("shift")).max()).item() or 1)
     ]
-    plain = (
-        grids[0]
-        .group_by(_SESSION)
-        .agg(
-            rv=(r**2).sum(),
-            bv=(r * r.shift()).abs().sum() * math.pi / 2,
-            rsv=(r.clip(upper_bound=0) ** 2).sum(),
-            rsv_up=(r.clip(lower_bound=0) ** 2).sum(),
-            intervals=pl.len(),
-        )
+    first_grid = grids[0].group_by(_SESSION)
+    plain = first_grid.agg(
+        rv=(r**2).sum(),
+        bv=(r * r.shift()).abs().sum() * math.pi / 2,
+        rsv=(r.clip(upper_bound=0) ** 2).sum(),
+        rsv_up=(r.clip(lower_bound=0) ** 2).sum(),
+        intervals=pl.len(),
     )
-    subsampled = (
-        pl.concat(grid.group_by(_SESSION).agg((r**2).sum()) for grid in grids)
-        .group_by(_SESSION)
-        .agg(rv_ss=r.mean())
-    )
+    of_each_grid = pl.concat(grid.group_by(_SESSION).agg((r**2).sum()) for grid in grids)
+    subsampled = of_each_grid.group_by(_SESSION).agg(rv_ss=r.mean())
     sessions = prices.group_by(_SESSION).agg(
         pl.col("close").last(),
         pl.col("volume").sum(),
@@ -82,8 +76,7 @@ def _returns(prices: pl.DataFrame, start: int) -> pl.DataFrame:
     def at_edge(by: int) -> pl.Expr:
         return differs(pl.col("symbol"), by) | differs(pl.col("date"), by)
 
-    lasts = prices.select(*_SESSION, "price", "opening", last=at_edge(-1) | differs(interval, -1)).filter(
-        "last"
-    )
+    is_last = at_edge(-1) | differs(interval, -1)
+    lasts = prices.select(*_SESSION, "price", "opening", last=is_last).filter("last")
     before = pl.when(at_edge(1)).then("opening").otherwise(pl.col("price").shift())
     return lasts.select(*_SESSION, r=pl.col("price") - before)

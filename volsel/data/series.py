@@ -73,16 +73,14 @@ def read_series(source: Source, name: str, config: SeriesConfig) -> SideSeries:
     usual_minutes = {IMPLIED: 15, INSTRUMENT: 15 * ("settle" in plain(column))}.get(kind or "", _EVENING)
     title = f"{column!r} of {Path(table.origin).name}"
     names = re.sub(r"(?<=VIX)[\W_]", "", f"{name} {title} {symbols[0]}".upper())
+    terms = (days for term, days in _TERMS.items() if re.search(f"({term})(CLS|(?![A-Z]))", names))
     return SideSeries(
         rows,
         title,
         lag=int(kind == RATE) if config.lag is None else config.lag,
         minutes=usual_minutes if config.minutes is None else config.minutes,
         stands_for=dt.timedelta(MAX_GAP_DAYS if kind and daily else OLDEST_DAYS),
-        term=next(
-            (x for term, x in _TERMS.items() if re.search(f"({term})(CLS|(?![A-Z]))", names)),
-            USUAL_IMPLIED_DAYS,
-        ),
+        term=next(terms, USUAL_IMPLIED_DAYS),
         bill_days=_bill_days(column if _FRED_RATE.fullmatch(column) else names, config.basis),
     )
 

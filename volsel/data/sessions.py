@@ -24,13 +24,9 @@ class Bars:
     extended: bool = False  # it has bars before the open
 
     def __str__(self) -> str:
-        size = (
-            f"{self.length / MINUTE:g}-minute"
-            if self.length >= MINUTE
-            else f"{self.length / SECOND:g}-second"
-        )
+        unit, word = (MINUTE, "minute") if self.length >= MINUTE else (SECOND, "second")
         end = "end" if self.stamped_at_end else "start"
-        return f"{size} bars, stamped at their {end}" if self.length else "trades"
+        return f"{self.length / unit:g}-{word} bars, stamped at their {end}" if self.length else "trades"
 
 
 @lru_cache(maxsize=64)
@@ -39,9 +35,8 @@ def _sessions(exchange: str, first_year: int, last_year: int) -> tuple[pl.DataFr
     schedule = pl.from_pandas(schedule_of(calendar).rename_axis("date").reset_index())
     opens, closes = pl.col("open").dt.epoch("us"), pl.col("close").dt.epoch("us")
     rests, resumes = (pl.col(name).dt.epoch("us").fill_null(closes) for name in ("break_start", "break_end"))
-    table = schedule.select(
-        pl.col("date").dt.date(), opens=opens, rests=rests, resumes=resumes, closes=closes
-    )
+    date = pl.col("date").dt.date()
+    table = schedule.select(date, opens=opens, rests=rests, resumes=resumes, closes=closes)
     return table, str(calendar.tz)
 
 
@@ -51,22 +46,19 @@ def locate(rows: pl.DataFrame, exchange: str, timezone: str | None) -> tuple[pl.
     A wall-clock time is the exchange's own, unless `timezone` names another.
     """
     time = pl.col("time")
-    years = (
-        rows.select(first=time.min() - WHOLE_DAY, last=time.max() + WHOLE_DAY).cast(pl.Datetime("us")).row(0)
-    )
-    sessions, zone = _sessions(exchange, years[0].year, years[1].year)
+    span = rows.select(first=time.min() - WHOLE_DAY, last=time.max() + WHOLE_DAY)
+    first, last = span.cast(pl.Datetime("us")).row(0)
+    sessions, zone = _sessions(exchange, first.year, last.year)
     if not rows["zoned"].all():
-        local = time.cast(pl.Datetime("us")).dt.replace_time_zone(
-            timezone or zone, ambiguous="null", non_existent="null"
+        wall = time.cast(pl.Datetime("us"))
+        utc = wall.dt.replace_time_zone(timezone or zone, ambiguous="null", non_existent="null").dt.epoch(
+            "us"
         )
-        rows = rows.with_columns(
-            time=pl.when("zoned").then(time).otherwise(local.dt.epoch("us")).fill_null(0)
-        )
+        rows = rows.with_columns(time=pl.when("zoned").then(time).otherwise(utc).fill_null(0))
     opens = sessions["opens"].to_numpy()
     nearest = (np.searchsorted(opens + _EARLIEST - 2 * HOUR, rows["time"].to_numpy(), "right") - 1).clip(0)
-    return rows.with_columns(
-        since_open=time - opens[nearest], since_close=time - sessions["closes"].to_numpy()[nearest]
-    ), sessions
+    closes = sessions["closes"].to_numpy()
+    return rows.with_columns(since_open=time - opens[nearest], since_close=time - closes[nearest]), sessions
 
 
 def bars_of(rows: pl.DataFrame, are_bars: bool, stamps: str | None, origin: str) -> Bars:
@@ -103,13 +95,11 @@ def _stamped_at_end(rows: pl.DataFrame, length: int, extended: bool, origin: str
     )
     first = pl.col("first")
     if not extended:
-        return bool(
-            days.select(((first == length) & (pl.col("to_close") >= 0)).sum() > (first <= 0).sum()).item()
-        )
+        is_a_bar_late = (first == length) & (pl.col("to_close") >= 0)
+        return bool(days.select(is_a_bar_late.sum() > (first <= 0).sum()).item())
     if (days := days.filter(first < 0)).select(pl.sum("next") == 0).item():
-        return bool(
-            days.select(((first == _EARLIEST + length) & (pl.col("last") == _LATEST)).mean() > 0.5).item()
-        )
+        is_a_bar_late = (first == _EARLIEST + length) & (pl.col("last") == _LATEST)
+        return bool(days.select(is_a_bar_late.mean() > 0.5).item())
     # Trading swells at the open, so a thin bar at that stamp is the last one before it.
     is_thin = days.select(pl.sum("at_open") < 0.2 * pl.sum("next")).item()
     if is_thin and days.height < 3:
@@ -135,16 +125,13 @@ def within_sessions(rows: pl.DataFrame, sessions: pl.DataFrame, bars: Bars) -> p
         inside = begins.is_between(opens, rests) | begins.is_between(resumes, closes)
     length = closes - opens - (resumes - rests)
     elapsed = ends - opens - (pl.min_horizontal(ends, resumes) - rests).clip(0)
-    return (
-        rows.hstack(sessions[day])
-        .with_columns(start=start)
-        .with_columns(
-            open=pl.when((begins >= opens) | (not bars.extended)).then("open"),
-            inside=inside,
-            length=length,
-            elapsed=pl.min_horizontal(elapsed, length),
-            at_close=begins == closes,
-        )
+    rows = rows.hstack(sessions[day]).with_columns(start=start)
+    return rows.with_columns(
+        open=pl.when((begins >= opens) | (not bars.extended)).then("open"),
+        inside=inside,
+        length=length,
+        elapsed=pl.min_horizontal(elapsed, length),
+        at_close=begins == closes,
     )
 
 
@@ -167,7 +154,6 @@ def misfits(evidence: pl.DataFrame) -> list[int]:
     rows, volume = pl.col("rows"), pl.col("volume")
     regular = pl.col("inside") >= 0.99 * rows
     us_hours = pl.col("at_dawn") > 0
-    extended = (pl.col("far") < 0.002 * rows) & (
-        us_hours | ((volume > 0) & (pl.col("volume_inside") >= 0.85 * volume))
-    )
+    trades_inside = (volume > 0) & (pl.col("volume_inside") >= 0.85 * volume)
+    extended = (pl.col("far") < 0.002 * rows) & (us_hours | trades_inside)
     return evidence.filter(~(regular | extended))["symbol"].sort().to_list()

@@ -75,10 +75,8 @@ def sheets_of(source: Source, config: DataConfig, scope: Scope = WHOLE) -> list[
 
 def _of_frame(source: Frame, config: DataConfig) -> Sheet:
     if isinstance(source, pd.DataFrame):
-        starts = range(0, max(len(source), 1), _CHUNK_ROWS)
-        sheet = _from_pandas(
-            lambda: (source.iloc[at : at + _CHUNK_ROWS] for at in starts), "the frame", config
-        )
+        parts = [slice(at, at + _CHUNK_ROWS) for at in range(0, max(len(source), 1), _CHUNK_ROWS)]
+        sheet = _from_pandas(lambda: (source.iloc[part] for part in parts), "the frame", config)
         return replace(sheet, count_rows=source.__len__)
     whole = source.lazy().collect()
 
@@ -134,12 +132,8 @@ def _from_pandas(frames: Callable[[], Iterable[pd.DataFrame]], origin: str, conf
     heads = [[str(name) for name in first.columns.get_level_values(n)] for n in range(first.columns.nlevels)]
     header, width, levels = heads[0], first.shape[1], []
     for level, name in enumerate(first.index.names):
-        kind = first.index.get_level_values(level).inferred_type
-        if (
-            name is None
-            and kind in ("datetime64", "date", "period")
-            and "date" not in matches(header, config)
-        ):
+        is_dated = first.index.get_level_values(level).inferred_type in ("datetime64", "date", "period")
+        if name is None and is_dated and "date" not in matches(header, config):
             name = "date"
         if name is not None and str(name) not in header:
             levels.append(level)
@@ -147,12 +141,10 @@ def _from_pandas(frames: Callable[[], Iterable[pd.DataFrame]], origin: str, conf
                 head.append(str(name) if head is header else "")
 
     def column(frame: pd.DataFrame, place: int) -> pl.Series:
-        in_index = place >= width
-        values = (
-            pd.Series(frame.index.get_level_values(levels[place - width]))
-            if in_index
-            else frame.iloc[:, place]
-        )
+        if place < width:
+            values = frame.iloc[:, place]
+        else:
+            values = pd.Series(frame.index.get_level_values(levels[place - width]))
         return pl.from_pandas(values if values.dtype.kind in "iufM" else values.astype("string"))
 
     def chunks(places: Sequence[int]) -> Iterator[pl.DataFrame]:

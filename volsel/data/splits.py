@@ -7,7 +7,7 @@ import polars as pl
 
 from volsel.conventions import MAX_GAP_DAYS
 from volsel.data.doubts import MISDATED, NEGATIVE, SPLIT, UNIT, looks_like_split
-from volsel.data.price_path import follows_hole
+from volsel.data.price_path import GAP, follows_hole
 from volsel.data.prices import BELOW_ZERO, SPARE_CLOSE, usual
 
 _RATIOS = np.log([1.25, 4 / 3, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100])
@@ -57,12 +57,9 @@ def with_returns(days: pl.DataFrame) -> pl.DataFrame:
     )
 
     places = days["has_close"].arg_true()
-    read = ("symbol", "date", "part", "close", "adjusted_close", "is_adjusted", "rv", "volume", "listed")
-    found = _doubted(
-        _guessed(
-            _moves(days.select(*read, "may_split", "wild_close", "follows_close").filter(days["has_close"]))
-        )
-    )
+    read = ["symbol", "date", "part", "close", "adjusted_close", "is_adjusted", "rv", "volume", "listed"]
+    read += ["may_split", "wild_close", "follows_close"]
+    found = _doubted(_guessed(_moves(days.select(read).filter(days["has_close"]))))
     days = days.with_columns(
         days[name].scatter(places, found[name]) for name in ("step", "doubt", "move", "ratio")
     )
@@ -132,7 +129,7 @@ def _moves(closes: pl.DataFrame) -> pl.DataFrame:
         volatility=volatility,
         may_split=pl.col("may_split").fill_null(False) | seam,
         # A hole, a halt and a bar that is locked at its limit are news themselves.
-        is_routine=((pl.col("date") - _before(pl.col("date"))).dt.total_days() <= MAX_GAP_DAYS)
+        is_routine=(GAP <= MAX_GAP_DAYS)
         & ~(_before(is_locked) & (is_locked.shift(2).over("symbol") | _before(volume).eq_missing(0))),
         is_locked=is_locked,
         is_calm=times_usual(volatility).fill_null(1) < _UNUSUAL,
@@ -185,17 +182,15 @@ def _guessed(moves: pl.DataFrame) -> pl.DataFrame:
         is_likely=is_likely.fill_null(False),
         is_wild=is_wild.fill_null(False) | pl.col("wild_close"),
     )
-    guess = (
-        pl.when(shows & may_split).then(listed).when(pl.col("is_unit") | pl.col("is_likely")).then(nearest)
-    )
+    is_nearest = pl.col("is_unit") | pl.col("is_likely")
+    guess = pl.when(shows & may_split).then(listed).when(is_nearest).then(nearest)
     moves = moves.with_columns(
         taken=pl.coalesce("known", guess) * _MOVE.sign(),
         wild=pl.when(pl.col("is_wild") & pl.col("known").is_null()).then(_MOVE),
     )
     comes_back = _undoes(pl.col("wild").forward_fill(_NEARBY))
-    return moves.with_columns(is_wild=pl.col("is_wild") | comes_back).with_columns(
-        is_impossible=pl.col("is_wild") & pl.col("taken").is_null()
-    )
+    moves = moves.with_columns(is_wild=pl.col("is_wild") | comes_back)
+    return moves.with_columns(is_impossible=pl.col("is_wild") & pl.col("taken").is_null())
 
 
 def _undoes(other: pl.Expr) -> pl.Expr:

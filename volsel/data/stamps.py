@@ -61,9 +61,8 @@ def parse_stamps(table: RawTable, config: DataConfig, dates: pl.DataFrame | None
                 "names its time zone in words. Add that as a setting, such as --set data.timezone=US/Eastern"
             )
             table.refuse(parts["zone"].is_not_null(), role, problem)
-    table.refuse(
-        day.is_null() | parts["clock"].is_null(), role, "is no time of day. Write 2010-01-31 09:30:00"
-    )
+    is_unread = day.is_null() | parts["clock"].is_null()
+    table.refuse(is_unread, role, "is no time of day. Write 2010-01-31 09:30:00")
     wall = day.cast(pl.Int64) * WHOLE_DAY + parts["clock"]
     return pl.DataFrame({"time": wall - parts["offset"].fill_null(0), "zoned": parts["offset"].is_not_null()})
 
@@ -123,26 +122,21 @@ def _split(table: RawTable, role: str) -> pl.DataFrame:
 
 
 def _typed(time: pl.Series, zoned: bool) -> pl.DataFrame:
-    return pl.select(
-        date=(time // WHOLE_DAY).cast(pl.Date),
-        clock=time % WHOLE_DAY,
-        offset=pl.lit(0 if zoned else None, pl.Int64),
-    )
+    offset = pl.lit(0 if zoned else None, pl.Int64)
+    return pl.select(date=(time // WHOLE_DAY).cast(pl.Date), clock=time % WHOLE_DAY, offset=offset)
 
 
 def _clocks(spellings: pl.Series) -> pl.DataFrame:
     parts = spellings.str.to_lowercase().str.extract_groups(_CLOCK).struct.unnest()
-    hour, minute, hours, minutes = (
-        pl.col(name).cast(pl.Int64) for name in ("hour", "minute", "hours", "minutes")
-    )
+    hour, minute = pl.col("hour").cast(pl.Int64), pl.col("minute").cast(pl.Int64)
+    hours, minutes = pl.col("hours").cast(pl.Int64), pl.col("minutes").cast(pl.Int64)
     hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "pm"))
     second = pl.col("second").str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
     offset = (hours * HOUR + minutes.fill_null(0) * MINUTE) * pl.when(sign="-").then(-1).otherwise(1)
+    since_midnight = hour * HOUR + minute * MINUTE + (second * SECOND).cast(pl.Int64)
     return parts.select(
         clock=spellings,
-        since_midnight=pl.when(hour <= 24).then(
-            hour * HOUR + minute * MINUTE + (second * SECOND).cast(pl.Int64)
-        ),
+        since_midnight=pl.when(hour <= 24).then(since_midnight),
         offset=pl.coalesce(offset, pl.when(pl.col("utc").is_not_null()).then(0)),
         zone=pl.when(offset.is_null()).then("zone"),
     )

@@ -10,6 +10,7 @@ from volsel.data.columns import composed
 from volsel.data.limits import MOST_SYMBOLS, check_count
 from volsel.data.numbers import as_text
 from volsel.data.tables import SYMBOL, RawTable, Sheet
+from volsel.errors import DataError
 
 LONE_SERIES = "series"
 
@@ -31,9 +32,8 @@ def symbols_of(table: RawTable, lone: str) -> pl.Series:
     symbols = as_text(table, "symbol").alias("symbol")
     written = symbols.unique(maintain_order=True)
     if "label" not in table.names:  # a labelled panel may have an id for each trade
-        advice = (
-            f"Is {table.names['symbol']!r} the column of symbols? Name another with --set data.symbol=COLUMN."
-        )
+        column = table.names["symbol"]
+        advice = f"Is {column!r} the column of symbols? Name another with --set data.symbol=COLUMN."
         check_count(table.origin, len(written), MOST_SYMBOLS, "symbols", advice)
     distinct = written.to_frame().select(SYMBOL).to_series()
     if not distinct.equals(written):
@@ -47,6 +47,12 @@ def symbols_of(table: RawTable, lone: str) -> pl.Series:
         problem = f"differs from {clash[0]!r} only in letter case. Use one spelling, or rename one of them"
         table.refuse(symbols == clash[1], "symbol", problem)
     return symbols
+
+
+def refuse_symbols(problems: dict[str, str]) -> None:
+    """If there are any. The daily job goes on with the other symbols."""
+    if problems:
+        raise DataError.about(problems)
 
 
 def symbol_key(symbol: str) -> str:

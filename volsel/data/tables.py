@@ -51,12 +51,11 @@ class RawTable:
             whose = SYMBOL if "symbol" in self.names else pl.lit(None)
             rows = self.cells.filter(bad).select("row", value=role, whose=whose)
             firsts = rows.group_by("whose", maintain_order=True).agg(pl.first("row", "value"), pl.len())
-            by_symbol = {
+            faults = {
                 name: self._fault(role, problem, *its) for name, *its in firsts.rows() if name is not None
             }
-            raise DataError.about(
-                by_symbol, self._fault(role, problem, rows["row"][0], rows["value"][0], rows.height)
-            )
+            first = self._fault(role, problem, rows["row"][0], rows["value"][0], rows.height)
+            raise DataError.about(faults, first)
 
     def _fault(self, role: str, problem: str, row: int, cell: object, count: int) -> str:
         more = f" {count - 1:,} more like it." if count > 1 else ""
@@ -109,10 +108,9 @@ class Sheet:
         spelt = {place for role, place in places.items() if role in _SPELT}
         numbers = {str(place) for place in read - spelt if self.size > _LARGE}
         while True:
+            sheet = replace(self, chunks=partial(_with_floats, self.chunks, numbers))
             try:
-                tables = list(
-                    replace(self, chunks=partial(_with_floats, self.chunks, numbers)).stream(places)
-                )
+                tables = list(sheet.stream(places))
             except _NotPlainError as found:
                 numbers -= found.columns  # a later "1.234,5" changes what an earlier "1.230" means
             else:

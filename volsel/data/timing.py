@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from volsel.data.markets import sessions_of
-from volsel.errors import DataError
+from volsel.data.markets import Exchanges, sessions_of
+from volsel.data.symbols import refuse_symbols
 
 _FEWEST_DAYS = 60
 _STANDARD_ERRORS = 4.5
@@ -15,7 +15,7 @@ _LEADS = {-1: "a day late", 0: "", 1: "a day early", 2: "two days early"}
 
 
 def refuse_misdated(
-    pairs: pl.DataFrame, exchanges: Mapping[str, str | None], home: str | None, what: str, remedy: str
+    pairs: pl.DataFrame, exchanges: Exchanges, home: str | None, what: str, remedy: str
 ) -> None:
     """`pairs` is in order of `symbol` and `date`, with `ret`, and the `value` that a `series` gives the date.
 
@@ -48,8 +48,7 @@ def refuse_misdated(
             f"same day ({strength[0]:.2f}). {remedy}"
         )
         problems = dict.fromkeys(pairs.filter(series=series)["symbol"].unique(), problem) | problems
-    if problems:
-        raise DataError.about(problems)
+    refuse_symbols(problems)
 
 
 def _is_due_to_time_zones(

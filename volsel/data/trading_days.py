@@ -13,11 +13,11 @@ from volsel.data.dates import parse_dates
 from volsel.data.holidays import YEAR_OF_ROWS, infer_exchange
 from volsel.data.ingested import FOLLOWS
 from volsel.data.markets import calendar_of, closes_on, exchanges_of
+from volsel.data.price_path import GAP
 from volsel.data.stamps import HOUR, MINUTE, WHOLE_DAY, daily_clocks
+from volsel.data.symbols import refuse_symbols
 from volsel.data.tables import SYMBOL, RawTable
-from volsel.errors import DataError
 
-_GAP = pl.col("date").diff().over("symbol").dt.total_days()
 _DATE, _CLOCK, _OFFSET = pl.col("date"), pl.col("clock"), pl.col("offset")
 _WALL = _DATE.cast(pl.Int64) * WHOLE_DAY + _CLOCK
 _MONDAY, _FRIDAY, _SATURDAY, _SUNDAY = 1, 5, 6, 7
@@ -91,10 +91,10 @@ def _instead_of(weekday: int, other: int) -> pl.Expr:
 
 def whole_days(
     days: pl.DataFrame, table: RawTable, config: DataConfig
-) -> tuple[pl.DataFrame, dict[str, int], list[str]]:
-    """From the table's parsed rows, in its order, to whole trading days. Also gives counts and notes."""
+) -> tuple[pl.DataFrame, dict[str, int]]:
+    """From the table's parsed rows, in its order, to whole trading days. Also gives counts."""
     if FOLLOWS in days.columns:  # an ingested panel has been judged
-        return days, {}, []
+        return days, {}
     for keys in symbol_batches(days.select(KEY)):
         _refuse_longer_than_days(keys.unique().sort(KEY), table)
     if daily_clocks(table, "date", config.timezone)["clock"].max():
@@ -103,16 +103,15 @@ def whole_days(
         _refuse_shorter_than_days(stamps, table)
         if unfinished := _unfinished(stamps, config):
             days = _without_variance(days, pl.int_range(pl.len()).is_in(unfinished))
-    is_volatility = (config.variance_unit or "").startswith("volatility") or (
-        not config.variance_unit and is_among(table.names.get("variance", ""), VOLATILITY_NAMES)
-    )
+    unit, name = config.variance_unit, table.names.get("variance", "")
+    is_volatility = unit.startswith("volatility") if unit else is_among(name, VOLATILITY_NAMES)
     joined = _with_sundays_joined(days, power=2 if is_volatility else 1)
-    return joined, {"sunday_bars": days.height - joined.height}, []
+    return joined, {"sunday_bars": days.height - joined.height}
 
 
 def is_daily(rows: pl.DataFrame) -> bool:
     """Whether rows in order of symbol and date mostly lie under five days apart."""
-    return bool((rows.select(_GAP.filter(_GAP > 0).median()).item() or 0) < 5)
+    return bool((rows.select(GAP.filter(GAP > 0).median()).item() or 0) < 5)
 
 
 def _refuse_longer_than_days(keys: pl.DataFrame, table: RawTable) -> None:
@@ -120,18 +119,16 @@ def _refuse_longer_than_days(keys: pl.DataFrame, table: RawTable) -> None:
     gap = pl.col("gap")
     throughout = ((gap >= 5).mean() >= 0.8) & (pl.len() >= 5)
     for_weeks = gap.is_between(6, 8).cast(pl.Int32).rolling_sum(8) == 8
-    sparse = keys.with_columns(gap=_GAP).filter((throughout | for_weeks).over("symbol"))
+    sparse = keys.with_columns(gap=GAP).filter((throughout | for_weeks).over("symbol"))
     problems = {}
-    for symbol, date, days in (
-        sparse.group_by("symbol", maintain_order=True).agg(_DATE.last(), gap.median()).rows()
-    ):
+    each = sparse.group_by("symbol", maintain_order=True).agg(_DATE.last(), gap.median())
+    for symbol, date, days in each.rows():
         period = "weekly" if 5 <= days <= 8 else "monthly" if 27 <= days <= 32 else f"{days:g} days apart"
         problems[symbol] = (
             f"{table.origin}: the rows of {symbol} up to {date} are {period}, and a forecast of the next day "
             "needs daily prices or variances. Give one row for each trading day."
         )
-    if problems:
-        raise DataError.about(problems)
+    refuse_symbols(problems)
 
 
 def _refuse_shorter_than_days(stamps: pl.DataFrame, table: RawTable) -> None:
@@ -160,9 +157,8 @@ def _unfinished(stamps: pl.DataFrame, config: DataConfig) -> list[int]:
     for (symbol,), its in suspects.group_by("symbol"):
         dates = stamps.filter(symbol=symbol)["date"].to_numpy()
         for index, wall, offset in its.select("index", "wall", "offset").rows():
-            code = named[str(symbol)] or infer_exchange(
-                str(symbol), dates[dates <= wall.date()][-YEAR_OF_ROWS:]
-            )
+            last_year = dates[dates <= wall.date()][-YEAR_OF_ROWS:]
+            code = named[str(symbol)] or infer_exchange(str(symbol), last_year)
             if _is_before_close(wall, offset, code, config.timezone):
                 found.append(index)
     return found
@@ -177,9 +173,8 @@ def _is_before_close(wall: dt.datetime, offset: int | None, exchange: str | None
         end = dt.datetime.combine(wall, dt.time(16), ZoneInfo(home))
     else:
         end = close.replace(tzinfo=dt.UTC)
-    return bool(
-        wall.replace(tzinfo=place) < end - dt.timedelta(minutes=1)
-    )  # a last trade may come just before
+    end -= dt.timedelta(minutes=1)  # a last trade may come just before
+    return bool(wall.replace(tzinfo=place) < end)
 
 
 def _without_variance(days: pl.DataFrame, is_unfinished: pl.Expr) -> pl.DataFrame:
@@ -222,9 +217,8 @@ def _with_sundays_joined(days: pl.DataFrame, power: int) -> pl.DataFrame:
 def _short_sundays(days: pl.DataFrame, power: int) -> pl.DataFrame:
     """Those that are a habit of a market that trades on Fridays and rests on Saturdays, by earlier rows."""
     weekday, size = _DATE.dt.weekday(), pl.col("size")
-    suspects = days.filter(
-        pl.col("symbol").is_in(pl.col("symbol").filter(weekday == _SUNDAY).unique().implode())
-    )
+    with_sundays = pl.col("symbol").filter(weekday == _SUNDAY).unique()
+    suspects = days.filter(pl.col("symbol").is_in(with_sundays.implode()))
     if not suspects.height or not {"rv", "high"} & set(days.columns):
         return days.clear()
     variance = pl.col("rv") ** power if "rv" in days.columns else (pl.col("high") / pl.col("low")).log() ** 2

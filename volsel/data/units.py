@@ -14,6 +14,7 @@ from volsel.conventions import DAYS_A_YEAR
 from volsel.data.batches import each_symbol
 from volsel.data.columns import VARIANCE_NAMES, VOLATILITY_NAMES, is_among, names_log_returns
 from volsel.data.numbers import as_text, parse_numbers
+from volsel.data.symbols import refuse_symbols
 from volsel.data.tables import RawTable
 from volsel.errors import DataError
 
@@ -71,20 +72,15 @@ def log_returns(table: RawTable, rows: pl.DataFrame, unit: str | None) -> pl.Ser
     if unit.endswith("percent"):
         ret = in_percent(table, "returns", ret)
     first_year = pl.col("ret").sort_by("date").drop_nulls().head(FIRST_YEAR)
-    usual = each_symbol(
-        rows.select("symbol", "date", ret=ret), size=first_year.abs().median(), n=first_year.len()
-    )
-    if (
-        large := usual.filter(pl.col("size") > _LARGEST_USUAL_RETURN, pl.col("n") >= 20).sort("symbol")
-    ).height:
-        raise DataError.about(
-            {
-                symbol: f"{table.origin}: the median daily move of {symbol} in {table.names['returns']!r} is "
-                f"{size:.0%}, so these are not returns in decimals. If they are in percent, add "
-                "--set data.return_unit=log-percent, or simple-percent."
-                for symbol, size, _ in large.rows()
-            }
-        )
+    returns = rows.select("symbol", "date", ret=ret)
+    usual = each_symbol(returns, size=first_year.abs().median(), n=first_year.len())
+    problems = {
+        symbol: f"{table.origin}: the median daily move of {symbol} in {table.names['returns']!r} is "
+        f"{size:.0%}, so these are not returns in decimals. If they are in percent, add "
+        "--set data.return_unit=log-percent, or simple-percent."
+        for symbol, size, _ in usual.filter(pl.col("size") > _LARGEST_USUAL_RETURN, pl.col("n") >= 20).rows()
+    }
+    refuse_symbols(problems)
     if unit.startswith("simple"):
         ret = ret.log1p()
     absurd = ret.is_nan() | (ret.abs() > _LARGEST_LOG_RETURN)
@@ -107,11 +103,8 @@ def implied_volatility(
             f"the median of {table.names[role]!r} is {usual:g}. If that is an annualised volatility, add "
             f"--set {key}=percent, or decimal."
         )
-    return (
-        in_percent(table, role, values)
-        if unit == "percent" or (unit is None and (usual or 0) > 4)
-        else values
-    )
+    is_percent = unit == "percent" or (unit is None and (usual or 0) > 4)
+    return in_percent(table, role, values) if is_percent else values
 
 
 @dataclass(frozen=True)
@@ -170,11 +163,8 @@ def variance_unit(
 def _refuse_volumes(days: pl.DataFrame, name: str, origin: str) -> None:
     first = _first_dates(days, FIRST_YEAR)["rv"]
     usual = pl.select(pl.lit(first).median()).item()
-    if (
-        len(first) >= 20
-        and (first == first.round()).all()
-        and usual > (100 if is_among(name, ["vol"]) else _MOST_COUNTED)
-    ):
+    most = 100 if is_among(name, ["vol"]) else _MOST_COUNTED
+    if len(first) >= 20 and (first == first.round()).all() and usual > most:
         raise DataError(
             f"{origin}: {name!r} holds whole numbers with a median of {usual:,.0f}, as a trading volume "
             "does, so there is no variance here. Name a variance with --set data.variance=COLUMN, or give "
@@ -244,25 +234,21 @@ def _grows_in_proportion(days: pl.DataFrame) -> bool | None:
 
 def _check_sizes(days: pl.DataFrame, unit: Unit, name: str, origin: str) -> None:
     usual = each_symbol(days, size=(DAYS_A_YEAR * unit.to_variance(pl.median("rv"))).sqrt())
-    if (odd := usual.filter(pl.col("size") > _LARGEST_VOLATILITY)).height:
-        raise DataError.about(
-            {
-                symbol: f"{origin}: with {name!r} taken as {unit.name}, the volatility of {symbol} is "
-                f"usually {size:.0%} a year. Check data.variance_unit, and that every symbol has the same "
-                "unit."
-                for symbol, size in odd.rows()
-            }
-        )
+    problems = {
+        symbol: f"{origin}: with {name!r} taken as {unit.name}, the volatility of {symbol} is usually "
+        f"{size:.0%} a year. Check data.variance_unit, and that every symbol has the same unit."
+        for symbol, size in usual.filter(pl.col("size") > _LARGEST_VOLATILITY).rows()
+    }
+    refuse_symbols(problems)
 
 
 def _check_each_symbol(days: pl.DataFrame, unit: Unit, name: str, origin: str) -> None:
     ratios = each_symbol(days, ratio=_ratio(unit), n=pl.len())
-    if (odd := ratios.filter(pl.col("n") >= 20, ~pl.col("ratio").is_between(*_POSSIBLE_RATIO))).height:
-        raise DataError.about(
-            {
-                symbol: f"{origin}: with {name!r} taken as {unit.name}, the squared returns of {symbol} are "
-                f"{ratio:.3g} times its variance, where 1 to 3 is usual. Check data.variance_unit and "
-                "data.return_unit, and that every symbol has the same unit."
-                for symbol, ratio, _ in odd.rows()
-            }
-        )
+    odd = ratios.filter(pl.col("n") >= 20, ~pl.col("ratio").is_between(*_POSSIBLE_RATIO))
+    problems = {
+        symbol: f"{origin}: with {name!r} taken as {unit.name}, the squared returns of {symbol} are "
+        f"{ratio:.3g} times its variance, where 1 to 3 is usual. Check data.variance_unit and "
+        "data.return_unit, and that every symbol has the same unit."
+        for symbol, ratio, _ in odd.rows()
+    }
+    refuse_symbols(problems)

@@ -47,6 +47,5 @@ def is_untradable(name: str, price: np.ndarray) -> bool:
         return False
     moves = np.diff(logs := np.log(price))
     is_wild = len(moves) >= 20 and moves.std() > _WILD
-    return _is_named_for_one(name) or bool(
-        is_wild and np.corrcoef(logs[:-1], moves)[0, 1] * math.sqrt(len(moves)) < _REVERTS
-    )
+    reverts = is_wild and np.corrcoef(logs[:-1], moves)[0, 1] * math.sqrt(len(moves)) < _REVERTS
+    return _is_named_for_one(name) or bool(reverts)

@@ -8,9 +8,16 @@ from dataclasses import replace
 import polars as pl
 
 from volsel.config.sections import DataConfig
-from volsel.data.columns import USUAL_MEASURES, USUAL_NAMES, composed, is_symbol_role, matches, plain
+from volsel.data.columns import (
+    USUAL_MEASURES,
+    USUAL_NAMES,
+    composed,
+    is_symbol_role,
+    matches,
+    named_twice,
+    plain,
+)
 from volsel.data.tables import Sheet
-from volsel.errors import DataError
 
 VALUE = "value"
 """What the cells of a wide panel are called, where nothing says which measure they are."""
@@ -40,12 +47,8 @@ def by_header_rows(sheet: Sheet, config: DataConfig) -> Fields:
 
     def filled(head: Sequence[str]) -> list[str]:
         """A merged cell has its text in its first column alone."""
-        return (
-            pl.Series([head[at] or None for at in places], dtype=pl.String)
-            .forward_fill()
-            .fill_null("")
-            .to_list()
-        )
+        texts = pl.Series([head[at] or None for at in places], dtype=pl.String)
+        return texts.forward_fill().fill_null("").to_list()
 
     for (upper, one), (lower, other) in itertools.permutations(enumerate(sheet.heads), 2):
         fields, symbols = filled(one), filled(other)
@@ -76,9 +79,8 @@ def by_affixes(names: Mapping[int, str], config: DataConfig) -> Fields:
         return {}
     has_plain = any(field == VALUE for _, field in fields.values())
     for place, name in names.items():
-        unknown = next(
-            (pair for pair in _cuts(name) if pair[0] in symbols), (name, VALUE) if has_plain else None
-        )
+        alone = (name, VALUE) if has_plain else None
+        unknown = next((pair for pair in _cuts(name) if pair[0] in symbols), alone)
         if place not in fields and unknown:
             fields[place] = unknown
     return fields
@@ -92,16 +94,14 @@ def names_fields(names: Sequence[str], config: DataConfig) -> bool:
 
 def _cuts(name: str) -> list[tuple[str, str]]:
     """Each way to part it in two, in either order."""
-    cuts = [
-        (name[: gap.start()], name[gap.end() :]) for gap in re.finditer(r"[ _.:|-]+(?=\.)|[ _.:|-]+", name)
-    ]
+    gaps = re.finditer(r"[ _.:|-]+(?=\.)|[ _.:|-]+", name)
+    cuts = [(name[: gap.start()], name[gap.end() :]) for gap in gaps]
     return [pair for one, other in cuts if one and other for pair in ((one, other), (other, one))]
 
 
 def _with_field(name: str, known: Collection[str]) -> tuple[str, str] | None:
-    return max(
-        (pair for pair in _cuts(name) if plain(pair[1]) in known), key=lambda pair: len(pair[1]), default=None
-    )
+    pairs = (pair for pair in _cuts(name) if plain(pair[1]) in known)
+    return max(pairs, key=lambda pair: len(pair[1]), default=None)
 
 
 def stack(sheet: Sheet, date: int, fields: Fields) -> Sheet:
@@ -112,9 +112,7 @@ def stack(sheet: Sheet, date: int, fields: Fields) -> Sheet:
     for place, (symbol, field) in fields.items():
         own = symbols.setdefault(composed(symbol), {})
         if own.setdefault(number[plain(field)], place) != place:
-            raise DataError(
-                f"{sheet.origin}: more than one column is called {sheet.header[place]!r}. Rename one."
-            )
+            raise named_twice(sheet.origin, sheet.header[place])
 
     def chunks(wanted: Sequence[int]) -> Iterator[pl.DataFrame]:
         read = {date, *(own[new] for own in symbols.values() for new in wanted if new in own)}

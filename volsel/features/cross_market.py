@@ -1,19 +1,19 @@
 """Means over other markets, of only what had closed by the time of each decision."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from volsel.data.markets import closes_on, rows_on
+from volsel.data.markets import Exchanges, closes_on, rows_on
+from volsel.stats.arrays import Floats
 
-_OLDEST_DAYS = 7
+_OLDEST = np.timedelta64(7, "D")
 
 
 def cross_market_features(
-    rows: pl.DataFrame, signals: Sequence[str], exchanges: Mapping[str, str | None]
-) -> dict[str, NDArray[np.float64]]:
+    rows: pl.DataFrame, signals: Sequence[str], exchanges: Exchanges
+) -> dict[str, Floats]:
     """For each signal, its mean over the other symbols that are known to close no later on that date.
 
     `peers` are those in the symbol's own region, and `earlier` the rest. Each has a flag: not empty.
@@ -46,8 +46,8 @@ def cross_market_features(
 
 
 def previous_date_features(
-    rows: pl.DataFrame, signals: Sequence[str], exchanges: Mapping[str, str | None]
-) -> dict[str, NDArray[np.float64]]:
+    rows: pl.DataFrame, signals: Sequence[str], exchanges: Exchanges
+) -> dict[str, Floats]:
     """For the symbols with no known exchange: each signal's mean over them all, on an earlier date.
 
     They may close in any order, but one date's sessions are over by any close of the next.
@@ -57,9 +57,7 @@ def previous_date_features(
     days, day, counts = np.unique(dates[unknown], return_inverse=True, return_counts=True)
     several = np.flatnonzero(counts > 1)
     latest = np.searchsorted(days[several], dates)  # from 1, with 0 for none
-    recent = dates - np.r_[np.datetime64("NaT", "D"), days[several]][latest] <= np.timedelta64(
-        _OLDEST_DAYS, "D"
-    )
+    recent = dates - np.r_[np.datetime64("NaT", "D"), days[several]][latest] <= _OLDEST
     features = {}
     for signal in signals:
         means = np.bincount(day, rows[signal].to_numpy()[unknown])[several] / counts[several]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from volsel.data.columns import is_among
 from volsel.errors import ConfigError, DataError
 from volsel.features.samples import Samples
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats, Indices, Mask
 
 SUSPECT_AUC = 0.97
 _SETTLED, _COMMON = 0.3, 0.7  # shares of the rows. To be sure of a class as common as that proves nothing
@@ -31,9 +31,8 @@ def refuse_leakage(columns: Mapping[str, pl.Series], samples: Samples, vouched: 
     for name, values in columns.items():
         if len(rows) and not is_among(name, vouched):
             is_text = values.dtype == pl.String
-            signs = (
-                (how, _evidence(view[rows], label, odd, is_text)) for how, view in _views(values, samples)
-            )
+            views = _views(values, samples)
+            signs = ((how, _evidence(view[rows], label, odd, is_text)) for how, view in views)
             if sign := next((f"{how} alone {evidence}" for how, evidence in signs if evidence), None):
                 found[name] = sign
     if found:
@@ -59,7 +58,7 @@ def _views(values: pl.Series, samples: Samples) -> Iterator[tuple[str, Floats]]:
             yield "its ratio to the variance that is to be exceeded", as_log_variance - samples.log_level
 
 
-def _evidence(x: Floats, label: NDArray[np.int64], odd: NDArray[np.bool_], is_text: bool) -> str | None:
+def _evidence(x: Floats, label: NDArray[np.int64], odd: Mask, is_text: bool) -> str | None:
     """From the value itself, and from a table of its bins that is learnt in alternate periods."""
     present = ~np.isnan(x)
     ranks = np.unique(x[present], return_inverse=True)[1]
@@ -75,9 +74,8 @@ def _evidence(x: Floats, label: NDArray[np.int64], odd: NDArray[np.bool_], is_te
             rates[half] = ((hits + is_it.mean()) / (seen + 1))[bins[half]]
             sure[half] = ((hits == seen) & (seen >= _FEWEST_OF_A_CLASS))[bins[half]]
         direct = _auc(ranks, is_it[present])
-        if (
-            auc := max(direct, 1 - direct, _auc(np.unique(rates, return_inverse=True)[1], is_it))
-        ) >= SUSPECT_AUC:
+        auc = max(direct, 1 - direct, _auc(np.unique(rates, return_inverse=True)[1], is_it))
+        if auc >= SUSPECT_AUC:
             return f"tells a class from the rest, with an AUC of {auc:.3f}"
         if is_it.mean() < _COMMON:
             settled, missed = settled + sure.sum(), missed + (sure & ~is_it).sum()
@@ -87,7 +85,7 @@ def _evidence(x: Floats, label: NDArray[np.int64], odd: NDArray[np.bool_], is_te
     return None
 
 
-def _auc(ranks: NDArray[np.intp], is_it: NDArray[np.bool_]) -> float:
+def _auc(ranks: Indices, is_it: Mask) -> float:
     """The chance that a row of the class outranks one of the rest. Ties count half."""
     if min(is_it.sum(), (~is_it).sum()) < _FEWEST_OF_A_CLASS:
         return 0.5

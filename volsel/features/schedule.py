@@ -4,17 +4,16 @@ Only standing rules count as known in advance. exchange-calendars lists one-off 
 date of announcement, and storms are among them: none of those is used. Nor is the date of the next row.
 """
 
-from collections.abc import Mapping
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from volsel.data.markets import Rules, rows_on, standing_rules
+from volsel.data.markets import Exchanges, Rules, rows_on, standing_rules
 from volsel.features.fomc import FOMC_DAYS
+from volsel.stats.arrays import Dates, Mask
 
 _DAY = np.timedelta64(1, "D")
-Dates = NDArray[np.datetime64]
+
 
 REFERENCE_MARKETS = ("XNYS", "XLON")  # whose holidays every symbol sees
 Features = dict[str, NDArray[np.float32]]
@@ -23,7 +22,7 @@ _REGIONS = ("America", "Europe", "Asia")
 _WEEKEND_ROWS = 3  # among the last 14, from which a symbol with no exchange is expected on every day
 
 
-def calendar_features(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> Features:
+def calendar_features(rows: pl.DataFrame, exchanges: Exchanges) -> Features:
     """Each trait of a day comes twice: `today_`, and `next_` for the session expected next."""
     dates = rows["date"].to_numpy()
     years = dates.min().item().year, dates.max().item().year
@@ -43,7 +42,7 @@ def calendar_features(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -
     return features
 
 
-def expected_sessions(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> Dates:
+def expected_sessions(rows: pl.DataFrame, exchanges: Exchanges) -> Dates:
     """For each row, the date on which its market was due to trade next."""
     sessions = rows["date"].to_numpy().copy()
     for mine, home in _markets(rows, exchanges):
@@ -51,15 +50,12 @@ def expected_sessions(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -
     return sessions
 
 
-def _markets(
-    rows: pl.DataFrame, exchanges: Mapping[str, str | None]
-) -> list[tuple[NDArray[np.bool_], Rules]]:
+def _markets(rows: pl.DataFrame, exchanges: Exchanges) -> list[tuple[Mask, Rules]]:
     dates = rows["date"].to_numpy()
     years = dates.min().item().year, dates.max().item().year
     weekend = (pl.col("date").dt.weekday() > 5).cast(pl.Int64)
-    daily = rows.select(weekend.rolling_sum(14, min_samples=1).over("symbol") >= _WEEKEND_ROWS).to_numpy()[
-        :, 0
-    ]
+    has_weekends = weekend.rolling_sum(14, min_samples=1).over("symbol") >= _WEEKEND_ROWS
+    daily = rows.select(has_weekends).to_series().to_numpy()
     markets = []
     for code in sorted(set(exchanges.values()), key=str):
         mine = rows_on(code, rows, exchanges)
@@ -70,7 +66,7 @@ def _markets(
     return markets
 
 
-def _traits(days: Dates, home: Rules, new_york: Rules, london: Rules) -> dict[str, NDArray[np.bool_]]:
+def _traits(days: Dates, home: Rules, new_york: Rules, london: Rules) -> dict[str, Mask]:
     month = days.astype("datetime64[M]")
     first = month.astype("datetime64[D]")
     month_of_year = month.astype(np.int64) % 12 + 1

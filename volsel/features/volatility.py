@@ -61,10 +61,8 @@ def panel_samples(
         shared |= previous_date_features(rows.hstack(own), _PREVIOUS_SIGNALS, exchanges)
     calendar = [pl.DataFrame(calendar_features(rows, exchanges))] if config.calendar else []
     groups = [own, pl.DataFrame(shared), *calendar, *past]
-    columns = [
-        *(column for group in groups for column in group),
-        *(x.alias(name) for name, x in extra.items()),
-    ]
+    columns = [column for group in groups for column in group]
+    columns += [values.alias(name) for name, values in extra.items()]
     if "implied" in rows.columns:
         known = {"implied": rows["implied"]} | known
     if config.measures:
@@ -173,10 +171,9 @@ def against_reference(rows: pl.DataFrame, with_returns: bool = False) -> pl.Data
     features = {
         "above_reference": pl.col("log_rv") - reference,
         "reference_above_mean": reference - _mean(reference, 250),
-        **{
-            f"mean_{days}_over_reference": _mean(pl.col("rv"), days).log() - reference for days in (5, 22, 66)
-        },
     }
+    for days in (5, 22, 66):
+        features[f"mean_{days}_over_reference"] = _mean(pl.col("rv"), days).log() - reference
     if with_returns:
         features["returns_over_reference"] = (_mean(pl.col("ret") ** 2, 22).log() - reference).clip(-5, 5)
     return _within_series(rows, features)

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from volsel.stats.arrays import Dates, Floats, Indices, Mask
 from volsel.stats.blocks import (
     DRAWS,
     FEWEST_BLOCKS,
     ONE_SIDED,
-    Floats,
     block_length,
     date_counts,
     variance_of,
@@ -40,10 +39,10 @@ class Draws:
     @classmethod
     def of(
         cls,
-        date: NDArray[np.datetime64],
+        date: Dates,
         score: Floats,
-        wrong: NDArray[np.bool_],
-        selected: NDArray[np.bool_],
+        wrong: Mask,
+        selected: Mask,
         overlap: int | None = 1,
         coverages: Sequence[float] = COVERAGES,
     ) -> "Draws | None":
@@ -54,7 +53,7 @@ class Draws:
             return None
         counts = date_counts(len(dates), length).astype(np.float32)
 
-        def totals(rows: NDArray[np.bool_], group: NDArray[np.intp]) -> Floats:
+        def totals(rows: Mask, group: Indices) -> Floats:
             ones = np.ones(rows.sum(), np.float32)
             table = csr_array((ones, (group[rows], day[rows])), shape=(group.max() + 1, len(dates)))
             return np.asarray((table @ counts).cumsum(axis=0, dtype=np.float64))
@@ -64,10 +63,8 @@ class Draws:
         kept, errors = totals(np.ones_like(wrong), rank), totals(wrong, rank)
         coverage, loss = (np.vstack([np.zeros(DRAWS), sums / kept[-1]]) for sums in (kept, errors))
         with np.errstate(invalid="ignore"):
-            curve, risk = (
-                loss / coverage,
-                totals(wrong & selected, together)[0] / totals(selected, together)[0],
-            )
+            curve = loss / coverage
+            risk = totals(wrong & selected, together)[0] / totals(selected, together)[0]
         flat_to_zero = curve[(coverage > 0).argmax(axis=0), np.arange(DRAWS)]
         return cls(
             aurc=np.asarray(np.trapezoid(np.where(coverage > 0, curve, flat_to_zero), coverage, axis=0)),

@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy.special import stdtr
 
+from volsel.stats.arrays import Floats
 from volsel.stats.blocks import FEWEST_BLOCKS, block_length
 from volsel.stats.overlap import overlap
 
@@ -46,7 +45,7 @@ def level_figures(
     }
 
 
-def diebold_mariano(differences: NDArray[np.float64], overlap: int = 1) -> dict[str, float | None]:
+def diebold_mariano(differences: Floats, overlap: int = 1) -> dict[str, float | None]:
     """The mean difference in loss over its Newey-West standard error. Below zero favours the first."""
     dates, mean = len(differences), float(differences.mean())
     lags, centred = block_length(dates, overlap), differences - mean
@@ -55,8 +54,5 @@ def diebold_mariano(differences: NDArray[np.float64], overlap: int = 1) -> dict[
     if dates / lags < FEWEST_BLOCKS or error < 1e-12:
         return {"difference": mean, "statistic": None, "p_value": None}
     statistic = mean / error
-    return {
-        "difference": mean,
-        "statistic": statistic,
-        "p_value": float(2 * stdtr(dates / lags - 1, -abs(statistic))),
-    }
+    p_value = float(2 * stdtr(dates / lags - 1, -abs(statistic)))
+    return {"difference": mean, "statistic": statistic, "p_value": p_value}

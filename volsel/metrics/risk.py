@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from volsel.stats.arrays import Floats, Mask
 
 CALIBRATION_GROUPS = 15
 
@@ -12,8 +14,8 @@ CALIBRATION_GROUPS = 15
 class RiskCoverage:
     """One point for each distinct score, from the highest down, so tied scores enter together."""
 
-    coverage: NDArray[np.float64]
-    risk: NDArray[np.float64]
+    coverage: Floats
+    risk: Floats
 
     @classmethod
     def of(cls, scores: ArrayLike, losses: ArrayLike) -> "RiskCoverage":
@@ -46,11 +48,11 @@ class RiskCoverage:
         """Between two points, the rows that enter next bring their mean loss, pro rata."""
         return float(self._loss_at(coverage) / coverage)
 
-    def _loss_at(self, coverage: float | NDArray[np.float64]) -> NDArray[np.float64]:
+    def _loss_at(self, coverage: float | Floats) -> Floats:
         return np.asarray(np.interp(coverage, np.r_[0, self.coverage], np.r_[0, self.risk * self.coverage]))
 
 
-def calibration_error(scores: NDArray[np.float64], was_right: NDArray[np.bool_]) -> float:
+def calibration_error(scores: Floats, was_right: Mask) -> float:
     """ECE: the mean gap between score and accuracy, over groups of equal size. Ties stay together."""
     edges = np.quantile(scores, np.arange(1, CALIBRATION_GROUPS) / CALIBRATION_GROUPS, method="lower")
     return float(np.abs(np.bincount(np.searchsorted(edges, scores), scores - was_right)).sum() / len(scores))

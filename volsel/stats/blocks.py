@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
+from volsel.stats.arrays import Floats as Floats
+
 LEVEL = 0.95
 ONE_SIDED = (1 + LEVEL) / 2
 DRAWS = 500
 FEWEST_BLOCKS = 5
-
-Floats = NDArray[np.float64]
 
 
 def block_length(dates: int, overlap: int = 1) -> int:

@@ -1,10 +1,11 @@
 """How far labels reach ahead. Rows that are closer together than that share part of their outcome."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from volsel.stats.arrays import Dates
 
 
-def overlap(date: NDArray[np.datetime64], known_at: NDArray[np.datetime64]) -> int:
+def overlap(date: Dates, known_at: Dates) -> int:
     """Of labelled rows: how many of their dates pass until a label is known, and at least 1.
 
     It is a mean weighted by that number, since long labels hold most of the dependence, less the longest few.
