@@ -11,8 +11,7 @@ from tests.simulate import TINY, panel, trades
 from volsel.config.merge import build_config
 from volsel.models.neural import SoftAbstain
 from volsel.registry import METHODS
-from volsel.tuning.journal import Journal
-from volsel.tuning.space import distribution
+from volsel.tuning.journal import Journal, distribution
 
 UNTIL = "2012-01-01"
 FRAME = panel(days=800)

@@ -46,7 +46,6 @@ class Calendar:
         return day
 
     def _listed_close(self, day: dt.date) -> dt.datetime | None:
-        close: dt.datetime | None = (
-            closes_on(self.exchange, np.array([day], "datetime64[D]")).latest[0].item()
-        )
+        closes = closes_on(self.exchange, np.array([day], "datetime64[D]"))
+        close: dt.datetime | None = closes.latest[0].item()
         return close and close.replace(tzinfo=dt.UTC)

@@ -29,9 +29,8 @@ class Fault:
 
 def cut_at(rows: pl.DataFrame, faults: Mapping[str, Fault]) -> pl.DataFrame:
     ends = {symbol: fault.since for symbol, fault in faults.items()}
-    return rows.filter(
-        pl.col("date") < pl.col("symbol").replace_strict(ends, default=dt.date.max, return_dtype=pl.Date)
-    )
+    end = pl.col("symbol").replace_strict(ends, default=dt.date.max, return_dtype=pl.Date)
+    return rows.filter(pl.col("date") < end)
 
 
 def fingerprint(rows: pl.DataFrame, columns: Collection[str]) -> dict[str, Any]:
@@ -59,10 +58,8 @@ class Checks:
         self._model, self._rows, self._jumps = model, dict[str, pl.DataFrame](), dict[str, pl.DataFrame]()
         if panel:
             jumps = panel.jumps.filter(pl.col("column").is_in(model.facts["inputs"]))
-            self._rows, self._jumps = (
-                _by_symbol(panel.rows),
-                _by_symbol(jumps.sort("date", "since", maintain_order=True)),
-            )
+            self._rows = _by_symbol(panel.rows)
+            self._jumps = _by_symbol(jumps.sort("date", "since", maintain_order=True))
         self._dates = {symbol: its["date"].to_numpy() for symbol, its in self._rows.items()}
         self._unlike = {x: self._unlike_training(x) for x in self._rows if x in model.symbols}
 
@@ -89,9 +86,8 @@ class Checks:
         """Why a value of the last year was, or of the last month if it was too small, as on a holiday."""
         dates = self.rows_up_to(symbol, day)["date"]
         for jump in self.jumps(symbol, dt.date.min, day):
-            if jump["set_aside"] and (dates > jump["date"]).sum() < (
-                YEAR if jump["times"] > 1 else FEWEST_ROWS
-            ):
+            recent = YEAR if jump["times"] > 1 else FEWEST_ROWS
+            if jump["set_aside"] and (dates > jump["date"]).sum() < recent:
                 return describe_jump(jump)
         return None
 

@@ -10,15 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from volsel.calibration.forecast import HeldOut
 from volsel.calibration.held_out import BLOCK_DATES
 from volsel.calibration.risk_limit import crowd_of, design_effect_of
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats, Indices, Mask
 from volsel.stats.proportions import upper_limit
-
-Places = NDArray[np.intp]
 
 _LEAST_RISE = 0.4  # of the promised risk, where chance is less than twice that
 _TOLERATED = 0.3  # of the rise that is looked for. Real years stray that far without any decay
@@ -57,16 +54,15 @@ class Bar:
 
 
 def _ratio(wrong: Floats, tolerated: Floats | float, decayed: Floats | float) -> Floats:
-    return np.asarray(
-        wrong * np.log(decayed / tolerated) + (1 - wrong) * np.log((1 - decayed) / (1 - tolerated))
-    )
+    if_wrong, if_right = np.log(decayed / tolerated), np.log((1 - decayed) / (1 - tolerated))
+    return np.asarray(wrong * if_wrong + (1 - wrong) * if_right)
 
 
-def _each(bars: Sequence[Bar], key: str, model: Places) -> Floats:
+def _each(bars: Sequence[Bar], key: str, model: Indices) -> Floats:
     return np.array([getattr(bar, key) for bar in bars])[model]
 
 
-def weights_of(day: Places, model: Places, bars: Sequence[Bar]) -> Floats:
+def weights_of(day: Indices, model: Indices, bars: Sequence[Bar]) -> Floats:
     """For each selected signal, by the `day` of its outcome: how much of an independent one it is worth."""
     so_far, first = np.r_[0, np.bincount(day).cumsum()], day + 1 - _each(bars, "block_dates", model)
     others = so_far[day + 1] - so_far[first.clip(0)] - 1
@@ -74,7 +70,7 @@ def weights_of(day: Places, model: Places, bars: Sequence[Bar]) -> Floats:
 
 
 def evidence_of(
-    day: Places, model: Places, spell: Places, wrong: NDArray[np.bool_], bars: Sequence[Bar], in_use: Places
+    day: Indices, model: Indices, spell: Indices, wrong: Mask, bars: Sequence[Bar], in_use: Indices
 ) -> Floats:
     """On each day, the sum as a share of its limit. A spell is a time in which one model was `in_use`.
 

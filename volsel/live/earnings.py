@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
-from numpy.typing import NDArray
 
 from volsel.conventions import KEY, USUAL_EXCHANGE
 from volsel.data.instrument import instrument_series
@@ -14,6 +13,7 @@ from volsel.data.markets import calendar_of, close_of_each, closes_on, exchange_
 from volsel.live.outcomes import Outcomes
 from volsel.live.promise import mean_return
 from volsel.live.reading import Reading
+from volsel.stats.arrays import Dates, Mask
 from volsel.trading.evaluation import held
 from volsel.trading.fills import CLOSE, NEXT_OPEN
 from volsel.trading.market import INSTRUMENT
@@ -21,7 +21,12 @@ from volsel.trading.markets import Books, NoPricesError, UnsettledError
 from volsel.trading.performance import Performance
 from volsel.trading.setup import open_simulator
 
-ON_TIME, WITH_LATE, A_DAY_LATER, BUY_AND_HOLD = "on_time", "with_late", "a_day_later", "buy_and_hold"
+ON_TIME, WITH_LATE, A_DAY_LATER, BUY_AND_HOLD = _VARIANTS = (
+    "on_time",
+    "with_late",
+    "a_day_later",
+    "buy_and_hold",
+)
 
 
 def earnings_of(outcomes: Outcomes, reading: Reading) -> tuple[dict[str, Any], pl.DataFrame, list[str]]:
@@ -72,43 +77,37 @@ def _of_strategy(
         each = [(x[key], n) for x, n in zip(promises, counts, strict=True) if x and n and x[key] is not None]
         return float(np.average([x for x, _ in each], weights=[n for _, n in each])) if each else None
 
+    terms = book.market.describe()
     return {
         "position_return": {
             "live": mean_return(gross) if gross.height else None,
             "promised": promised("mean"),
             "promised_error": promised("error"),
         },
-        **{
-            key: x for key, x in book.market.describe().items() if key in ("upper_bound", "cost", "cost_unit")
-        },
-        **{
-            x: runs[x].figures() if x in runs else None
-            for x in (ON_TIME, WITH_LATE, A_DAY_LATER, BUY_AND_HOLD)
-        },
+        **{key: terms[key] for key in ("upper_bound", "cost", "cost_unit")},
+        **{variant: runs[variant].figures() if variant in runs else None for variant in _VARIANTS},
     }, runs
 
 
-def _after_the_fill(rows: pl.DataFrame, market: str, reading: Reading) -> NDArray[np.bool_]:
+def _after_the_fill(rows: pl.DataFrame, market: str, reading: Reading) -> Mask:
     """A fill at the signal's own close comes before any signal, and the report says so instead."""
     series = instrument_series(reading.config.series).values()
     own = {symbol: reading.calendars[symbol].exchange or USUAL_EXCHANGE for symbol in rows["symbol"].unique()}
-    places = (
-        [dict.fromkeys(own, exchange_code(x.exchange)) for x in series] if market == INSTRUMENT else [own]
-    )
+    of_instruments = (dict.fromkeys(own, exchange_code(x.exchange)) for x in series)
+    places = of_instruments if market == INSTRUMENT else [own]
     issued_at = rows["issued_at"].str.strip_suffix("Z").str.to_datetime(time_unit="us").to_numpy()
     after = np.any([issued_at > _fill_times(rows, exchanges) for exchanges in places], axis=0)
     has_come = rows["filled_on"] > rows["date"] if market != INSTRUMENT else rows["filled_on"].is_not_null()
     return np.asarray(after & ((rows["fill"] != CLOSE) & has_come).fill_null(False).to_numpy())
 
 
-def _fill_times(rows: pl.DataFrame, exchanges: Mapping[str, str]) -> NDArray[np.datetime64]:
+def _fill_times(rows: pl.DataFrame, exchanges: Mapping[str, str]) -> Dates:
     """One that the calendar does not have is taken at the start of its day."""
 
-    def opens(code: str | None, days: NDArray[np.datetime64]) -> NDArray[np.datetime64]:
+    def opens(code: str | None, days: Dates) -> Dates:
         calendar = calendar_of(str(code), days[0].item().year, days[-1].item().year)
-        return np.asarray(
-            calendar.opens.dt.tz_convert(None).reindex(pd.DatetimeIndex(days)), "datetime64[us]"
-        )
+        times = calendar.opens.dt.tz_convert(None).reindex(pd.DatetimeIndex(days))
+        return np.asarray(times, "datetime64[us]")
 
     fills, midnight = rows.select("symbol", date=pl.coalesce("filled_on", "date")), np.timedelta64(0, "m")
     at_the_open = close_of_each(fills, exchanges, opens, midnight)

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from volsel.config.schema import Config
 from volsel.conventions import MAX_GAP
 from volsel.data.as_of import decisions_of, latest_known, series_for, who_takes_which
 from volsel.data.columns import OTHER
-from volsel.data.markets import closes_on, exchange_code, sessions_of
+from volsel.data.markets import Exchanges, closes_on, exchange_code, sessions_of
 from volsel.data.panel import Panel
 from volsel.data.series import SideSeries, read_series
 from volsel.data.trading_days import is_daily
@@ -27,7 +27,7 @@ Key = tuple[str, dt.date]
 
 
 def missing_inputs(
-    panel: Panel, wanted: pl.DataFrame, expected: Mapping[str, str | None], config: Config
+    panel: Panel, wanted: pl.DataFrame, expected: Exchanges, config: Config
 ) -> dict[Key, list[str]]:
     """Other symbols, and side series as `series.NAME`, for the `wanted` symbols and dates.
 
@@ -62,8 +62,8 @@ def empty_columns(symbol: str, rows: pl.DataFrame, model: Record) -> Iterator[st
 def _absent_markets(
     rows: pl.DataFrame,
     day: dt.date,
-    homes: Mapping[str, str | None],
-    expected: Mapping[str, str | None],
+    homes: Exchanges,
+    expected: Exchanges,
     config: Config,
 ) -> Iterator[tuple[str, str]]:
     """A symbol takes the day's rows of those that close no later, or with no exchange the day before's."""
@@ -82,9 +82,7 @@ def _absent_markets(
                     yield symbol, other
 
 
-def _overdue(
-    name: str, wanted: pl.DataFrame, exchanges: Mapping[str, str | None], config: Config
-) -> Collection[Key]:
+def _overdue(name: str, wanted: pl.DataFrame, exchanges: Exchanges, config: Config) -> Collection[Key]:
     """Where the latest value is older than it would be, had the series one for each session."""
     own = config.series[name]
     series, code = read_series(Path(str(own.file)), name, own), exchange_code(own.exchange)

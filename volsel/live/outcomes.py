@@ -67,9 +67,8 @@ def join_outcomes(issued: Sequence[Row], models: Sequence[Record], reading: Read
     faults |= {x: why for x in sorted(symbols) if (why := checks.recently_set_aside(x, dt.date.max))}
     faults |= {symbol: fault.reason for symbol, fault in jumps.items()}
     starts = dict(panel.rows.group_by("symbol").agg(pl.min("date")).rows())
-    for symbol, day in (
-        signals.filter(model=len(models) - 1).group_by("symbol").agg(pl.min("date")).sort("symbol").rows()
-    ):
+    firsts = signals.filter(model=len(models) - 1).group_by("symbol").agg(pl.min("date"))
+    for symbol, day in firsts.sort("symbol").rows():
         if starts.get(symbol, day) > day:  # or a shorter file could switch an alarm off
             faults[symbol] = (
                 f"its data starts on {starts[symbol]}, and the model's signals on {day}. Give it from then."
@@ -77,21 +76,18 @@ def join_outcomes(issued: Sequence[Row], models: Sequence[Record], reading: Read
     rows = cut_at(panel.rows, jumps).filter(pl.col("symbol").is_in(list(symbols)))
     first = signals.select(pl.min("date")).item()
     if not rows.filter(pl.col("date") >= first).height:
-        raise DataError(
-            next(iter(faults.values()), f"{panel.facts['source']}: has no row for any signal in the store.")
-        )
+        no_row = f"{panel.facts['source']}: has no row for any signal in the store."
+        raise DataError(next(iter(faults.values()), no_row))
     data = series_task(reading.config).prepare(replace(panel, rows=rows), reading.config, since=first)
     samples, until = data.samples, data.facts.get("scored_until")
     happened = pl.DataFrame(
         {"symbol": samples.symbol, "date": samples.date, "label": samples.label, "known_at": samples.known_at}
     )
     # Where labels take very different times, the first to come are not like the rest.
-    counts = (pl.col("label") != UNKNOWN) & (
-        pl.col("date") <= (dt.date.fromisoformat(until) if until else dt.date.max)
-    )
-    happened = happened.with_columns(
-        pl.when(counts).then(pl.col("label", "known_at")), found=True, has_outcome=pl.col("label") != UNKNOWN
-    )
+    has_outcome = pl.col("label") != UNKNOWN
+    counts = has_outcome & (pl.col("date") <= (dt.date.fromisoformat(until) if until else dt.date.max))
+    outcome = pl.when(counts).then(pl.col("label", "known_at"))
+    happened = happened.with_columns(outcome, found=True, has_outcome=has_outcome)
     signals = signals.join(happened, KEY, "left", maintain_order="left").with_columns(
         pl.col("found", "has_outcome").fill_null(False), wrong=pl.col("label") != pl.col("prediction")
     )

@@ -15,7 +15,7 @@ from volsel.conventions import DAY, KEY
 from volsel.data.exchanges import dates_by_symbol
 from volsel.data.files import files_in
 from volsel.data.holidays import YEAR_OF_ROWS, infer_exchange
-from volsel.data.markets import exchanges_of, rows_on
+from volsel.data.markets import Exchanges, exchanges_of, rows_on
 from volsel.data.panel import Panel
 from volsel.data.scope import NoRowsError, Scope
 from volsel.data.sources import DataLike, Frame, as_source
@@ -50,21 +50,17 @@ def read(
     named = for_new_data(model.config, source if isinstance(source, Path) else None, settings)
     fitted = {symbol: row["exchange"] for symbol, row in model.symbols.items()}
     listed = {symbol: code for symbol, code in fitted.items() if code}
-    as_fitted = {"exchange": model.config.data.exchange, "exchanges": model.config.data.exchanges | listed}
-    config = named.model_copy(update={"data": named.data.model_copy(update=as_fitted)})
+    as_fitted = model.config.data
+    config = _changed(named, "data", exchange=as_fitted.exchange, exchanges=as_fitted.exchanges | listed)
     if "task.classes" in config.find_task().reads:
-        config = config.model_copy(
-            update={"task": config.task.model_copy(update={"classes": model.facts["classes"]})}
-        )
+        config = _changed(config, "task", classes=model.facts["classes"])
 
     spelling = {symbol_key(symbol): symbol for symbol in fitted}
     saved = {} if frame is not None else _saved_at(Path(str(config.source)))
     scope = Scope(last, by_file=bool(saved.keys() & spelling.keys()))
     panel, faults, problem = _what_can_be_read(config, frame, scope, fitted)
     if panel and _is_renamed(panel, model):
-        config = config.model_copy(
-            update={"data": config.data.model_copy(update={"name": next(iter(fitted))})}
-        )
+        config = _changed(config, "data", name=next(iter(fitted)))
         panel, faults, problem = _what_can_be_read(config, frame, scope, fitted)
     if panel:
         panel = _respelt(panel, spelling)
@@ -91,8 +87,12 @@ def read(
     return Reading(config, panel and _finished(panel, calendars, known_by), faults, problem, calendars)
 
 
+def _changed(config: Config, section: str, **values: Any) -> Config:
+    return config.model_copy(update={section: getattr(config, section).model_copy(update=values)})
+
+
 def _what_can_be_read(
-    config: Config, frame: Frame | None, scope: Scope, fitted: Mapping[str, str | None]
+    config: Config, frame: Frame | None, scope: Scope, fitted: Exchanges
 ) -> tuple[Panel | None, dict[str, str], str | None]:
     faults: dict[str, str] = {}
     while True:
@@ -114,9 +114,8 @@ def _is_renamed(panel: Panel, model: Record) -> bool:
     ((symbol, seen),) = model.symbols.items()
     if symbol in panel.exchanges or not (size := seen["recent"]["sizes"].get("rv")):
         return False
-    then = panel.rows.filter(pl.col("date") <= dt.date.fromisoformat(seen["last"])).tail(
-        seen["recent"]["rows"]
-    )
+    last = dt.date.fromisoformat(seen["last"])
+    then = panel.rows.filter(pl.col("date") <= last).tail(seen["recent"]["rows"])
     return math.isclose(then.select(pl.median("rv")).item() or 0, size, rel_tol=1e-4)
 
 

@@ -27,10 +27,8 @@ def watched(outcomes: Outcomes) -> tuple[pl.DataFrame, pl.DataFrame]:
         for key in ("risk", "coverage")
     )
     bars = [Bar(**promise["bar"]) if promise["bar"] else _NO_BAR for promise in promises]
-    dates, counts = (
-        signals["known_at"].drop_nulls().unique().sort(),
-        signals["selected"] & signals["wrong"].is_not_null(),
-    )
+    dates = signals["known_at"].drop_nulls().unique().sort()
+    counts = signals["selected"] & signals["wrong"].is_not_null()
     judged = signals.filter(counts)
     in_use = spells["date"].search_sorted(dates, "right") - 1
     day, model, spell, today = (
@@ -50,6 +48,7 @@ def figures_of(signals: pl.DataFrame, models: Sequence[Record]) -> dict[str, Any
     judged = signals.filter("selected", pl.col("wrong").is_not_null())
     risk, promised, worth = judged.select(pl.mean("wrong", "promised_risk"), pl.sum("weight")).row(0)
     live, expected = signals["score"].to_numpy(), promised_scores(signals, models)
+    interval = [limit(risk, worth, ONE_SIDED) for limit in (lower_limit, upper_limit)] if worth else None
     return {
         "first": str(signals["date"].min()),
         "last": str(signals["date"].max()),
@@ -57,9 +56,7 @@ def figures_of(signals: pl.DataFrame, models: Sequence[Record]) -> dict[str, Any
         "late": int(signals["late"].sum()),
         "risk": {
             "live": risk,
-            "interval": [limit(risk, worth, ONE_SIDED) for limit in (lower_limit, upper_limit)]
-            if worth
-            else None,
+            "interval": interval,
             "promised": promised if judged.height else signals["promised_risk"].mean(),
             "signals": judged.height,
         },

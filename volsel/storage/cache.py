@@ -70,10 +70,8 @@ class Cache:
     def prune(self) -> None:
         """Delete the fits that have lain unused longest, but none of this run's, down to the limit."""
         with contextlib.suppress(OSError):  # another run is pruning too
-            files = {
-                path: path.stat()
-                for path in (*self.folder.glob(f"*{_SUFFIX}"), *self.folder.glob(f"{DRAFT}*"))
-            }
+            paths = *self.folder.glob(f"*{_SUFFIX}"), *self.folder.glob(f"{DRAFT}*")
+            files = {path: path.stat() for path in paths}
             excess = sum(status.st_size for status in files.values()) - LARGEST_BYTES
             for path in sorted(files.keys() - self._used, key=lambda path: files[path].st_mtime):
                 if excess <= 0:

@@ -26,10 +26,8 @@ class Run:
     def curves(self) -> dict[str, tuple[pl.DataFrame, Figures, bool]]:
         """Each method's forecasts and figures, and whether its rows are resampled by cohort."""
         by_cohort = self.config.find_task().by_cohort
-        return {
-            name: (self.forecasts.filter(method=name), x, by_cohort)
-            for name, x in self.metrics["methods"].items()
-        }
+        methods = self.metrics["methods"].items()
+        return {name: (self.forecasts.filter(method=name), figures, by_cohort) for name, figures in methods}
 
     def with_trades(self, trades: Trades) -> "Run":
         """What the run holds already stays as it is."""

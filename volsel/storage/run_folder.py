@@ -84,9 +84,8 @@ def read_run(folder: Path) -> dict[str, bytes]:
         )
     try:
         metrics = (folder / METRICS).read_bytes()
-        files = {
-            name: (folder / name).read_bytes() for name in _files_of(version) if (folder / name).exists()
-        }
+        paths = (folder / name for name in _files_of(version))
+        files = {path.name: path.read_bytes() for path in paths if path.exists()}
     except OSError as error:
         raise ConfigError(f"{error.filename}: cannot be read: {error.strerror}.") from None
     if files.get(METRICS) != metrics:

@@ -68,9 +68,8 @@ class Store:
         return next(iter(self.signals("symbol = ? AND date = ?", symbol, day)), None)
 
     def signal_before(self, symbol: str, day: dt.date) -> Row | None:
-        return next(
-            iter(self.signals("symbol = ? AND date < ? ORDER BY date DESC LIMIT 1", symbol, day)), None
-        )
+        latest = self.signals("symbol = ? AND date < ? ORDER BY date DESC LIMIT 1", symbol, day)
+        return next(iter(latest), None)
 
     def models(self, latest: int = -1) -> list[tuple[str, str, Any]]:
         """The hash, settings and facts of each, from the latest."""
@@ -103,14 +102,13 @@ def opened(folder: Path, to_write: bool = False) -> Iterator[Store]:
     try:
         if to_write and not os.path.lexists(path):
             _create(path)
-        if os.path.lexists(path):
-            with _connected(path, to_write) as connection:
+        exists = os.path.lexists(path)
+        with _connected(path if exists else ":memory:", to_write) as connection:
+            if exists:
                 _check(connection, path)
-                yield Store(connection)
-        else:
-            with _connected(":memory:", to_write) as connection:
+            else:
                 _add_tables(connection)
-                yield Store(connection)
+            yield Store(connection)
     except sqlite3.DatabaseError as error:
         raise _explained(error, path) from None
     except OSError as error:

@@ -5,11 +5,10 @@ A position is a multiple of its symbol's share of the capital, as that stood on 
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import spsolve_triangular
 
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Dates, Floats, Indices
 from volsel.trading.market import SWAP, Market
 
 _DAYS_IN_YEAR = 365.25
@@ -34,15 +33,12 @@ class Book:
         live = rows.filter(pl.col("weight") > 0) if self.weight.any() else rows
         self._mark_row, self._mark = market.marks["row"].to_numpy(), market.marks["ret"].to_numpy()
         marked_on = market.marks["date"].to_numpy()
-        grid = np.unique(
-            np.r_[
-                live["filled_on"], live["settled_on"].drop_nulls(), marked_on[self.weight[self._mark_row] > 0]
-            ]
-        )
+        live_marks = marked_on[self.weight[self._mark_row] > 0]
+        grid = np.unique(np.r_[live["filled_on"], live["settled_on"].drop_nulls(), live_marks])
         self.dates = grid[1:] if len(grid) > 1 else grid
         self.years = max((grid[-1] - grid[0]).item().days, 1) / _DAYS_IN_YEAR
 
-        def day_of(dates: NDArray[np.datetime64]) -> NDArray[np.intp]:
+        def day_of(dates: Dates) -> Indices:
             return np.searchsorted(grid, dates).clip(max=len(grid) - 1)
 
         # What is settled on the day of its own fill counts for the next, or at the very end for the last.
@@ -66,7 +62,7 @@ class Book:
         grown = np.roll(self.weight * (1 + self.ret), 1)
         self._drift = np.divide(grown, self.weight, out=np.ones_like(grown), where=self.weight > 0)
 
-    def _by_day(self, values: Floats, row: NDArray[np.intp], day: NDArray[np.intp]) -> csr_array:
+    def _by_day(self, values: Floats, row: Indices, day: Indices) -> csr_array:
         places = day.clip(max=len(self.dates)) - 1, row
         return csr_array((values * self.weight[row], places), shape=(len(self.dates), len(self.weight)))
 
@@ -122,11 +118,9 @@ class Book:
         returns = np.r_[self._mark * position[self._mark_row], settled] * self.weight[row]
         gains = np.bincount(self._cell, returns, len(self._cells))
         days = np.arange(self._slots)
-        places = (
-            np.r_[self._cells // self._slots, days[1:], days],
-            np.r_[self._cells % self._slots, days[:-1], days],
-        )
-        system = csr_array((np.r_[-gains, -np.ones(len(days) - 1), np.ones(len(days))], places))
+        ends = np.r_[self._cells // self._slots, days[1:], days]
+        sized = np.r_[self._cells % self._slots, days[:-1], days]
+        system = csr_array((np.r_[-gains, -np.ones(len(days) - 1), np.ones(len(days))], (ends, sized)))
         path = spsolve_triangular(system, np.eye(self._slots, 1)[:, 0], unit_diagonal=True)[1:]
         path = np.r_[path[: len(self.dates) - 1], path[-1]]
         return np.where(np.minimum.accumulate(path) > 0, path, 0.0)

@@ -80,9 +80,8 @@ class Evaluation:
         runs = {(key, fill): self._filled(x, fill) for key, x in self._positions.items() for fill in _FILLS}
         runs |= {(v.RANDOM, fill): run for fill, (run, _) in self._random.items()}
         if self.books.at_the_close:
-            runs[v.SELECTED, v.AT_THE_CLOSE] = Performance(
-                self.books.at_the_close, self._positions[v.SELECTED]
-            )
+            position = self._positions[v.SELECTED]
+            runs[v.SELECTED, v.AT_THE_CLOSE] = Performance(self.books.at_the_close, position)
         runs[v.BUY_AND_HOLD, ""] = held(self.books.held)
         if kind == SWAP:
             runs[v.ALWAYS_LONG, ""] = Performance(book, 1.0 * book.offered)
@@ -109,15 +108,12 @@ class Evaluation:
         """The selected days, and their lead over each rule that needs no forecast, had cash earned that."""
         own = replace(self._runs[v.SELECTED, fill], assumed_rate=ASSUMED_RATE)
         rules = {days: self._runs.get((days, "" if days in v.PASSIVE else fill)) for days in v.NO_FORECAST}
+        rivals = {days: replace(run, assumed_rate=ASSUMED_RATE) for days, run in rules.items() if run}
         return {
             "sharpe": own.sharpe,
             "sharpe_interval": own.sharpe_interval,
             "beats_cash": bool(np.prod((1 + own.excess).clip(0)) > 1),
-            "leads": {
-                days: own.lead_over(replace(run, assumed_rate=ASSUMED_RATE))
-                for days, run in rules.items()
-                if run
-            },
+            "leads": {days: own.lead_over(run) for days, run in rivals.items()},
         }
 
     def by_coverage(self, selections: Mapping[float, Mask]) -> list[Figures]:
@@ -134,27 +130,21 @@ class Evaluation:
             for fill in _FILLS
         ]
 
-    def ledger(self) -> list[pl.DataFrame]:
+    def ledger(self, method: str) -> list[pl.DataFrame]:
         return [
-            _named(run.book.ledger(run.position), v.variant(self.name, days, fill))
+            self._named(run.book.ledger(run.position), method, days, fill)
             for (days, fill), run in self._runs.items()
             if days == v.SELECTED or (days in _IN_THE_LEDGER and not fill)
         ]
 
-    def portfolio(self) -> list[pl.DataFrame]:
-        return [
-            _named(
-                pl.DataFrame({"date": run.book.dates, "excess": run.excess, "equity": run.equity}),
-                v.variant(self.name, *key),
-            )
-            for key, run in self._runs.items()
-        ]
+    def portfolio(self, method: str) -> list[pl.DataFrame]:
+        return [self._named(run.curve(), method, *key) for key, run in self._runs.items()]
+
+    def _named(self, rows: pl.DataFrame, method: str, days: str, fill: str) -> pl.DataFrame:
+        strategy = v.variant(self.name, days, fill)
+        return rows.select(pl.lit(method).alias("method"), pl.lit(strategy).alias("strategy"), pl.all())
 
 
 def held(book: Book) -> Performance:
     """Every symbol on every day, at the same weights and at no cost."""
     return Performance(book, 1.0 * book.offered, costs=False)
-
-
-def _named(rows: pl.DataFrame, strategy: str) -> pl.DataFrame:
-    return rows.select(pl.lit(strategy).alias("strategy"), pl.all())

@@ -59,15 +59,11 @@ def _on_the_path(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         unknown=(ret.is_null() & priced).cum_sum().over("symbol"),
         has_price=ret.is_not_null() | ~priced,
     )
-    lasts = (
-        path.drop_nulls("price")
-        .group_by("symbol")
-        .agg(pl.last("date", "price", "unknown").name.prefix("last_"))
-    )
+    priced_days = path.drop_nulls("price").group_by("symbol")
+    lasts = priced_days.agg(pl.last("date", "price", "unknown").name.prefix("last_"))
     others = path.join(rows.select(KEY), KEY, "anti", maintain_order="left").filter("has_price")
-    rows = rows.join(path, KEY, "left", maintain_order="left").join(
-        lasts, "symbol", "left", maintain_order="left"
-    )
+    rows = rows.join(path, KEY, "left", maintain_order="left")
+    rows = rows.join(lasts, "symbol", "left", maintain_order="left")
     return rows, others.drop_nulls("price").select(*KEY, "price")
 
 
@@ -82,9 +78,8 @@ def _with_fills(rows: pl.DataFrame, way: str) -> pl.DataFrame:
     if SINCE_OPEN in rows.columns and way != "close":
         night = (pl.col("ret") - pl.col(SINCE_OPEN)).abs()
         is_stuck = (pl.max_horizontal(night, night.shift().over("symbol")) <= _UNMOVED) & (way == "auto")
-        waits = (
-            has_true_opens() if way == "auto" else pl.col(SINCE_OPEN).is_not_null().cum_max().over("symbol")
-        )
+        has_had_opens = pl.col(SINCE_OPEN).is_not_null().cum_max().over("symbol")
+        waits = has_true_opens() if way == "auto" else has_had_opens
         at_open = pl.when(~is_stuck.fill_null(False) & pl.col("has_price")).then(price - pl.col(SINCE_OPEN))
     rows = rows.with_columns(waits=waits, at_open=at_open)
     waits, at_open = pl.col("waits"), pl.col("at_open")
@@ -94,11 +89,8 @@ def _with_fills(rows: pl.DataFrame, way: str) -> pl.DataFrame:
 
     def at_the_fill(name: str, opening: pl.Expr) -> pl.Expr:
         own = pl.col(name)
-        return (
-            pl.when(~waits & price.is_not_null())
-            .then(own)
-            .otherwise(pl.coalesce(pl.when(waits).then(coming(opening)), coming(own), f"last_{name}"))
-        )
+        later = pl.coalesce(pl.when(waits).then(coming(opening)), coming(own), f"last_{name}")
+        return pl.when(~waits & price.is_not_null()).then(own).otherwise(later)
 
     return rows.with_columns(
         fill=pl.when(~waits & price.is_not_null())
@@ -123,9 +115,8 @@ def underlying_fills(rows: pl.DataFrame, way: str) -> tuple[pl.DataFrame, pl.Dat
         return pl.coalesce(_next(name), last)
 
     log_return = at_the_end("fill_price", "last_price") - pl.col("fill_price")
-    is_known = (log_return != 0) | (
-        (at_the_end("unknown", "last_unknown") == pl.col("unknown")) & _next("date").is_not_null()
-    )
+    lacks_no_return = at_the_end("unknown", "last_unknown") == pl.col("unknown")
+    is_known = (log_return != 0) | (lacks_no_return & _next("date").is_not_null())
     rows = _with_fills(rows, way).with_columns(
         has_price=pl.col("has_price") | pl.col("after_hole"),
         ret=pl.when(is_known).then(log_return.exp() - 1),
@@ -178,11 +169,8 @@ def instrument_fills(rows: pl.DataFrame, instruments: Instruments, way: str) -> 
 
     latest, coming = nearest("date", "closed_on", later=False), nearest("at", "at", later=True)
     waits = pl.lit((latest["fill"] != CLOSE).fill_null(False) | coming["fill"].is_null())
-    coming = coming.with_columns(
-        fill=pl.when((pl.col("fill") == CLOSE) & (pl.col("struck") - pl.col("at") >= _SAME_CLOSE))
-        .then(pl.lit(NEXT_CLOSE))
-        .otherwise("fill")
-    )
+    is_later = (pl.col("fill") == CLOSE) & (pl.col("struck") - pl.col("at") >= _SAME_CLOSE)
+    coming = coming.with_columns(fill=pl.when(is_later).then(pl.lit(NEXT_CLOSE)).otherwise("fill"))
     chosen = (
         pl.when(waits).then(latest[name]).otherwise(coming[name]).alias(name)
         for name in ("fill", "filled_on", "fill_price")
@@ -190,9 +178,8 @@ def instrument_fills(rows: pl.DataFrame, instruments: Instruments, way: str) -> 
     # By the dates before, or by a close that is struck already: whether it trades today may not be known yet.
     earlier, struck = nearest("date", "closed_on", later=False, same=False), nearest("at", "at", later=False)
     latest_known = pl.max_horizontal(earlier["closed_on"], struck["closed_on"])
-    offered = (earlier["closed_on"].is_not_null() & (pl.col("date") - latest_known <= MAX_GAP)).fill_null(
-        False
-    )
+    is_recent = pl.col("date") - latest_known <= MAX_GAP
+    offered = (earlier["closed_on"].is_not_null() & is_recent).fill_null(False)
     rows = rows.with_columns(*chosen, offered=offered, has_price=offered)
     rows = rows.with_columns(
         pl.col("fill").fill_null(NEXT_CLOSE),

@@ -97,9 +97,8 @@ def _weights(rows: pl.DataFrame) -> pl.Series:
     )
     live = (spans["until"] > spans["date"]).fill_null(False).to_numpy()
     # Each live row stands for its symbol from its own date until the next row, or until it lapses.
-    ends = np.searchsorted(
-        dates, spans.select(pl.min_horizontal("until", "next_row")).to_series().to_numpy()[live]
-    )
+    lapses = spans.select(pl.min_horizontal("until", "next_row")).to_series().to_numpy()
+    ends = np.searchsorted(dates, lapses[live])
     size = len(dates) + 1
     count = (np.bincount(day[live], minlength=size) - np.bincount(ends, minlength=size)).cumsum()
     return pl.Series(live / np.maximum(count[day], 1))

@@ -66,16 +66,13 @@ class Markets:
             first=pl.min("date"), last=pl.max_horizontal(pl.max("date"), pl.max("earned_on"))
         )
         is_within = pl.col("date").is_between("first", "last", closed="right")
-        doubts = (
-            price_path(self.rows).drop_nulls("doubt").filter(~pl.col("symbol").is_in(self.data["untradable"]))
-        )
-        found = [doubts.join(spans, "symbol").filter(is_within).select(doubts.columns)]
+        doubts = price_path(self.rows).drop_nulls("doubt")
+        doubts = doubts.filter(~pl.col("symbol").is_in(self.data["untradable"]))
+        found = [doubts.join(spans, "symbol")]
         if self.instruments:
             whole = spans.select(pl.min("first"), pl.max("last"))
-            found.append(
-                self.instruments.doubts.join(whole, how="cross").filter(is_within).select(doubts.columns)
-            )
-        return pl.concat(found)
+            found.append(self.instruments.doubts.join(whole, how="cross"))
+        return pl.concat(its.filter(is_within).select(doubts.columns) for its in found)
 
     def facts(self, books: Mapping[str, Books]) -> dict[str, Any]:
         """What the cautions rest on."""
@@ -101,16 +98,14 @@ class Markets:
         trading = self.trading
         if kind == SWAP:
             filled, marks = swaps(self._panel, self.tested, self.swap_days, trading.swap_vega)
-            book = Book(
-                Market.of(filled, self.tested, Terms(kind, trading.swap_spread, trades_a_row=1), marks)
-            )
+            terms = Terms(kind, trading.swap_spread, trades_a_row=1)
+            book = Book(Market.of(filled, self.tested, terms, marks))
             books = Books(book, self._underlying(trading.fill, IS_OFFERED))
         else:
             open_book = self._instrument if kind == INSTRUMENT else self._underlying
             book = open_book(trading.fill)
-            books = Books(
-                book, book, open_book(CLOSE) if NEXT_OPEN in book.market.describe()["fills"] else None
-            )
+            fills_at_opens = NEXT_OPEN in book.market.describe()["fills"]
+            books = Books(book, book, open_book(CLOSE) if fills_at_opens else None)
         if kind != UNDERLYING and not (book.priced & book.offered).any():
             raise NoPricesError(f"the {kind} has no prices in the test period, so there is nothing to trade.")
         return books

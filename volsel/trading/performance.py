@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from volsel.conventions import Figures
 from volsel.stats.blocks import FEWEST_BLOCKS, Floats, block_length, date_counts, t_interval, variance_of
@@ -59,6 +60,9 @@ class Performance:
         ratios = np.divide(mean, spread, out=np.zeros_like(mean), where=spread > 0)
         return ratios * math.sqrt(days / book.years), blocks
 
+    def curve(self) -> pl.DataFrame:
+        return pl.DataFrame({"date": self.book.dates, "excess": self.excess, "equity": self.equity})
+
     def figures(self) -> Figures:
         """One that has nothing to stand on is None."""
         book, position, curve = self.book, self.position, np.r_[1, self.equity]
@@ -68,15 +72,14 @@ class Performance:
         traded = book.weight * book.traded(position)
         before_costs = self.excess.sum() + (book.weight * cost).sum() * self.costs
         units = (traded * book.unit_cost).sum()
+        volatility = float(self.excess.std(ddof=1) * math.sqrt(days / book.years)) if days > 1 else None
         return {
             "sharpe": self.sharpe,
             "sharpe_interval": self.sharpe_interval,
             "sharpe_error": self._draws and math.sqrt(variance_of(*self._draws)),
             "gross_sharpe": sharpe_of(book.excess(position, costs=False), book) if curve[-1] else None,
             "annual_return": float(curve[-1] ** (1 / book.years) - 1),
-            "annual_volatility": float(self.excess.std(ddof=1) * math.sqrt(days / book.years))
-            if days > 1
-            else None,
+            "annual_volatility": volatility,
             "max_drawdown": float((1 - curve / np.maximum.accumulate(curve)).max()),
             "hit_rate": float((net[held & book.priced] > 0).mean()) if (held & book.priced).any() else None,
             "turnover": float(traded.sum() / book.years),

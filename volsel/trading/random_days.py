@@ -2,7 +2,8 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+
+from volsel.stats.arrays import Mask
 
 DRAWS = 200
 
@@ -21,7 +22,7 @@ class RandomDays:
         self._has_row[symbol, day] = True
         self.shifts: list[int] = (1 + np.random.default_rng(seed).permutation(day.max())[:DRAWS]).tolist()
 
-    def draw(self, selected: NDArray[np.bool_], shift: int) -> NDArray[np.bool_]:
+    def draw(self, selected: Mask, shift: int) -> Mask:
         here, grid = self._has_row, np.zeros_like(self._has_row)
         grid[here] = selected
         moved, came = np.roll(grid, shift, axis=1), np.roll(here, shift, axis=1)

@@ -63,24 +63,19 @@ class Simulator:
         methods: dict[str, dict[str, Any]] = {}
         for method in forecasts["method"].unique(maintain_order=True):
             rows, figures = forecasts.filter(method=method), methods.setdefault(method, {"trading": {}})
-            rival = None
+            selected, rival = rows["selected"].to_numpy(), None
             if benchmark is not None and benchmark.height and benchmark["method"][0] != method:
                 rival = benchmark["selected"].to_numpy()
             for name, strategy in self.strategies.items():
                 if (targets := self.targets(name, rows)) is None:
                     continue
-                evaluation = Evaluation(
-                    name, self.books[strategy.trades], targets, rows["selected"].to_numpy(), rival, random
-                )
+                evaluation = Evaluation(name, self.books[strategy.trades], targets, selected, rival, random)
                 figures["trading"] |= evaluation.figures()
                 if method in selections:
-                    figures.setdefault("pnl_by_coverage", {})[name] = evaluation.by_coverage(
-                        selections[method]
-                    )
-                pnl += [part.select(pl.lit(method).alias("method"), pl.all()) for part in evaluation.ledger()]
-                portfolio += [
-                    x.select(pl.lit(method).alias("method"), pl.all()) for x in evaluation.portfolio()
-                ]
+                    points = evaluation.by_coverage(selections[method])
+                    figures.setdefault("pnl_by_coverage", {})[name] = points
+                pnl += evaluation.ledger(method)
+                portfolio += evaluation.portfolio(method)
         facts = {
             "always_long": held(self.books[UNDERLYING].traded).figures(),
             "strategies": {

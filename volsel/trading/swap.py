@@ -106,26 +106,12 @@ def about_swaps(rows: pl.DataFrame, tested: pl.Expr) -> dict[str, Any]:
 def _marks(opened: pl.DataFrame, path: pl.DataFrame, a_year: float) -> pl.DataFrame:
     """For each swap's `row` and each later `date`, the change in its worth."""
     day, strike, term = pl.col("day"), pl.col("implied_close"), pl.col("term")
-    days = opened.select(
-        "row",
-        "last",
-        "ends",
-        "term",
-        "size",
-        "clock",
-        strike,
-        day=pl.int_ranges(pl.col("step") + 1, pl.col("last") + 1),
-    ).explode("day")
+    later = pl.int_ranges(pl.col("step") + 1, pl.col("last") + 1)
+    days = opened.select("row", "last", "ends", "term", "size", "clock", strike, day=later).explode("day")
     today = path.select("date", "square", "mark", now="clock")[days["day"]]
-    left = (
-        pl.when((day == pl.col("last")) & pl.col("ends"))
-        .then(0.0)
-        .otherwise((1 - (pl.col("now") - pl.col("clock")) / term).clip(0))
-    )
+    is_over = (day == pl.col("last")) & pl.col("ends")
+    left = pl.when(is_over).then(0.0).otherwise((1 - (pl.col("now") - pl.col("clock")) / term).clip(0))
     realized = pl.col("square").cum_sum().over("row") * a_year / term
     worth = pl.col("size") * (realized + left * pl.col("mark") ** 2 - strike**2) / (2 * strike)
-    return (
-        days.hstack(today)
-        .with_columns(worth=worth)
-        .select("row", "date", ret=pl.col("worth") - pl.col("worth").shift(fill_value=0.0).over("row"))
-    )
+    change = pl.col("worth") - pl.col("worth").shift(fill_value=0.0).over("row")
+    return days.hstack(today).with_columns(worth=worth).select("row", "date", ret=change)

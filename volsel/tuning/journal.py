@@ -1,7 +1,7 @@
 """The finished trials of a search, kept beside its output so that it can resume."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +9,21 @@ from typing import Any
 
 import optuna
 from filelock import FileLock, Timeout
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from volsel.errors import ConfigError, TryLaterError
-from volsel.tuning.space import Space
+
+Space = dict[str, BaseDistribution]
+
+
+def distribution(values: Sequence[Any]) -> BaseDistribution:
+    """One key of a method's search space, as optuna takes it."""
+    if isinstance(values, list):
+        return CategoricalDistribution(values)
+    low, high, *log = values
+    return (IntDistribution if isinstance(low, int) else FloatDistribution)(low, high, log=bool(log))
 
 
 @dataclass(frozen=True)
@@ -43,9 +53,8 @@ class Journal:
 
     def add(self, settings: Mapping[str, Any], aurc: float | None) -> None:
         value, space = math.inf if aurc is None else aurc, self._space if settings else {}
-        self._study.add_trial(
-            optuna.trial.create_trial(params=dict(settings), distributions=space, value=value)
-        )
+        trial = optuna.trial.create_trial(params=dict(settings), distributions=space, value=value)
+        self._study.add_trial(trial)
 
 
 def journal_path(out: Path) -> Path:

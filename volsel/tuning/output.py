@@ -6,7 +6,7 @@ from pathlib import Path
 
 from volsel.config.schema import Config
 from volsel.errors import UsageError
-from volsel.storage.atomic import check_can_write, replacing
+from volsel.storage.atomic import check_can_write, write_whole
 
 _MARK = "# Written by volsel tune. It is replaced only while this checksum holds: "
 
@@ -30,8 +30,7 @@ def check_output(out: Path) -> None:
 def write_output(out: Path, config: Config, trials: int) -> None:
     check_output(out)
     note = f"# The best of {trials} trials of {config.methods[0]}, on the data before {config.tuned_until}.\n"
-    with replacing(out) as file:
-        file.write(_marked((note + config.to_toml()).encode()))
+    write_whole(out, _marked((note + config.to_toml()).encode()))
 
 
 def _marked(body: bytes) -> bytes:

@@ -2,9 +2,12 @@
 
 import datetime as dt
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
 import pandas as pd
 
@@ -13,19 +16,21 @@ from volsel.config.merge import build_config
 from volsel.config.schema import MACHINE_KEYS, Config
 from volsel.conventions import DAY
 from volsel.data.sources import Frame
-from volsel.errors import ConfigError, DataError, UsageError
+from volsel.errors import ConfigError, DataError, TrainingError, UsageError
 from volsel.features.samples import Samples
+from volsel.metrics.figures import risk_coverage
 from volsel.registry import METHODS
 from volsel.reporting.notebook import as_html
 from volsel.reporting.progress import progress_bar
 from volsel.storage.cache import open_cache
-from volsel.tuning.journal import Trial, open_journal
+from volsel.tuning.journal import Space, Trial, distribution, open_journal
 from volsel.tuning.output import check_output, write_output
-from volsel.tuning.space import Space, distribution
-from volsel.tuning.trials import run_trials
+from volsel.walkforward.fit import FitKey, Outcome, Outcomes
 from volsel.walkforward.folds import Fold, add_months, walk_forward
+from volsel.walkforward.forecasts import tabulate_forecasts
 from volsel.walkforward.keys import data_keys, fit_key
 from volsel.walkforward.prepare import choose_device, make_methods, open_runner
+from volsel.walkforward.runner import Runner
 
 _MOST_TRIALS, _MOST_FOLDS = 10_000, 100
 _WAVE = 5  # trials that run at once. It is fixed, so that the number of workers changes no search
@@ -80,10 +85,9 @@ def run_tuning(
         advance(min(len(journal.trials), trials), trials)
         while (done := len(journal.trials)) < trials:
             knowing = done - done % _WAVE
-            wave = [
-                journal.suggest(n, knowing, config.seed) for n in range(done, min(knowing + _WAVE, trials))
-            ]
-            for settings, aurc in run_trials(runner, alone, device, wave):
+            numbers = range(done, min(knowing + _WAVE, trials))
+            wave = [journal.suggest(number, knowing, config.seed) for number in numbers]
+            for settings, aurc in _run_trials(runner, alone, device, wave):
                 journal.add(settings, aurc)
                 advance(len(journal.trials), trials)
         finished = journal.trials
@@ -123,14 +127,11 @@ def _inner_folds(samples: Samples, config: Config, until: dt.date, count: int) -
     task = config.find_task()
     stop = task.scorable_before(samples, config.task, min(until, samples.date.max().item() + DAY))
     start = add_months(stop, -min(count * months_in(span), 12 * 1000))
-    folds = walk_forward(
-        samples, config.model_copy(update={"test_start": start, "test_end": stop - DAY, "refit": span})
-    )
+    schedule = {"test_start": start, "test_end": stop - DAY, "refit": span}
+    folds = walk_forward(samples, config.model_copy(update=schedule))
+    first = replace(folds[0], start=start, known_before=start - config.embargo_days * DAY)
     try:
-        task.describe_fold(
-            replace(folds[0], start=start, known_before=start - config.embargo_days * DAY), samples
-        )
-        for fold in folds:
+        for fold in (first, *folds):
             task.describe_fold(fold, samples)
     except DataError as error:
         raise DataError(
@@ -150,6 +151,43 @@ def _fingerprint(samples: Samples, folds: list[Fold], config: Config, space: Spa
 def _table(trials: list[Trial], config: Config, space: Space) -> pd.DataFrame:
     sections = config.model_dump()
     given = {key: sections[key.partition(".")[0]][key.partition(".")[2]] for key in space}
-    return pd.DataFrame({"aurc": trial.aurc, **given, **trial.settings} for trial in trials).rename_axis(
-        "trial"
-    )
+    rows = ({"aurc": trial.aurc, **given, **trial.settings} for trial in trials)
+    return pd.DataFrame(rows).rename_axis("trial")
+
+
+def _run_trials(
+    runner: Runner, config: Config, device: str, wave: Sequence[dict[str, Any]]
+) -> Iterator[tuple[dict[str, Any], float | None]]:
+    """Each trial's settings, in order, with its mean AURC over the seeds: None where training failed.
+
+    All their folds and seeds go to the workers together.
+    """
+    (name,) = config.methods
+    # A trial with no settings is the configuration as given. Its failure is the user's to see.
+    waiting = {
+        f"{name} with {settings} ({n})" if settings else name: settings for n, settings in enumerate(wave)
+    }
+    methods = {
+        title: make_methods(build_config(config.model_dump(), settings), device)[name]
+        for title, settings in waiting.items()
+    }
+    done: dict[str, Outcomes] = {title: {} for title in waiting}
+    with closing(runner.as_they_finish(methods)) as finished:
+        for outcomes in finished:
+            for fit, outcome in outcomes.items():
+                if isinstance(outcome, TrainingError) and fit.method == name:
+                    raise outcome
+                done[fit.method][replace(fit, method=name)] = outcome
+            for title in list(waiting):
+                if len(done[title]) < len(runner.folds) * len(runner.seeds):
+                    break
+                yield waiting.pop(title), _aurc(done[title], runner, config)
+
+
+def _aurc(outcomes: Outcomes, runner: Runner, config: Config) -> float | None:
+    fits: dict[FitKey, Outcome] = {fit: x for fit, x in outcomes.items() if isinstance(x, Outcome)}
+    if len(fits) < len(outcomes):
+        return None
+    forecasts = (tabulate_forecasts(fits, seed, runner.samples, config)[0] for seed in runner.seeds)
+    curves = list(map(risk_coverage, forecasts))
+    return fmean(curve.aurc for curve in curves if curve) if all(curves) else None

@@ -7,7 +7,6 @@ from typing import TypedDict
 
 import numpy as np
 from dateutil.relativedelta import relativedelta
-from numpy.typing import NDArray
 
 from volsel.calibration.held_out import training_rows
 from volsel.config.fields import months_in
@@ -15,6 +14,7 @@ from volsel.config.schema import Schedule
 from volsel.conventions import DAY
 from volsel.errors import DataError
 from volsel.features.samples import Samples
+from volsel.stats.arrays import Indices
 
 _HORIZONS_NEEDED = 20
 
@@ -34,11 +34,10 @@ class Fold:
         past = samples.before(self.known_before)
         return past.with_outcomes(past.date >= np.datetime64(self.train_from))
 
-    def tested(self, samples: Samples) -> NDArray[np.intp]:
+    def tested(self, samples: Samples) -> Indices:
         """The indices of the test rows, in order of date."""
-        rows = np.flatnonzero(
-            (samples.date >= np.datetime64(self.start)) & (samples.date < np.datetime64(self.end))
-        )
+        start, end = np.datetime64(self.start), np.datetime64(self.end)
+        rows = np.flatnonzero((samples.date >= start) & (samples.date < end))
         return rows[np.argsort(samples.date[rows], kind="stable")]
 
 

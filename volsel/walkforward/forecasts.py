@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from volsel.calibration.forecast import Forecast
 from volsel.calibration.thresholds import Threshold, choose_threshold, threshold_for
 from volsel.config.schema import Config
 from volsel.features.samples import UNKNOWN, Samples
+from volsel.stats.arrays import Indices, Mask
 from volsel.walkforward.fit import FitKey, Job, Outcome, run_job
 from volsel.walkforward.folds import Fold
 
@@ -39,12 +39,11 @@ def tabulate_forecasts(
 
 def select_by_coverage(
     outcomes: Mapping[FitKey, Outcome], seed: int, forecasts: pl.DataFrame
-) -> dict[str, dict[float, NDArray[np.bool_]]]:
+) -> dict[str, dict[float, Mask]]:
     """For each method, the rows that a run with each other coverage would have selected."""
-    scores = {
-        (fit.method, fit.fold.number): x.held_out.score for fit, x in outcomes.items() if fit.seed == seed
-    }
-    selections: dict[str, dict[float, NDArray[np.bool_]]] = {}
+    fits = (fit for fit in outcomes if fit.seed == seed)
+    scores = {(fit.method, fit.fold.number): outcomes[fit].held_out.score for fit in fits}
+    selections: dict[str, dict[float, Mask]] = {}
     for (name,), rows in forecasts.partition_by("method", as_dict=True).items():
         folds, fold = np.unique(rows["fold"].to_numpy(), return_inverse=True)
         for target in _OTHER_COVERAGES:
@@ -67,8 +66,9 @@ def rule_forecasts(name: str, samples: Samples, folds: Sequence[Fold], config: C
 
 
 def forecast_rows(
-    method: str, fold: int, forecast: Forecast, threshold: float, samples: Samples, rows: NDArray[np.intp]
+    method: str, fold: int, forecast: Forecast, threshold: float, samples: Samples, rows: Indices
 ) -> pl.DataFrame:
+    has_level = forecast.level is not None and samples.has_level
     return pl.select(
         method=pl.lit(method),
         symbol=pl.Series(samples.symbol[rows]),
@@ -81,7 +81,5 @@ def forecast_rows(
         score=pl.Series(forecast.score),
         threshold=pl.lit(threshold, pl.Float64),
         selected=pl.Series(forecast.score >= threshold),
-        level=pl.Series(forecast.level)
-        if forecast.level is not None and samples.has_level
-        else pl.lit(None, pl.Float64),
+        level=pl.Series(forecast.level) if has_level else pl.lit(None, pl.Float64),
     )

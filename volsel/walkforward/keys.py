@@ -32,15 +32,10 @@ def data_keys(samples: Samples, folds: Sequence[Fold]) -> dict[Fold, str]:
 
     The folds are in order of time, so each input is hashed once.
     """
-    fields = vars(samples)
-    inputs = {
-        name: x for name, x in fields.items() if isinstance(x, np.ndarray) and name not in samples.OUTCOMES
-    }
-    plain = {
-        name: sorted(x) if isinstance(x, frozenset) else x
-        for name, x in fields.items()
-        if not isinstance(x, np.ndarray)
-    }
+    arrays = {name: x for name, x in vars(samples).items() if isinstance(x, np.ndarray)}
+    inputs = {name: x for name, x in arrays.items() if name not in samples.OUTCOMES}
+    others = {name: x for name, x in vars(samples).items() if name not in arrays}
+    plain = {name: sorted(x) if isinstance(x, frozenset) else x for name, x in others.items()}
     running = {name: hashlib.sha256() for name in inputs}
     by_date = np.argsort(samples.date, kind="stable")
     dates, hashed, keys = samples.date[by_date], 0, {}

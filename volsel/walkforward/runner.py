@@ -1,21 +1,24 @@
 """Run the fits that are not yet stored. No fit depends on another, so they run in any order."""
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from volsel.errors import TrainingError
 from volsel.features.samples import Samples
-from volsel.models.base import Method
-from volsel.walkforward.fit import FitKey, Outcome, Outcomes
+from volsel.models.base import Batched, Method
+from volsel.walkforward.fit import FitKey, Job, Outcome, Outcomes
 from volsel.walkforward.folds import Fold
-from volsel.walkforward.jobs import plan_jobs
 from volsel.walkforward.keys import data_keys, fit_key
 from volsel.walkforward.pool import Pool
 
 Progress = Callable[[int, int], None]
 """Called with the number of fits done and their total: once before the first, then after each job."""
+Cases = list[tuple[Fold, int]]
 
 
 class FitCache(Protocol):
@@ -52,7 +55,7 @@ class Runner:
         stored: Outcomes = {fit: found for fit, key in keys.items() if cache and (found := cache.get(key))}
         yield stored
         if left := [fit for fit in fits if fit not in stored]:
-            jobs = plan_jobs(left, methods, self.samples, self.pool.workers, self.rows_together)
+            jobs = _plan_jobs(left, methods, self.samples, self.pool.workers, self.rows_together)
             with closing(self.pool.run(jobs)) as finished:
                 for outcomes in finished:
                     for fit, outcome in outcomes.items():
@@ -65,10 +68,49 @@ class Runner:
     def _keys(self, fits: list[FitKey], methods: Mapping[str, Method]) -> dict[FitKey, str]:
         if self.cache is None:
             return {}
-        data, identities = (
-            data_keys(self.samples, self.folds),
-            {name: x.identity for name, x in methods.items()},
-        )
+        data = data_keys(self.samples, self.folds)
+        identities = {name: method.identity for name, method in methods.items()}
         return {
             fit: fit_key(data[fit.fold], text, fit.seed) for fit in fits if (text := identities[fit.method])
         }
+
+
+def _plan_jobs(
+    fits: Sequence[FitKey], methods: Mapping[str, Method], samples: Samples, workers: int, rows_together: int
+) -> list[Job]:
+    """A core takes one fold and seed at a time. A GPU takes as many as hold `rows_together` rows.
+
+    On the CPU, the grouping changes no bit of any result.
+    """
+    # Sharing saves work, but where it would leave a worker idle, it saves no time.
+    share = len({(fit.fold, fit.seed) for fit in fits}) >= workers
+    teams: dict[tuple[Fold, int, str], list[str]] = defaultdict(list)
+    for fit in fits:
+        method = methods[fit.method]
+        team = method.team if share and isinstance(method, Batched) else None
+        teams[fit.fold, fit.seed, team or fit.method].append(fit.method)
+    cases: dict[tuple[str, ...], Cases] = defaultdict(list)
+    for (fold, seed, _), names in teams.items():
+        cases[tuple(names)].append((fold, seed))
+
+    jobs: list[Job] = []
+    for group, its_cases in cases.items():
+        limit = rows_together if isinstance(methods[group[0]], Batched) else 0
+        parts = list(_split(its_cases, samples, limit, -(-len(its_cases) // workers)))
+        # The latest folds train longest. Starting with them keeps every worker busy to the end.
+        jobs += [Job({name: methods[name] for name in group}, together) for together in reversed(parts)]
+    return jobs
+
+
+def _split(cases: Cases, samples: Samples, most_rows: int, most_cases: int) -> Iterator[Cases]:
+    """Folds of like size go together, since each step is as long as its largest's."""
+    together: Cases = []
+    total = 0
+    for fold, seed in sorted(cases, key=lambda case: case[0].start):
+        rows = int(np.count_nonzero(samples.date < np.datetime64(fold.known_before)))
+        if together and (total + rows > most_rows or len(together) == most_cases):
+            yield together
+            together, total = [], 0
+        together.append((fold, seed))
+        total += rows
+    yield together
