@@ -20,6 +20,7 @@ from volsel.learn.own_body import OwnBodies
 from volsel.learn.rows import Inputs, Targets
 from volsel.learn.table import Problem, Table
 from volsel.registry import METHODS
+from volsel.stats.arrays import Floats
 from volsel.walkforward.fit import fitting
 
 Features = NDArray[np.float32]
@@ -44,10 +45,10 @@ class FitKey:
 class Outcome:
     """A score is positive where the method would select by its own rule. Algorithm 1's is g's logit."""
 
-    training_score: NDArray[np.float64]
+    training_score: Floats
     training_accuracy: float
     prediction: NDArray[np.int64]  # of the test rows
-    score: NDArray[np.float64]
+    score: Floats
     informative_weight: list[float]  # the share of γ on informative rows, in each round
     on_plane: Predictions | None  # at each point of `plane_of`
 
@@ -59,7 +60,7 @@ class Job:
     device: torch.device
 
 
-def plane_of(features: NDArray[Any]) -> NDArray[np.float64]:
+def plane_of(features: NDArray[Any]) -> Floats:
     """(2, y, x): a grid that covers two features."""
     return np.array(np.meshgrid(*np.linspace(features.min(0), features.max(0), _GRID).T))
 
@@ -68,13 +69,12 @@ def run_job(job: Job, content: Any) -> tuple[FitKey, Outcome]:
     fit, benchmark = job.fit, job.point.benchmark
     data = job.point.draw(content, fit.seed)
     split, scale = data.splits[fit.split], _scaler(data.features[data.splits[fit.split].train])
-    features, weights = scale(data.features), list[NDArray[np.float64]]()
+    features, weights = scale(data.features), list[Floats]()
     with fitting(), working_on(job.device):
         try:
             predict = _train(job, features, data.label, data.classes, np.sort(split.train), weights)
-            (fitted, training_score), (prediction, score) = (
-                predict(features, x) for x in (split.train, split.test)
-            )
+            fitted, training_score = predict(features, split.train)
+            prediction, score = predict(features, split.test)
             if not np.isfinite(np.r_[training_score, score]).all():
                 raise TrainingError("a score is not finite.")
         except TrainingError as error:
@@ -92,9 +92,8 @@ def _scaler(training: NDArray[Any]) -> Callable[[NDArray[Any]], Features]:
     """By the training rows alone. An image's pixels share the scale of their channel."""
     over = (0, 2, 3) if training.ndim == 4 else (0,)
     columns = [training.take([column], axis=1) for column in range(training.shape[1])]
-    mean, spread = (
-        np.concatenate([f(x, over, np.float64, keepdims=True) for x in columns], 1) for f in (np.mean, np.std)
-    )
+    mean = np.concatenate([x.mean(over, np.float64, keepdims=True) for x in columns], 1)
+    spread = np.concatenate([x.std(over, np.float64, keepdims=True) for x in columns], 1)
     spread[spread == 0] = 1
 
     def scale(features: NDArray[Any]) -> Features:
@@ -109,9 +108,8 @@ def _scaler(training: NDArray[Any]) -> Callable[[NDArray[Any]], Features]:
 def _checked(method: str, scorer: Scorer, features: Features, classes: int) -> Predictions:
     with blamed_on(f"the method {method}"):
         prediction, score = map(np.asarray, scorer(features))
-        if not (
-            prediction.shape == score.shape == (len(features),) and np.isin(prediction, range(classes)).all()
-        ):
+        has_each_row = prediction.shape == score.shape == (len(features),)
+        if not (has_each_row and np.isin(prediction, range(classes)).all()):
             raise ValueError(f"it must give each row a class from 0 to {classes - 1}, and then a score")
         return prediction, score.astype(np.float64)
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 import torch
-from numpy.typing import NDArray
 
 from volsel.benchmarks.config import Point
 from volsel.benchmarks.dataset import Dataset
 from volsel.benchmarks.fits import FitKey, Job, Outcome, run_job
 from volsel.calibration.thresholds import threshold_for
 from volsel.registry import NETWORKS
+from volsel.stats.arrays import Floats
 from volsel.walkforward.processes import Processes
 from volsel.walkforward.runner import Progress
 
@@ -26,7 +26,7 @@ _LARGE_TIE = 0.01  # of the rows
 Case = tuple[int, int, int]  # a point, a seed and a split
 
 
-def threshold_for_share(scores: NDArray[np.float64], share: float) -> float:
+def threshold_for_share(scores: Floats, share: float) -> float:
     """Where many rows tie at it, as all the noise may, they stay out if that comes nearer to the share."""
     if not 0 < share < 1:
         return -math.inf if share else math.inf
@@ -72,11 +72,9 @@ class Runner:
         return FitKey(*case, "confidence", rounds=options.estimate_after if stops_early else None)
 
     def _fit(self, case: Case, method: str, known: bool) -> FitKey:
-        return (
-            FitKey(*case, method, self.share(case, known) or 0.0)
-            if method == "selectivenet"
-            else FitKey(*case, method)
-        )
+        if method == "selectivenet":
+            return FitKey(*case, method, self.share(case, known) or 0.0)
+        return FitKey(*case, method)
 
     def share(self, case: Case, known: bool) -> float | None:
         """Of the training rows that are informative. None where it is not known, or nobody estimated it."""

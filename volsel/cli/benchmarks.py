@@ -4,7 +4,7 @@ from pathlib import Path
 
 from volsel.benchmarks.discovery import summaries
 from volsel.reporting import benchmark_tables as tables
-from volsel.reporting.console import empty_table, new_console
+from volsel.reporting.console import empty_table, new_console, print_ending
 from volsel.reporting.figures import Metrics
 
 
@@ -26,6 +26,4 @@ def print_benchmark(metrics: Metrics, page: Path) -> None:
         for name, cells, is_papers in grid.rows:
             table.add_row("  " * is_papers + name, *cells, style="dim" if is_papers else None)
         console.print(table)
-    for caution in tables.cautions(metrics):
-        console.print(f"\n{caution}", style="yellow")
-    console.print(f"\nReport: {page}", soft_wrap=True)
+    print_ending(console, (), tables.cautions(metrics), page)

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from volsel.cli.options import Pairs
-from volsel.cli.shell import exit_codes, parse_settings
+from volsel.cli.shell import parse_settings
 from volsel.environment import import_for_good
 from volsel.errors import as_argument
 
@@ -20,13 +20,12 @@ def init(
     settings: Pairs = None,
 ) -> None:
     """Write a commented configuration for your file, to edit and give to backtest or fit."""
-    with exit_codes():
-        given = parse_settings(settings or [])
-        import_for_good("volsel.api.starter")
-        from volsel.api.starter import init
+    given = parse_settings(settings)
+    import_for_good("volsel.api.starter")
+    from volsel.api.starter import init
 
-        path = init(source, out=out, settings=given)
-        typer.echo(f"Wrote {path}. Read it, and then run:\nvolsel backtest {as_argument(path)} --out run")
+    path = init(source, out=out, settings=given)
+    typer.echo(f"Wrote {path}. Read it, and then run:\nvolsel backtest {as_argument(path)} --out run")
 
 
 def ingest(
@@ -45,11 +44,10 @@ def ingest(
     ] = None,
 ) -> None:
     """Read files into one checked table of daily variances or of loans, and say what was understood."""
-    with exit_codes():
-        given = parse_settings(settings or [])
-        from volsel.api.ingesting import ingest
+    given = parse_settings(settings)
+    from volsel.api.ingesting import ingest
 
-        typer.echo(f"{ingest(files, out=out, settings=given)!r}\n\nPanel: {out}")
+    typer.echo(f"{ingest(files, out=out, settings=given)!r}\n\nPanel: {out}")
 
 
 def download(
@@ -64,11 +62,7 @@ def download(
     ] = None,
 ) -> None:
     """Fetch the archived Oxford-Man realized library, check its hash, and print its path."""
-    with exit_codes():
-        from volsel.data import oxford_man
+    from volsel.data import oxford_man
 
-        typer.echo(
-            oxford_man.download(
-                folder=folder, url=url or oxford_man.ADDRESS, sha256=sha256 or oxford_man.SHA256
-            )
-        )
+    url, sha256 = url or oxford_man.ADDRESS, sha256 or oxford_man.SHA256
+    typer.echo(oxford_man.download(folder=folder, url=url, sha256=sha256))

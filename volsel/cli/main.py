@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from volsel.cli import files, models, research
+from volsel.cli.shell import exit_codes
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Research": [research.backtest, research.report, research.tune, research.benchmark],
@@ -16,9 +17,10 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
 }
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+# Each command runs inside `exit_codes`, which turns an error into its message and its code.
 for panel, commands in _COMMANDS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(rich_help_panel=panel)(exit_codes()(command))
 
 
 def _show_version(asked: bool) -> None:

@@ -45,6 +45,7 @@ Cache = Annotated[Path | None, Option(metavar="DIR", help="Keep finished fits he
 Pairs = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting, such as model.preset=paper.")
 ]
+Model = Annotated[Path, Argument(metavar="MODEL_DIR", help="A folder that fit wrote.")]
 Data = Annotated[
     Path, Argument(metavar="DATA", help="The history up to today, or a TOML file that names it.")
 ]

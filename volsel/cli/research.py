@@ -7,25 +7,8 @@ import typer
 from typer import Argument, Option
 
 from volsel import api
-from volsel.cli.options import (
-    Cache,
-    ConfidenceLevel,
-    Coverage,
-    Device,
-    Jobs,
-    MaxRisk,
-    Methods,
-    Pairs,
-    Refit,
-    Scheduler,
-    Seed,
-    Seeds,
-    Select,
-    Source,
-    Strategies,
-    Until,
-)
-from volsel.cli.shell import exit_codes, parse_settings, settings_of
+from volsel.cli import options
+from volsel.cli.shell import parse_settings, prepare_settings
 from volsel.conventions import SWEEPS, TUNING_FOLDS, TUNING_TRIALS
 from volsel.environment import import_for_good, require_extra
 from volsel.errors import UsageError
@@ -34,36 +17,34 @@ from volsel.registry import NETWORKS
 
 def backtest(
     out: Annotated[Path, Option(metavar="DIR", help="The run folder. An earlier run in it is replaced.")],
-    source: Source = None,
+    source: options.Source = None,
     test_start: Annotated[
         str | None, Option(metavar="DATE", help="First test date. Default: the first 1 January past halfway.")
     ] = None,
     test_end: Annotated[
         str | None, Option(metavar="DATE", help="Last test date. Default: the data's last.")
     ] = None,
-    refit: Refit = None,
-    methods: Methods = None,
-    coverage: Coverage = None,
-    max_risk: MaxRisk = None,
-    confidence_level: ConfidenceLevel = None,
-    select: Select = None,
-    strategies: Strategies = None,
-    seed: Seed = None,
-    seeds: Seeds = None,
-    device: Device = None,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    cache: Cache = None,
-    settings: Pairs = None,
+    refit: options.Refit = None,
+    methods: options.Methods = None,
+    coverage: options.Coverage = None,
+    max_risk: options.MaxRisk = None,
+    confidence_level: options.ConfidenceLevel = None,
+    select: options.Select = None,
+    strategies: options.Strategies = None,
+    seed: options.Seed = None,
+    seeds: options.Seeds = None,
+    device: options.Device = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    cache: options.Cache = None,
+    settings: options.Pairs = None,
 ) -> None:
     """Backtest walk-forward whether tomorrow's variance is higher, which loans are paid, or a task.target."""
-    flags = dict(locals())
-    with exit_codes():
-        given = settings_of(flags, "volsel.api.backtesting")
-        from volsel.reporting.terminal import print_result
-        from volsel.storage.run_folder import REPORT
+    given = prepare_settings(locals(), "volsel.api.backtesting")
+    from volsel.reporting.terminal import print_result
+    from volsel.storage.run_folder import REPORT
 
-        print_result(api.backtest(source, out=out, settings=given, progress=True), out / REPORT)
+    print_result(api.backtest(source, out=out, settings=given, progress=True), out / REPORT)
 
 
 def report(
@@ -75,53 +56,46 @@ def report(
     csv: Annotated[Path | None, Option(metavar="DIR", help="Also write a lone run's tables here.")] = None,
 ) -> None:
     """Draw a stored run's report again, or compare several runs. It needs no data, and trains nothing."""
-    with exit_codes():
-        if csv and len(runs) > 1:
-            raise UsageError(
-                "--csv writes the tables of one run. Give each run a call and a folder of its own."
-            )
-        from volsel.cli.terminal import print_comparison
-        from volsel.reporting.comparison import Comparison, write_report
-        from volsel.reporting.terminal import print_result
+    if csv and len(runs) > 1:
+        raise UsageError("--csv writes the tables of one run. Give each run a call and a folder of its own.")
+    from volsel.cli.terminal import print_comparison
+    from volsel.reporting.comparison import Comparison, write_report
+    from volsel.reporting.terminal import print_result
 
-        drawn, page = write_report(runs, out)
-        if isinstance(drawn, Comparison):
-            print_comparison(drawn, page)
-        else:
-            print_result(drawn, page)
-            if csv:
-                typer.echo(f"Tables: {len(drawn.to_csv(csv))} files in {csv}")
+    drawn, page = write_report(runs, out)
+    if isinstance(drawn, Comparison):
+        print_comparison(drawn, page)
+    else:
+        print_result(drawn, page)
+        if csv:
+            typer.echo(f"Tables: {len(drawn.to_csv(csv))} files in {csv}")
 
 
 def tune(
-    until: Until,
+    until: options.Until,
     out: Annotated[
         Path, Option(metavar="CONFIG.toml", help="The best settings. The trials are kept beside it.")
     ],
-    source: Source = None,
+    source: options.Source = None,
     trials: Annotated[int, Option(help="In all, with those of earlier calls.")] = TUNING_TRIALS,
     folds: Annotated[int, Option(help="Inner folds: the last ones before --until.")] = TUNING_FOLDS,
-    refit: Refit = None,
-    methods: Methods = None,
-    seed: Seed = None,
-    seeds: Seeds = None,
-    device: Device = None,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    cache: Cache = None,
-    settings: Pairs = None,
+    refit: options.Refit = None,
+    methods: options.Methods = None,
+    seed: options.Seed = None,
+    seeds: options.Seeds = None,
+    device: options.Device = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    cache: options.Cache = None,
+    settings: options.Pairs = None,
 ) -> None:
     """Search the first method's settings on the data before a date. Run it again to resume."""
-    flags = dict(locals())
-    with exit_codes():
-        require_extra("optuna", "tune")
-        given = settings_of(flags, "volsel.api.tuning")
-        from volsel.cli.terminal import print_tuning
+    require_extra("optuna", "tune")
+    given = prepare_settings(locals(), "volsel.api.tuning")
+    from volsel.cli.terminal import print_tuning
 
-        found = api.tune(
-            source, until=until, out=out, trials=trials, folds=folds, settings=given, progress=True
-        )
-        print_tuning(found, out)
+    found = api.tune(source, until=until, out=out, trials=trials, folds=folds, settings=given, progress=True)
+    print_tuning(found, out)
 
 
 def benchmark(
@@ -143,30 +117,29 @@ def benchmark(
             metavar="WHAT", help=f"Also vary {', '.join(SWEEPS)} or all, or none. With values: eta=0,1,2."
         ),
     ] = None,
-    seed: Seed = None,
+    seed: options.Seed = None,
     seeds: Annotated[int | None, Option(help="Repeat it with this many, from --seed on. Default: 3.")] = None,
-    device: Device = None,
-    jobs: Jobs = None,
-    settings: Pairs = None,
+    device: options.Device = None,
+    jobs: options.Jobs = None,
+    settings: options.Pairs = None,
 ) -> None:
     """See whether each method selects the informative rows, on the paper's benchmarks or a plugin's."""
     flags = {"data": data, "methods": methods, "sweep": sweep, "seed": seed, "seeds": seeds}
-    with exit_codes():
-        if name is None:
-            if out or settings or any(x is not None for x in flags.values()):
-                raise UsageError("name the benchmark to run. volsel benchmark alone lists them.")
-            from volsel.cli.benchmarks import print_benchmarks
+    if name is None:
+        if out or settings or any(x is not None for x in flags.values()):
+            raise UsageError("name the benchmark to run. volsel benchmark alone lists them.")
+        from volsel.cli.benchmarks import print_benchmarks
 
-            return print_benchmarks()
-        from volsel.benchmarks.layers import configure
+        return print_benchmarks()
+    from volsel.benchmarks.layers import configure
 
-        config = configure(name, parse_settings(settings or []), flags | {"device": device, "jobs": jobs})
-        if out is None:
-            raise UsageError("--out must name the folder for the results.")
+    config = configure(name, parse_settings(settings), flags | {"device": device, "jobs": jobs})
+    if out is None:
+        raise UsageError("--out must name the folder for the results.")
 
-        import_for_good("volsel.benchmarks.run")
-        from volsel.benchmarks.run import run_benchmark
-        from volsel.cli.benchmarks import print_benchmark
-        from volsel.storage.run_folder import REPORT
+    import_for_good("volsel.benchmarks.run")
+    from volsel.benchmarks.run import run_benchmark
+    from volsel.cli.benchmarks import print_benchmark
+    from volsel.storage.run_folder import REPORT
 
-        print_benchmark(run_benchmark(config, out, progress=True).metrics, out / REPORT)
+    print_benchmark(run_benchmark(config, out, progress=True).metrics, out / REPORT)

@@ -32,10 +32,10 @@ def exit_codes() -> Iterator[None]:
         raise typer.Exit(error.exit_code) from None
 
 
-def parse_settings(pairs: list[str]) -> dict[str, Any]:
+def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
     """A value is TOML where it parses as that, and text otherwise."""
     settings = {}
-    for pair in pairs:
+    for pair in pairs or ():
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not equals:
             raise UsageError(f"--set takes KEY=VALUE, not {pair!r}.")
@@ -46,11 +46,11 @@ def parse_settings(pairs: list[str]) -> dict[str, Any]:
     return settings
 
 
-def settings_of(flags: Mapping[str, Any], module: str) -> dict[str, Any]:
+def prepare_settings(flags: Mapping[str, Any], module: str) -> dict[str, Any]:
     """A command's flags over its --set. They are checked before `module` and torch are imported."""
     from volsel.config import as_settings, configure
 
-    settings = parse_settings(flags["settings"] or []) | as_settings(flags)
+    settings = parse_settings(flags["settings"]) | as_settings(flags)
     configure(flags["source"], None, settings)
     import_for_good(module, "volsel.models.networks")
     return settings

@@ -7,9 +7,8 @@ import pandas as pd
 
 from volsel.errors import as_argument
 from volsel.reporting.comparison import Comparison, by_strategy
-from volsel.reporting.console import empty_table, new_console
-from volsel.reporting.tables import number, span
-from volsel.reporting.terminal import summary_table
+from volsel.reporting.console import empty_table, new_console, print_ending
+from volsel.reporting.terminal import sharpe_cells, summary_table
 
 if TYPE_CHECKING:
     from volsel.tuning.search import TuneResult
@@ -25,15 +24,10 @@ def print_comparison(comparison: Comparison, page: Path) -> None:
         console.print(f"\nP&L of {strategy} after costs, filled after the decision")
         table = empty_table("run", "method", "filled", "Sharpe", "95% interval")
         for name, its in of_runs.items():
-            row = its.figures(fill=its.claimed)
-            figures = number(row["sharpe"], ".2f"), span(row["sharpe_interval"], ".2f")
+            figures = sharpe_cells(its.figures(fill=its.claimed))
             table.add_row(name, its.method, its.fills[its.claimed], *figures)
         console.print(table)
-    for sentence in comparison.sentences():
-        console.print(f"\n{sentence}")
-    for caution in comparison.cautions:
-        console.print(f"\n{caution}", style="yellow")
-    console.print(f"\nReport: {page}", soft_wrap=True)
+    print_ending(console, comparison.sentences(), comparison.cautions, page)
 
 
 def print_tuning(result: "TuneResult", out: Path) -> None:
@@ -45,9 +39,8 @@ def print_tuning(result: "TuneResult", out: Path) -> None:
     )
     table = empty_table("", "as given", "best")
     for key in trials.columns:
-        table.add_row(
-            key, *(format(row[key], ".4f") if key == "aurc" else f"{row[key]:g}" for row in (given, best))
-        )
+        spec = ".4f" if key == "aurc" else "g"
+        table.add_row(key, format(given[key], spec), format(best[key], spec))
     console.print(table)
     console.print("\nThe best AURC was chosen on those dates, so it flatters. For a test on later ones:")
     console.print(f"volsel backtest {as_argument(out)} --out run", soft_wrap=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volsel.loans.samples import CAPPED_MONTHS
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats, Indices
 
 RECOVERY_MONTHS = 18
 _HALVINGS = 50
@@ -43,7 +43,7 @@ class Payments:
         monthly = np.minimum(self.installment, self.paid / last)
         return last, monthly, np.where(last <= CAPPED_MONTHS, self.paid - monthly * last, 0.0)
 
-    def flows(self, dollars: Floats, group: NDArray[np.intp], groups: int) -> Floats:
+    def flows(self, dollars: Floats, group: Indices, groups: int) -> Floats:
         """(groups, months since issue): what those dollars brought, net of fees. Month 0 is the outlay."""
         width, kept = int(self.last_month.max(initial=1)) + RECOVERY_MONTHS + 2, 1 - self.service_fee
         rows = dollars > 0

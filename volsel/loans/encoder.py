@@ -55,10 +55,8 @@ class Encoder:
     def encode(self, loans: LoanSamples) -> NDArray[np.float32]:
         """With one more column at the end, which is left for the hazard's forecast."""
         columns = dict(zip(loans.feature_names, loans.features.T, strict=True))
-        empty, encoded = (
-            np.full(len(loans), np.nan, np.float32),
-            np.zeros((len(loans), len(self.names) + 1), "f"),
-        )
+        empty = np.full(len(loans), np.nan, np.float32)
+        encoded = np.zeros((len(loans), len(self.names) + 1), "f")
         places = iter(encoded.T)
         for name, mean, spread in zip(self.numbers, self.mean, self.spread, strict=True):
             next(places)[:] = np.nan_to_num((columns.get(name, empty) - mean) / spread).clip(-_LIMIT, _LIMIT)

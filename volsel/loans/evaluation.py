@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from volsel.conventions import Figures
 from volsel.loans.cash_flows import Payments, irr, net_return
+from volsel.stats.arrays import Dates, Floats, Indices, Mask
 from volsel.stats.blocks import (
     FEWEST_BLOCKS,
-    Floats,
     against_zero,
     date_counts,
     t_interval,
@@ -45,16 +45,16 @@ class LoanEvaluation:
     """Of the test loans whose outcomes count. Without `timed` payments there is no IRR."""
 
     payments: Payments
-    date: NDArray[np.datetime64]
+    date: Dates
     grade: NDArray[np.str_]
-    bad: NDArray[np.bool_]
+    bad: Mask
     rate: Floats
     timed: bool
 
     def baselines(self) -> Figures:
         return {name: self._figures(holding) for name, holding in self._baselines.items()}
 
-    def of(self, funded: NDArray[np.bool_]) -> Figures:
+    def of(self, funded: Mask) -> Figures:
         """With the figures of random loans, and a paired test against each baseline."""
         holding, every = self._holding(funded), self._baselines[ALL_LOANS]
         # The mean over every random choice of as many loans, from each month and grade.
@@ -65,7 +65,7 @@ class LoanEvaluation:
         return self._figures(holding) | {RANDOM_LOANS: self._figures(random), "against": against}
 
     @cached_property
-    def _cells(self) -> tuple[NDArray[np.datetime64], NDArray[np.str_], NDArray[np.intp]]:
+    def _cells(self) -> tuple[Dates, NDArray[np.str_], Indices]:
         months, month = np.unique(self.date, return_inverse=True)
         grades, grade = np.unique(self.grade, return_inverse=True)
         return months, grades, month * len(grades) + grade
@@ -74,12 +74,11 @@ class LoanEvaluation:
     def _baselines(self) -> dict[str, _Holding]:
         return {ALL_LOANS: self._holding(np.ones_like(self.bad)), GRADE_A: self._holding(self.grade == "A")}
 
-    def _holding(self, funded: Floats | NDArray[np.bool_]) -> _Holding:
+    def _holding(self, funded: Floats | Mask) -> _Holding:
         (months, grades, cell), dollars = self._cells, funded.astype(float)
         shape, cells = (len(months), len(grades)), len(months) * len(grades)
-        bad, rate = (
-            np.bincount(cell, x * dollars, cells).reshape(shape).astype(float) for x in (self.bad, self.rate)
-        )
+        bad = np.bincount(cell, self.bad * dollars, cells).reshape(shape).astype(float)
+        rate = np.bincount(cell, self.rate * dollars, cells).reshape(shape).astype(float)
         by_lot = self.payments.flows(dollars, np.arange(len(cell)) % _LOTS, _LOTS)
         return _Holding(self.payments.flows(dollars, cell, cells).reshape(*shape, -1), bad, rate, by_lot)
 
@@ -87,14 +86,11 @@ class LoanEvaluation:
         months, grades, _ = self._cells
         year = months.astype("datetime64[Y]").astype(int) + 1970
         every_month, every_grade = np.ones(len(months), bool), np.ones(len(grades), bool)
-        return self._part(holding, every_month, every_grade) | {
-            "years": [
-                {"year": int(x), **self._part(holding, year == x, every_grade)} for x in np.unique(year)
-            ],
-            "grades": [{"grade": str(x), **self._part(holding, every_month, grades == x)} for x in grades],
-        }
+        by_year = [{"year": int(x), **self._part(holding, year == x, every_grade)} for x in np.unique(year)]
+        by_grade = [{"grade": str(x), **self._part(holding, every_month, grades == x)} for x in grades]
+        return self._part(holding, every_month, every_grade) | {"years": by_year, "grades": by_grade}
 
-    def _part(self, holding: _Holding, months: NDArray[np.bool_], grades: NDArray[np.bool_]) -> Figures:
+    def _part(self, holding: _Holding, months: Mask, grades: Mask) -> Figures:
         cells = np.ix_(months, grades)
         loans, measured = float(holding.loans[cells].sum()), self._measured(holding.flows[cells].sum(axis=1))
         figures: Figures = {

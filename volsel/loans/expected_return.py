@@ -38,9 +38,8 @@ def expected_returns(
         bad_years = (owed.cumsum(axis=1) * stops[1:]).sum(axis=1) / 12
         bad = payment * (stops @ ages) * (1 - service_fee) - 1
         p = risk[its]
-        returns[its] = ((1 - p) * good[which] + p * bad[which]) / (
-            (1 - p) * good_years[which] + p * bad_years[which]
-        )
+        profit = (1 - p) * good[which] + p * bad[which]
+        returns[its] = profit / ((1 - p) * good_years[which] + p * bad_years[which])
     return returns
 
 

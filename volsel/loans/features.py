@@ -75,11 +75,9 @@ def _numbers(rows: pl.DataFrame, columns: Sequence[str]) -> Iterator[tuple[str, 
     for name, (above, below, *terms) in _RATIOS.items():
         if {above, below, *terms} <= {*columns}:
             # Not the file's own installment, which is on the amount that was funded in the end.
-            share = (
-                pl.Series(installment(rows["int_rate"].to_numpy() / 100, rows["term"].to_numpy()))
-                if terms
-                else 1
-            )
+            share: pl.Series | int = 1
+            if terms:
+                share = pl.Series(installment(rows["int_rate"].to_numpy() / 100, rows["term"].to_numpy()))
             ratio = pl.col(above) * share / pl.col(below)
             yield name, pl.when(pl.col(below) > 0).then(ratio.fill_nan(None)).clip(0, 10).sqrt()
 

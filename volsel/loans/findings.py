@@ -42,15 +42,12 @@ def return_sentences(metrics: Metrics, name: str) -> list[str]:
     others = [(baselines[ALL_LOANS][key], "every loan"), (baselines[GRADE_A][key], "grade A alone")]
     beside = " and ".join(f"{value:.1%} for {title}" for value, title in others if value is not None)
     sentences = []
-    for strategy, chosen in (
-        (SAFEST, f"that {name} held safest"),
-        (BY_RETURN, "with the best expected returns"),
-    ):
+    choices = {SAFEST: f"that {name} held safest", BY_RETURN: "with the best expected returns"}
+    for strategy, chosen in choices.items():
         figures = metrics["methods"][name]["returns"][strategy]
         if not figures["loans"]:
-            sentences.append(
-                f"It funded no loan {'as the safest' if strategy == SAFEST else 'for its return'}."
-            )
+            why = "as the safest" if strategy == SAFEST else "for its return"
+            sentences.append(f"It funded no loan {why}.")
             continue
         earned = what.format(f"{figures[key]:.1%}") + within(figures[f"{key}_interval"], ".1%")
         test = figures["against"][RANDOM_LOANS][key]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from volsel.config.schema import Config
 from volsel.conventions import DAY
@@ -13,6 +12,7 @@ from volsel.errors import DataError
 from volsel.features.samples import Samples
 from volsel.loans.samples import DELAY, LoanSamples
 from volsel.loans.seasoning import Seasoning
+from volsel.stats.arrays import Indices, Mask
 from volsel.walkforward.folds import Fold, FoldFacts, fold_from, walk_forward
 
 _TESTED = 0.2
@@ -28,10 +28,10 @@ class RandomSplit(Fold):
     def training(self, samples: Samples) -> Samples:
         return cast(LoanSamples, samples).with_outcomes(~self._is_tested(samples)).in_hindsight()
 
-    def tested(self, samples: Samples) -> NDArray[np.intp]:
+    def tested(self, samples: Samples) -> Indices:
         return np.flatnonzero(self._is_tested(samples))
 
-    def _is_tested(self, samples: Samples) -> NDArray[np.bool_]:
+    def _is_tested(self, samples: Samples) -> Mask:
         return np.random.default_rng(self.seed).permutation(len(samples)) < _TESTED * len(samples)
 
 

@@ -14,7 +14,7 @@ from volsel.loans.encoder import Encoder
 from volsel.loans.features import GRADE
 from volsel.loans.samples import LoanSamples
 from volsel.loans.seasoning import Seasoning
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats, Indices, Mask
 
 Encoded = NDArray[np.float32]
 
@@ -36,7 +36,7 @@ class Hazard:
         return _lines(encoded, self.weights) + self.seasoning.log_odds(term, term)
 
 
-def fit_hazard(loans: LoanSamples, part: NDArray[np.intp]) -> tuple[Hazard, Encoded]:
+def fit_hazard(loans: LoanSamples, part: Indices) -> tuple[Hazard, Encoded]:
     """From loans that are watched. The last encoded column is each one's log odds, as fitted without the
     loans of its `part`: what is learnt from those, or judged on them, must not have seen their outcomes."""
     encoder, seasoning = Encoder.fit(loans), Seasoning.fit(loans)
@@ -48,9 +48,8 @@ def fit_hazard(loans: LoanSamples, part: NDArray[np.intp]) -> tuple[Hazard, Enco
 
     def loss(weights: Floats) -> float:
         log_odds = _lines(encoded, weights) + offset
-        return float(
-            penalty @ (weights - expected) ** 2 / 2 - log_expit(np.where(stopped, log_odds, -log_odds)).sum()
-        )
+        log_likelihood = log_expit(np.where(stopped, log_odds, -log_odds)).sum()
+        return float(penalty @ (weights - expected) ** 2 / 2 - log_likelihood)
 
     weights = expected
     for _ in range(_MOST_STEPS):  # Newton's
@@ -79,7 +78,7 @@ def _lines(encoded: Encoded, weights: Floats) -> Floats:
 
 
 def _sums(
-    encoded: Encoded, rows: NDArray[np.intp], weights: Floats, offset: Floats, stopped: NDArray[np.bool_]
+    encoded: Encoded, rows: Indices, weights: Floats, offset: Floats, stopped: Mask
 ) -> tuple[Floats, Floats]:
     """The slope and the curvature of those loans' log likelihood."""
     slope, curvature = np.zeros(len(weights)), np.zeros((len(weights), len(weights)))

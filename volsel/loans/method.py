@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from volsel.calibration.forecast import Forecast, HeldOut
 from volsel.calibration.held_out import held_out_rows
@@ -18,6 +17,7 @@ from volsel.loans.hazard import Encoded, Hazard, fit_hazard
 from volsel.loans.samples import CAPPED_MONTHS, DELAY, LoanSamples
 from volsel.loans.seasoning import Seasoning
 from volsel.models.base import Batched, Case, FitResult, Method, Model, Parts
+from volsel.stats.arrays import Floats, Indices
 
 _START = "log odds of stopping"
 _PARTS, _LOTS = 5, 500
@@ -32,27 +32,21 @@ class LoanModel(Model):
     service_fee: float
     capped_months: int = CAPPED_MONTHS  # kept with the model, whose threshold for returns rests on it
 
-    def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
+    def predict(self, samples: Samples, rows: Indices) -> Forecast:
         loans = cast(LoanSamples, samples)
         parts = [self._predict(loans.take(rows[at : at + _AT_ONCE])) for at in range(0, len(rows), _AT_ONCE)]
         seen, score = (np.concatenate(column) for column in zip(*parts, strict=True))
         probabilities = np.pad(seen, [(0, 0), (0, loans.classes - seen.shape[1])])
         paid = np.where(seen.argmax(axis=1) == 0, score, seen[:, 0])
-        returns = expected_returns(
-            1 - paid,
-            loans.rate[rows],
-            loans.term[rows],
-            self.hazard.seasoning,
-            self.service_fee,
-            self.capped_months,
-        )
+        rate, term, seasoning = loans.rate[rows], loans.term[rows], self.hazard.seasoning
+        returns = expected_returns(1 - paid, rate, term, seasoning, self.service_fee, self.capped_months)
         return Forecast(probabilities, score, expected_return=returns)
 
     def parts(self) -> Parts:
         own = {name: part for name, part in vars(self).items() if name != "hazard"}
         return vars(self.hazard) | own
 
-    def _predict(self, loans: LoanSamples) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _predict(self, loans: LoanSamples) -> tuple[Floats, Floats]:
         encoded = self.hazard.encoder.encode(loans)
         encoded[:, -1] = self.hazard.log_odds(encoded, loans.term)
         forecast = self.inner.predict(_plain(loans, encoded, self.hazard, self.start), np.arange(len(loans)))
@@ -60,14 +54,9 @@ class LoanModel(Model):
 
 
 def _plain(loans: LoanSamples, encoded: Encoded, hazard: Hazard, start: BaseMargin) -> LoanSamples:
-    names = (*hazard.encoder.names, _START)
+    names, classes = (*hazard.encoder.names, _START), len(start.slopes)
     return replace(
-        loans,
-        features=encoded,
-        feature_names=names,
-        categories={},
-        base_margin=start,
-        classes=len(start.slopes),
+        loans, features=encoded, feature_names=names, categories={}, base_margin=start, classes=classes
     )
 
 
@@ -103,14 +92,14 @@ class _Lesson:
         return cls(hazard, start, taught, every.take(_evenly(_latest(every, config), _MOST_LATEST)))
 
 
-def _latest(loans: LoanSamples, config: LoansConfig) -> NDArray[np.intp]:
+def _latest(loans: LoanSamples, config: LoansConfig) -> Indices:
     """Those of the last six months: in a walk-forward, nothing is known of their outcomes."""
     since = loans.date[-1].astype("datetime64[M]") - (DELAY - 1)
     first = min(int(np.searchsorted(loans.date, since)), max(0, len(loans) - _FEWEST_LATEST))
     return np.arange(0 if config.preset == "paper" else first, len(loans))
 
 
-def _evenly(rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+def _evenly(rows: Indices, most: int) -> Indices:
     return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
 
 

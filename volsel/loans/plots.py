@@ -5,8 +5,9 @@ from matplotlib.axes import Axes
 
 from volsel.loans.evaluation import ALL_LOANS, BY_RETURN, GRADE_A, SAFEST
 from volsel.loans.tables import TITLES, portfolios
+from volsel.reporting.figures import Metrics, bounds
 from volsel.reporting.plots import plot_groups
-from volsel.reporting.style import BLUE, GREEN, GREY, ORANGE, finish, in_percent, say
+from volsel.reporting.style import BLUE, GREEN, GREY, ORANGE, finish, say
 from volsel.storage.run import Run
 
 _COLOURS = {SAFEST: BLUE, BY_RETURN: ORANGE, ALL_LOANS: GREY, GRADE_A: GREEN}
@@ -33,8 +34,7 @@ def plot_returns(run: Run, method: str, ax: Axes) -> Axes:
             ax.hlines(place, *interval, color="black", linewidth=1.2)
     ax.set_yticks(range(len(held)), [TITLES[name].replace(", ", ",\n") for name in held], fontsize=9)
     ax.set(xlabel=f"{unit},\nwith its 95% interval", ylim=(len(held) - 0.5, -0.5))
-    in_percent(ax, "x")
-    return finish(ax, "Returns")
+    return finish(ax, "Returns", percent="x")
 
 
 def plot_returns_by(run: Run, method: str, by: str, ax: Axes) -> Axes:
@@ -44,21 +44,16 @@ def plot_returns_by(run: Run, method: str, by: str, ax: Axes) -> Axes:
     (key, unit), names = _measure(held[ALL_LOANS]["irr"]), [str(x[by]) for x in held[ALL_LOANS][f"{by}s"]]
     shown = [name for name in _COLOURS if name != GRADE_A or by == "year"]
     for place, name in enumerate(shown):
-        values, low, high = np.array(
-            [
-                (x[key], *(x[f"{key}_interval"] or [None] * 2)) if x["loans"] >= _FEWEST_LOANS else [None] * 3
-                for x in held[name][f"{by}s"]
-            ],
-            dtype=float,
-        ).T
+        parts: list[Metrics] = [x if x["loans"] >= _FEWEST_LOANS else {} for x in held[name][f"{by}s"]]
+        values = np.array([x.get(key) for x in parts], float)
+        low, high = bounds(x.get(f"{key}_interval") for x in parts)
         at = np.arange(len(names)) + 0.18 * (place - (len(shown) - 1) / 2)
         ax.vlines(at, low, high, color=_COLOURS[name], linewidth=1.1)
         ax.plot(at, values, "o", color=_COLOURS[name], markersize=4, label=TITLES[name])
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.set_xticks(range(len(names)), names, fontsize=8 if len(names) > 8 else 10)
     ax.set(ylabel=unit, xlim=(-0.6, len(names) - 0.4))
-    in_percent(ax)
-    return finish(ax, title)
+    return finish(ax, title, percent="y")
 
 
 def _measure(irr: float | None) -> tuple[str, str]:

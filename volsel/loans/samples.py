@@ -16,6 +16,7 @@ from volsel.loans.lending_club.columns import ID, ISSUED, LAST_PAID, PAYMENTS, S
 from volsel.loans.lending_club.file_date import ENOUGH_LOANS, NEARLY, VINTAGE
 from volsel.loans.lending_club.months import months_between
 from volsel.loans.lending_club.values import CHARGED_OFF, LATE, PAID, RUNNING
+from volsel.stats.arrays import Floats, Mask
 
 DELAY = 6  # months from a last payment to the charge-off
 CAPPED_MONTHS = 12  # in which the service fee is charged on no more than the installment
@@ -39,20 +40,20 @@ class LoanSamples(Samples):
     OUTCOMES: ClassVar[tuple[str, ...]] = (*Samples.OUTCOMES, "watched", "last_month")
 
     term: Ints = field(default_factory=_NONE.copy)
-    rate: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))  # a year, as a decimal; or NaN
-    grade: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))  # A1 is 0, G5 is 34; or NaN
+    rate: Floats = field(default_factory=lambda: np.empty(0))  # a year, as a decimal; or NaN
+    grade: Floats = field(default_factory=lambda: np.empty(0))  # A1 is 0, G5 is 34; or NaN
     watched: Ints = field(default_factory=_NONE.copy)  # NOT_YET where no month is known
     last_month: Ints = field(default_factory=_NONE.copy)  # of its payments, where it has a label
     first_horizon: Ints = field(default_factory=_NONE.copy)  # 0, or the term where payments have no dates
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # features that number these
 
     @property
-    def stopped(self) -> NDArray[np.bool_]:
+    def stopped(self) -> Mask:
         """Within the months watched."""
         return np.asarray((self.label > 0) & (self.last_month <= self.watched))
 
     @property
-    def mature(self) -> NDArray[np.bool_]:
+    def mature(self) -> Mask:
         """Old enough for any charge-off within the term to show. Younger ones show only their quick ends."""
         return np.asarray(self.watched >= self.term)
 
@@ -64,7 +65,7 @@ class LoanSamples(Samples):
         watched = np.minimum(issued.watched, age - DELAY)
         return replace(past, watched=np.where(watched >= issued.first_horizon, watched, NOT_YET))
 
-    def with_outcomes(self, keep: NDArray[np.bool_] | bool) -> Self:
+    def with_outcomes(self, keep: Mask | bool) -> Self:
         return replace(
             super().with_outcomes(keep),
             watched=np.where(keep, self.watched, NOT_YET),
@@ -150,9 +151,8 @@ def loan_samples(
 def loan_ledger(rows: pl.DataFrame, outcomes: pl.DataFrame, samples: LoanSamples) -> pl.DataFrame:
     """What each loan paid on a dollar, for the P&L alone. `paid` is null where the file does not say."""
     names = (*PAYMENTS, "funded_amnt", "loan_amnt", "installment")
-    given = {
-        x: pl.col(x) if x in rows.columns else pl.repeat(None, pl.len(), dtype=pl.Float64) for x in names
-    }
+    absent = pl.repeat(None, pl.len(), dtype=pl.Float64)
+    given = {name: pl.col(name) if name in rows.columns else absent for name in names}
     lent = pl.coalesce(given["funded_amnt"].replace(0, None), given["loan_amnt"].replace(0, None))
     total = pl.when((given["total_pymnt"] / lent).is_between(0, _MOST_PAID)).then(given["total_pymnt"] / lent)
     recovered = (given["recoveries"].fill_null(0) / lent).clip(0, total)

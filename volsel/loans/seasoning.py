@@ -32,11 +32,8 @@ class Seasoning:
         stopped, term = loans.stopped, loans.term
         until = np.minimum(np.where(stopped, loans.last_month, loans.watched), term)
         is_dated = loans.first_horizon == 0
-        stops, at_risk = (
-            np.bincount(until[stopped & is_dated], minlength=len(_MONTHS)),
-            np.zeros(len(_MONTHS)),
-        )
-        pooled = 0.0
+        stops = np.bincount(until[stopped & is_dated], minlength=len(_MONTHS))
+        at_risk, pooled = np.zeros(len(_MONTHS)), 0.0
         for months in np.unique(term):
             shape = _shape(months)
             ending = np.bincount(until[(term == months) & is_dated], minlength=len(_MONTHS))
@@ -44,9 +41,8 @@ class Seasoning:
             pooled += shape.cumsum()[until[term == months]].sum()
         pooled = max(stopped.sum(), 1) / pooled
         span = _MONTHS // _SPAN
-        levels = (np.bincount(span, stops) + _PRIOR_STOPS) / (
-            np.bincount(span, at_risk) + _PRIOR_STOPS / pooled
-        )
+        exposure = np.bincount(span, at_risk) + _PRIOR_STOPS / pooled
+        levels = (np.bincount(span, stops) + _PRIOR_STOPS) / exposure
 
         paid_early = (loans.label == 0) & (loans.last_month <= loans.watched) & (loans.last_month < term)
         running = np.where(paid_early, loans.last_month, until)[is_dated].sum()

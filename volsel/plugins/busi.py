@@ -77,11 +77,9 @@ class Busi(Benchmark):
             "near_duplicates": int(np.sum(np.bincount(groups)[groups] > 1)),
             "sha256": hashlib.sha256(np.stack(thumbnails).tobytes()).hexdigest(),
         }
-        cautions = [
-            "The paper splits at random, so it trains on near-duplicates of its test images.",
-            *[f"The publisher has {sum(CLASSES.values())} images, and these are others."]
-            * (counts != CLASSES),
-        ]
+        cautions = ["The paper splits at random, so it trains on near-duplicates of its test images."]
+        if counts != CLASSES:
+            cautions.append(f"The publisher has {sum(CLASSES.values())} images, and these are others.")
         return Source((images, groups), facts, cautions)
 
     def draw(self, content: tuple[Images, NDArray[np.intp]], rng: np.random.Generator) -> Dataset:

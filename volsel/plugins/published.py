@@ -87,19 +87,11 @@ SVHN: Tables = {
     },
 }
 
+_BUSI_RISKS = ((0.04, 0.04, 0.04, 0.04), (0.014, 0.014, 0.014, 0.063), (0, 0, 0, 0.073), (0, 0, 0.042, 0.083))
 BUSI = [
-    *(
-        Published(
-            2, method, False, dict(zip(("risk@2%", "risk@5%", "risk@10%", "risk@20%"), risks, strict=True))
-        )
-        for method, risks in zip(
-            _METHODS,
-            ((0.04, 0.04, 0.04, 0.04), (0.014, 0.014, 0.014, 0.063), (0, 0, 0, 0.073), (0, 0, 0.042, 0.083)),
-            strict=True,
-        )
-    ),
-    Published(3, "confidence", False, {"risk@100%": 0.152}),
-]
+    Published(2, method, False, dict(zip(("risk@2%", "risk@5%", "risk@10%", "risk@20%"), risks, strict=True)))
+    for method, risks in zip(_METHODS, _BUSI_RISKS, strict=True)
+] + [Published(3, "confidence", False, {"risk@100%": 0.152})]
 
 
 def of_sizes(tables: Tables, mixture: Mixture) -> list[Published]:
@@ -111,13 +103,8 @@ def of_sizes(tables: Tables, mixture: Mixture) -> list[Published]:
 
 
 def of_row(table: int, row: Row) -> list[Published]:
-    return [
-        Published(
-            table,
-            method,
-            table in _SHARE_KNOWN,
-            {"risk": risk and round(risk / 100, 4), "precision": precision, "recall": recall},
-            _NOTES.get(table, ""),
-        )
-        for method, (risk, precision, recall) in zip(_METHODS[-len(row) :], row, strict=True)
-    ]
+    found = []
+    for method, (risk, precision, recall) in zip(_METHODS[-len(row) :], row, strict=True):
+        figures = {"risk": risk and round(risk / 100, 4), "precision": precision, "recall": recall}
+        found.append(Published(table, method, table in _SHARE_KNOWN, figures, _NOTES.get(table, "")))
+    return found

@@ -4,11 +4,11 @@ import itertools
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from volsel.benchmarks import Dataset, Mixture, Split
 from volsel.benchmarks.protocol import MOST_ROWS
+from volsel.stats.arrays import Floats, Mask
 
 _FEWEST_DAYS = 500
 _FAR = 3.0  # daily shocks, beyond which the spread's feature levels off
@@ -50,22 +50,19 @@ class RegimeSwitching(Mixture):
         steps = zip(kept, rng.normal(size=days), strict=True)
         spread = np.fromiter(itertools.accumulate(steps, lambda x, s: s[0] * x + s[1], initial=0.0), float)
         # A day's label is known on the next, so the eve of a fold is neither trained on nor tested in it.
-        edges = np.linspace(days // 2, days, self.folds + 1).astype(int)
-        splits = [
-            Split(np.arange(start - 1), np.arange(start, end)) for start, end in itertools.pairwise(edges)
-        ]
+        folds = itertools.pairwise(np.linspace(days // 2, days, self.folds + 1).astype(int))
+        splits = [Split(np.arange(start - 1), np.arange(start, end)) for start, end in folds]
         return Dataset(features_of(spread[:-1]), (np.diff(spread) > 0).astype(np.int64), 2, splits, reverting)
 
-    def _regimes(self, rng: np.random.Generator) -> NDArray[np.bool_]:
+    def _regimes(self, rng: np.random.Generator) -> Mask:
         """The two take turns, in spells of random length that add up to just the days that were asked for."""
         sizes = self.informative, self.uninformative
         pairs = max(1, round(sum(sizes) / (2 * self.regime_days)))
-        spells = [
-            np.diff(np.sort(rng.integers(size + 1, size=pairs - 1)), prepend=0, append=size) for size in sizes
-        ]
+        cuts = [np.sort(rng.integers(size + 1, size=pairs - 1)) for size in sizes]
+        spells = [np.diff(its, prepend=0, append=size) for its, size in zip(cuts, sizes, strict=True)]
         return np.repeat(np.tile([True, False], pairs), np.column_stack(spells).ravel().astype(np.intp))
 
 
-def features_of(spread: NDArray[np.float64]) -> NDArray[np.float64]:
+def features_of(spread: Floats) -> Floats:
     """The spread and its last change, both squashed, since a random walk strays without limit."""
     return np.column_stack([np.tanh(x / _FAR) for x in (spread, np.diff(spread, prepend=spread[0]))])

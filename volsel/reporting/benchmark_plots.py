@@ -12,18 +12,8 @@ from numpy.typing import NDArray
 from volsel.metrics.risk import RiskCoverage
 from volsel.reporting.benchmark_tables import SWEPT, swept_methods
 from volsel.reporting.figures import Metrics
-from volsel.reporting.style import (
-    BLUE,
-    COLOURS,
-    GREEN,
-    GREY,
-    RED,
-    finish,
-    in_percent,
-    line_style,
-    literal,
-    say,
-)
+from volsel.reporting.style import BLUE, COLOURS, GREEN, GREY, RED, finish, line_style, literal, say
+from volsel.stats.arrays import Floats, Mask
 
 _CURVE = np.linspace(0.02, 1, 99)
 _MOST_POINTS, _MOST_DAYS = 800, 600
@@ -33,23 +23,18 @@ _GALLERY = 5, 7  # rows and columns of images
 def plot_risk_coverage(curves: Mapping[str, Sequence[RiskCoverage]], metrics: Metrics, ax: Axes) -> Axes:
     """The mean over the seeds, a band from the lowest to the highest, and a dot for what was selected."""
     for place, (name, seeds) in enumerate(curves.items()):
-        risks, figures = (
-            np.array([[one.risk_at(x) for x in _CURVE] for one in seeds]),
-            metrics["methods"][name],
-        )
-        style: dict[str, Any] = line_style(place)
+        risks = np.array([[one.risk_at(x) for x in _CURVE] for one in seeds])
+        figures, style = metrics["methods"][name], line_style(place)
+        colour = style["color"]
         ax.plot(_CURVE, risks.mean(0), label=literal(name), linewidth=1.1 + (not place), **style)
-        ax.fill_between(_CURVE, risks.min(0), risks.max(0), color=style["color"], alpha=0.12, linewidth=0)
+        ax.fill_between(_CURVE, risks.min(0), risks.max(0), color=colour, alpha=0.12, linewidth=0)
         if figures["risk"] is not None:
-            ax.scatter(
-                figures["coverage"], figures["risk"], color=style["color"], edgecolor="black", zorder=3
-            )
+            ax.scatter(figures["coverage"], figures["risk"], color=colour, edgecolor="black", zorder=3)
     ax.scatter([], [], color="white", edgecolor="black", label="selected, share unknown")
     if (share := metrics["benchmark"]["share"]) is not None:
         ax.axvline(share, color=GREY, linestyle="dashed", linewidth=1, label="informative share")
     ax.set(xlabel="coverage", ylabel="selective risk", xlim=(0, 1.01), ylim=(0, None))
-    in_percent(ax, "xy")
-    return finish(ax, "Risk against coverage")
+    return finish(ax, "Risk against coverage", percent="xy")
 
 
 def plot_weights(metrics: Metrics, ax: Axes) -> Axes:
@@ -58,16 +43,13 @@ def plot_weights(metrics: Metrics, ax: Axes) -> Axes:
         return say(ax, title, "It needs soft-abstain, and rows that are known to be informative.")
     for place, weights in enumerate(seeds):
         label = None if place else "γ of step 4, a line for each seed"
-        ax.plot(
-            range(1, len(weights) + 1), weights, color=BLUE, marker="." * (len(weights) < 40), label=label
-        )
-    ax.axhline(
-        np.mean([x[0] for x in seeds]), color=GREY, linestyle="dashed", linewidth=1, label="equal weights"
-    )
+        rounds = range(1, len(weights) + 1)
+        ax.plot(rounds, weights, color=BLUE, marker="." * (len(weights) < 40), label=label)
+    at_first = np.mean([weights[0] for weights in seeds])
+    ax.axhline(at_first, color=GREY, linestyle="dashed", linewidth=1, label="equal weights")
     ax.set(xlabel="round", ylabel="share of the weight", ylim=(0, 1.02))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    in_percent(ax)
-    return finish(ax, title)
+    return finish(ax, title, percent="y")
 
 
 def plot_sweep(metrics: Metrics, name: str, figure: str, ax: Axes) -> Axes:
@@ -76,18 +58,17 @@ def plot_sweep(metrics: Metrics, name: str, figure: str, ax: Axes) -> Axes:
     for method in swept_methods(points):
         figures = [point["methods"][method] for point in points]
         means, spreads = np.array([(x[figure], x["spread"][figure]) for x in figures], float).T
-        style: dict[str, Any] = line_style(list(metrics["methods"]).index(method))
+        style = line_style(list(metrics["methods"]).index(method))
         ax.errorbar(range(len(points)), means, spreads, marker="o", capsize=2, label=literal(method), **style)
     ax.set_xticks(range(len(points)), [f"{point['value']:g}" for point in points])
     ax.set(xlabel=SWEPT[name], ylabel=figure, ylim=(0, None if figure == "risk" else 1.03))
-    in_percent(ax)
-    return finish(ax, f"{figure.capitalize()} against {SWEPT[name]}")
+    return finish(ax, f"{figure.capitalize()} against {SWEPT[name]}", percent="y")
 
 
 def plot_regions(
     method: str,
-    plane: NDArray[np.float64],
-    decisions: tuple[NDArray[Any], NDArray[np.bool_]],
+    plane: Floats,
+    decisions: tuple[NDArray[Any], Mask],
     rows: tuple[NDArray[Any], NDArray[Any]],
     ax: Axes,
 ) -> Axes:
@@ -95,10 +76,8 @@ def plot_regions(
     shown = np.random.default_rng(0).permutation(len(rows[0]))[:_MOST_POINTS]
     (prediction, selected), (points, label) = decisions, (part[shown] for part in rows)
     classes = np.ma.masked_array(prediction % len(COLOURS), ~selected).reshape(plane.shape[1:])
-    colours = ListedColormap(COLOURS)
-    ax.pcolormesh(
-        *plane, classes, cmap=colours, vmin=-0.5, vmax=len(COLOURS) - 0.5, alpha=0.25, shading="nearest"
-    )
+    colours, top = ListedColormap(COLOURS), len(COLOURS) - 0.5
+    ax.pcolormesh(*plane, classes, cmap=colours, vmin=-0.5, vmax=top, alpha=0.25, shading="nearest")
     for value in np.unique(label):
         x, y = points[label == value].T
         ax.scatter(x, y, s=6, color=COLOURS[value % len(COLOURS)], label=f"label {value}")
@@ -110,9 +89,9 @@ def plot_days(
     method: str,
     rows: NDArray[np.int64],
     values: NDArray[Any],
-    informative: NDArray[np.bool_] | None,
-    selected: NDArray[np.bool_],
-    right: NDArray[np.bool_],
+    informative: Mask | None,
+    selected: Mask,
+    right: Mask,
     ax: Axes,
 ) -> Axes:
     """The last test rows of a series: its first feature, its regimes, and what was selected."""
@@ -125,16 +104,14 @@ def plot_days(
         )
     ax.plot(rows, values, color=GREY, linewidth=0.6)
     for kept, colour, marker, word in ((right, GREEN, "o", "right"), (~right, RED, "x", "wrong")):
-        its = selected & kept
-        ax.scatter(
-            rows[its], values[its], s=12, color=colour, marker=marker, zorder=3, label=f"selected, {word}"
-        )
+        its, label = selected & kept, f"selected, {word}"
+        ax.scatter(rows[its], values[its], s=12, color=colour, marker=marker, zorder=3, label=label)
     ax.set(xlabel="day", ylabel="the first feature")
     ax.margins(x=0)
     return finish(ax, f"Days selected by {literal(method)}", columns=3)
 
 
-def plot_images(title: str, images: NDArray[Any], right: NDArray[np.bool_], ax: Axes) -> Axes:
+def plot_images(title: str, images: NDArray[Any], right: Mask, ax: Axes) -> Axes:
     """A sample of (images, channels, height, width), drawn at random so that it flatters nothing."""
     if not len(images):
         return say(ax, title, "There are none.")

@@ -34,9 +34,8 @@ def grids(metrics: Metrics) -> Iterator[Grid]:
         for method, figures in metrics["methods"].items():
             rows.append((method, _cells(figures.get(view, figures), names), False))
             for one in (x for x in published(metrics, method, view) if x["figures"].keys() & names):
-                rows.append(
-                    (f"paper, Table {one['table']}", [_as_printed(one["figures"], x) for x in names], True)
-                )
+                cells = [_as_printed(one["figures"], name) for name in names]
+                rows.append((f"paper, Table {one['table']}", cells, True))
                 notes.append(one["note"])
         columns = [name.replace("risk@", "at ").replace("aurc", "AURC") for name in names]
         return Grid(title, " ".join(filter(None, dict.fromkeys(notes))), columns, rows)
@@ -110,25 +109,24 @@ def opening(metrics: Metrics) -> list[str]:
     ]
 
 
-def cautions(metrics: Metrics) -> list[str]:
-    methods = metrics["methods"]
-    found = list(metrics["benchmark"]["cautions"])
-    selections = [(name, "", figures) for name, figures in methods.items()]
-    selections += [
-        (name, " by its own rule", x["own_rule"])
-        for name, x in methods.items()
-        if x["own_rule"]["seeds"] != x["seeds"]
-    ]
-    selections += [
-        (name, " with the share known", x["share_known"]) for name, x in methods.items() if x["share_known"]
-    ]
+def _selections(metrics: Metrics) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
+    """Each method, the words for a way in which it selected, and the figures of that."""
+    methods = metrics["methods"].items()
+    yield from ((name, "", figures) for name, figures in methods)
+    for name, figures in methods:
+        if figures["own_rule"]["seeds"] != figures["seeds"]:
+            yield name, " by its own rule", figures["own_rule"]
+    yield from ((name, " with the share known", x["share_known"]) for name, x in methods if x["share_known"])
     for swept, points in metrics["sweeps"].items():
-        selections += [
-            (name, f" at {swept} = {point['value']:g}", x)
-            for point in points
-            for name, x in point["methods"].items()
-        ]
-    for method, where, figures in selections:
+        for point in points:
+            yield from (
+                (name, f" at {swept} = {point['value']:g}", x) for name, x in point["methods"].items()
+            )
+
+
+def cautions(metrics: Metrics) -> list[str]:
+    found = list(metrics["benchmark"]["cautions"])
+    for method, where, figures in _selections(metrics):
         if empty := sum(seed["risk"] is None for seed in figures["seeds"]):
             found.append(
                 f"{method} selected nothing{where} in {empty} of {len(figures['seeds'])} seeds. "

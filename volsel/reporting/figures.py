@@ -1,9 +1,16 @@
 """The figures of metrics.json, as the tables of risk and of trading both read them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 Metrics = Mapping[str, Any]
+
+
+def bounds(intervals: Iterable[Sequence[float] | None]) -> np.ndarray:
+    """The low ends and the high ends, to plot. NaN where there is no interval."""
+    return np.array([interval or (None, None) for interval in intervals], float).T
 
 
 def ends(interval: Sequence[float] | None, prefix: str = "") -> dict[str, float | None]:

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 
 from volsel.errors import UsageError
-from volsel.storage.atomic import replacing
+from volsel.storage.atomic import replacing, write_whole
 
 _FORMULA = r"^[\s\x00-\x1f]*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r\n]"
 _CSV_START = '^\ufeff"method",'.encode()
@@ -24,8 +24,7 @@ def check_page(path: Path) -> None:
 
 
 def write_page(path: Path, page: str) -> None:
-    with replacing(path) as file:
-        file.write(page.encode())
+    write_whole(path, page.encode())
 
 
 def check_csv(path: Path) -> None:

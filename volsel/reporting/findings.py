@@ -150,11 +150,8 @@ def threshold_cautions(metrics: Metrics, config: Config) -> list[str]:
                 f"No threshold meets this risk for {name} in {len(silent)} of {len(folds)} folds, so it "
                 f"selects nothing there. In the fold from {start}, {reason}"
             )
-        if (
-            config.select == "coverage"
-            and name not in tied
-            and (method["coverage"] or 0) > 2 * config.coverage
-        ):
+        is_far_above = (method["coverage"] or 0) > 2 * config.coverage
+        if config.select == "coverage" and name not in tied and is_far_above:
             notes.append(
                 f"{name} selected {method['coverage']:.0%} of the rows, far above the target. Its scores are "
                 "tied, or higher than on its held-out rows."

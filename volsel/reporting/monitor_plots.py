@@ -7,19 +7,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from volsel.reporting.style import (
-    BLUE,
-    GREY,
-    ORANGE,
-    PALE,
-    RED,
-    SKY,
-    finish,
-    in_percent,
-    literal,
-    say,
-    with_dates,
-)
+from volsel.reporting.style import BLUE, GREY, ORANGE, PALE, RED, SKY, finish, literal, say, with_dates
 from volsel.stats.blocks import Floats
 
 _RISK_DATES, _COVERAGE_DATES = 125, 60
@@ -40,17 +28,14 @@ def plot_evidence(evidence: pl.DataFrame, refits: Sequence[dt.date], ax: Axes) -
     ax.axhline(1, color=RED, linestyle="dashed", label="alarm")
     if refits:
         ax.vlines(np.array(refits, "datetime64[D]"), 0, 1, colors=GREY, linestyles="dotted", label="refit")
-    ax.set_ylim(bottom=0)
-    ax.set_ylabel("Share of the limit")
-    in_percent(ax)
+    ax.set(ylim=(0, None), ylabel="Share of the limit")
     with_dates(ax)
-    return finish(ax, title, columns=3)
+    return finish(ax, title, columns=3, percent="y")
 
 
 def plot_risk(signals: pl.DataFrame, ax: Axes) -> Axes:
-    judged = signals.drop_nulls("wrong").with_columns(
-        counts="selected", live="wrong", promised="promised_risk"
-    )
+    judged = signals.drop_nulls("wrong")
+    judged = judged.with_columns(counts="selected", live="wrong", promised="promised_risk")
     return _recent(judged, _RISK_DATES, "Error rate of selected days", ax)
 
 
@@ -62,20 +47,17 @@ def plot_coverage(signals: pl.DataFrame, ax: Axes) -> Axes:
 def _recent(rows: pl.DataFrame, dates: int, title: str, ax: Axes) -> Axes:
     """The mean over the rows that count, on the latest dates, once there are ten such rows."""
     sums = rows.group_by("date").agg(pl.sum("counts"), pl.col("live", "promised").filter("counts").sum())
-    sums = sums.sort("date").with_columns(
-        pl.exclude("date").cast(pl.Float64).rolling_sum(dates, min_samples=1)
-    )
+    recent = pl.exclude("date").cast(pl.Float64).rolling_sum(dates, min_samples=1)
+    sums = sums.sort("date").with_columns(recent)
     if (sums := sums.filter(pl.col("counts") >= 10)).height < 2:
         return say(ax, title, _TOO_EARLY)
     day = sums["date"].to_numpy()
-    ax.plot(day, (sums["live"] / sums["counts"]).to_numpy(), color=BLUE, label=f"live, last {dates} dates")
-    ax.plot(
-        day, (sums["promised"] / sums["counts"]).to_numpy(), color=GREY, linestyle="dashed", label="promised"
-    )
+    live, promised = ((sums[name] / sums["counts"]).to_numpy() for name in ("live", "promised"))
+    ax.plot(day, live, color=BLUE, label=f"live, last {dates} dates")
+    ax.plot(day, promised, color=GREY, linestyle="dashed", label="promised")
     ax.set_ylim(0, 1.1 * ax.get_ylim()[1])
-    in_percent(ax)
     with_dates(ax)
-    return finish(ax, title)
+    return finish(ax, title, percent="y")
 
 
 def plot_scores(live: Floats, promised: Floats, ax: Axes) -> Axes:
@@ -84,8 +66,7 @@ def plot_scores(live: Floats, promised: Floats, ax: Axes) -> Axes:
     ax.stairs(shares[1], edges, fill=True, color=PALE, label="promised")
     ax.stairs(shares[0], edges, color=BLUE, linewidth=2, label="live")
     ax.set(xlabel="Score", ylabel="Share of forecasts")
-    in_percent(ax)
-    return finish(ax, "Scores")
+    return finish(ax, "Scores", percent="y")
 
 
 def plot_equity(equity: pl.DataFrame, strategy: str | None, ax: Axes) -> Axes:

@@ -1,17 +1,16 @@
 """The plots of a run's forecasts."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
 from volsel.conventions import DAYS_A_YEAR
 from volsel.metrics.figures import figures_of, judged, risk_coverage
 from volsel.metrics.risk import CALIBRATION_GROUPS
-from volsel.reporting.figures import Metrics
+from volsel.reporting.figures import Metrics, bounds
 from volsel.reporting.style import (
     BLUE,
     GREEN,
@@ -23,6 +22,7 @@ from volsel.reporting.style import (
     in_percent,
     line_style,
     literal,
+    log_scale,
     say,
     with_dates,
 )
@@ -46,22 +46,20 @@ def plot_risk_coverage(curves: Mapping[str, tuple[pl.DataFrame, Metrics, bool]],
     for place, (name, (forecasts, figures, by_cohort)) in enumerate(curves.items()):
         if (curve := risk_coverage(forecasts)) is None:
             continue
-        style: dict[str, Any] = line_style(place)
+        style = line_style(place)
         colour, label = style["color"], f"{literal(name, 44)} ({figures['aurc']:.3f})"
         ax.plot(_CURVE, [curve.risk_at(x) for x in _CURVE], label=label, linewidth=1.1 + (not place), **style)
         if all(band := list(figures_of(forecasts, _BAND, by_cohort)[0]["intervals"]["risk_at"].values())):
             low, high = np.transpose(band)
             ax.fill_between(_BAND, low, high, color=colour, alpha=0.08 if place else 0.22, linewidth=0)
         if figures["risk"] is not None:
-            ax.scatter(
-                figures["coverage"], figures["risk"], color=colour, edgecolor="black", zorder=3, clip_on=False
-            )
+            dot = figures["coverage"], figures["risk"]
+            ax.scatter(*dot, color=colour, edgecolor="black", zorder=3, clip_on=False)
     if not ax.lines:
         return say(ax, title, _NO_LABEL)
     ax.scatter([], [], color="white", edgecolor="black", label="really selected")
     ax.set(xlabel="Share of rows kept (AURC in brackets)", ylabel="Error rate", xlim=(0, 1), ylim=(0, None))
-    in_percent(ax, "xy")
-    return finish(ax, title)
+    return finish(ax, title, percent="xy")
 
 
 def plot_calibration(run: Run, method: str, ax: Axes) -> Axes:
@@ -78,8 +76,7 @@ def plot_calibration(run: Run, method: str, ax: Axes) -> Axes:
     ax.plot(ends, ends, color=GREY, linewidth=1, linestyle="dashed", label="as promised")
     ax.plot(groups["score"], groups["right"], "o-", color=BLUE, markersize=4, label=method)
     ax.set(xlabel="Score: the promised chance of being right", ylabel="Share that was right")
-    in_percent(ax, "xy")
-    return finish(ax, title)
+    return finish(ax, title, percent="xy")
 
 
 def plot_abstention(run: Run, method: str, symbol: str | None, days: int | None, ax: Axes) -> Axes:
@@ -111,17 +108,8 @@ def plot_abstention(run: Run, method: str, symbol: str | None, days: int | None,
         ("selected", chosen & ~wrong, BLUE, "o", 1),
         ("selected, and wrong", chosen & wrong, RED, "X", 2),
     ):
-        part = rows.filter(which)
-        ax.scatter(
-            part["date"],
-            part["shown"],
-            size * scale,
-            colour,
-            marker=marker,
-            label=label,
-            zorder=3,
-            linewidths=0,
-        )
+        dates, shown = rows.filter(which).select("date", "shown")
+        ax.scatter(dates, shown, size * scale, colour, marker=marker, label=label, zorder=3, linewidths=0)
     return finish(ax, title, columns=3)
 
 
@@ -129,14 +117,13 @@ def _scale_volatility(run: Run, ax: Axes) -> pl.Expr:
     """A panel's unit is settled only as far as its labels need, so an odd one is shown as it was given."""
     assert run.variance is not None
     yearly = (DAYS_A_YEAR * pl.col("rv")).sqrt()
-    is_known = (
-        run.metrics["data"].get("is_variance") and 0.01 < run.variance.select(yearly.median()).item() < 1.5
-    )
-    ax.set(yscale="log", ylabel="Volatility a year" if is_known else "Variance or volatility, as given")
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_known else (1,)))
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{100 * x:g}%" if is_known else f"{x:g}"))
-    ax.yaxis.set_minor_formatter(NullFormatter())
-    return yearly if is_known else pl.col("rv")
+    if run.metrics["data"].get("is_variance") and 0.01 < run.variance.select(yearly.median()).item() < 1.5:
+        log_scale(ax, dense=True, label=lambda x: f"{100 * x:g}%")
+        ax.set_ylabel("Volatility a year")
+        return yearly
+    log_scale(ax, dense=False)
+    ax.set_ylabel("Variance or volatility, as given")
+    return pl.col("rv")
 
 
 def _shade_abstained(rows: pl.DataFrame, ax: Axes, dates: int = _MONTH) -> None:
@@ -164,41 +151,25 @@ def plot_by_symbol(run: Run, method: str, ax: Axes) -> Axes:
 def plot_groups(groups: Sequence[Metrics], names: Sequence[str], title: str, ax: Axes) -> Axes:
     if not any(row["labelled_rows"] for row in groups):
         return say(ax, title, "None has labelled rows enough.")
-    place, few = np.arange(len(groups)), len(groups) <= _MOST_NAMES
-    coverage, risk, overall, low, high = np.array(
-        [
-            (x["coverage"], x["risk"], x["risk_at"]["1.0"], *(x["intervals"]["risk"] or [None] * 2))
-            for x in groups
-        ],
-        dtype=float,
-    ).T
-    if few:
+    place = np.arange(len(groups))
+    figures = [(x["coverage"], x["risk"], x["risk_at"]["1.0"]) for x in groups]
+    coverage, risk, overall = np.array(figures, float).T
+    low, high = bounds(x["intervals"]["risk"] for x in groups)
+    on_all, on_selected = "risk on all rows", "risk on the selected, with 95% interval"
+    if len(groups) <= _MOST_NAMES:
         ax.bar(place, coverage, width=0.7, color=PALE, label="coverage")
+        ax.plot(place, overall, "_", color=ORANGE, markersize=9, mew=2.5, label=on_all)
+        ax.vlines(place, low, high, color=BLUE, linewidth=1.1, alpha=1)
+        ax.plot(place, risk, "o", color=BLUE, markersize=4, label=on_selected)
     else:
         ax.fill_between(place, coverage, step="mid", color=PALE, linewidth=0, label="coverage")
-    ax.plot(
-        place,
-        overall,
-        "_" if few else ".",
-        color=ORANGE,
-        markersize=9 if few else 2,
-        mew=2 * few + 0.5,
-        label="risk on all rows",
-    )
-    ax.vlines(place, low, high, color=BLUE, linewidth=1.1 if few else 0.4, alpha=1 if few else 0.3)
-    ax.plot(
-        place,
-        risk,
-        "o",
-        color=BLUE,
-        markersize=4 if few else 1.5,
-        label="risk on the selected, with 95% interval",
-    )
+        ax.plot(place, overall, ".", color=ORANGE, markersize=2, mew=0.5, label=on_all)
+        ax.vlines(place, low, high, color=BLUE, linewidth=0.4, alpha=0.3)
+        ax.plot(place, risk, "o", color=BLUE, markersize=1.5, label=on_selected)
     upright = sum(len(name) + 2 for name in names) > 44
     ax.set_xticks(place[: len(names)], names, rotation=90 * upright, fontsize=8 if len(names) > 20 else 9)
     ax.set(ylim=(0, None), xlim=(-1, len(groups)))
-    in_percent(ax)
-    return finish(ax, title, below=0.32 if upright else None)
+    return finish(ax, title, below=0.32 if upright else None, percent="y")
 
 
 def plot_folds(run: Run, ax: Axes) -> Axes:

@@ -1,10 +1,11 @@
 """What the plots share. Each draws on the axes that it is given, and none sets a global style."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 # Okabe and Ito's, which the colour-blind can tell apart.
 BLUE, ORANGE, GREEN, PINK, RED, SKY = COLOURS = (
@@ -26,11 +27,9 @@ def new_axes() -> Axes:
     return plt.subplots(figsize=(8, 4.8), layout="constrained")[1]
 
 
-def line_style(place: int) -> dict[str, str]:
-    return {
-        "color": COLOURS[place % len(COLOURS)],
-        "linestyle": _DASHES[place // len(COLOURS) % len(_DASHES)],
-    }
+def line_style(place: int) -> dict[str, Any]:
+    lap, colour = divmod(place, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": _DASHES[lap % len(_DASHES)]}
 
 
 def literal(text: str, longest: int = 32) -> str:
@@ -39,11 +38,17 @@ def literal(text: str, longest: int = 32) -> str:
     return (" " * text.startswith("_") + text).replace("$", r"\$")
 
 
-def in_percent(ax: Axes, axes: Iterable[str] = "y") -> None:
+def in_percent(ax: Axes, axes: str = "y") -> None:
     for name in axes:
-        getattr(ax, f"{name}axis").set_major_formatter(
-            FuncFormatter(lambda x, _: f"{round(100 * x, 9) + 0:g}%")
-        )
+        getattr(ax, f"{name}axis").set_major_formatter(lambda x, _: f"{round(100 * x, 9) + 0:g}%")
+
+
+def log_scale(ax: Axes, dense: bool, label: Callable[[float], str] = "{:g}".format) -> None:
+    """With ticks at each power of ten and, if `dense`, at two and five times that."""
+    ax.set_yscale("log")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if dense else (1,)))
+    ax.yaxis.set_major_formatter(lambda x, _: label(x))
+    ax.yaxis.set_minor_formatter(NullFormatter())
 
 
 def with_dates(ax: Axes) -> None:
@@ -52,8 +57,9 @@ def with_dates(ax: Axes) -> None:
     ax.margins(x=0.01)
 
 
-def finish(ax: Axes, title: str, columns: int = 2, below: float | None = None) -> Axes:
-    """The legend goes below, where it hides no data."""
+def finish(ax: Axes, title: str, columns: int = 2, below: float | None = None, percent: str = "") -> Axes:
+    """The legend goes below, where it hides no data. `percent` names the axes that show shares, as "xy"."""
+    in_percent(ax, percent)
     ax.set_title(title, loc="left", fontsize=11, fontweight="bold")
     ax.grid(alpha=0.25)
     ax.set_axisbelow(True)

@@ -19,10 +19,8 @@ def summary(metrics: Metrics) -> pd.DataFrame:
         rows[name] = {
             **{column: method["risk_at"][key] for column, key in RISK_COLUMNS.items()},
             **{key: method[key] for key in ("aurc", "risk", "coverage")},
-        }
-        rows[name] |= sharpe_columns(metrics, name)
-        rows[name] |= {key: method[key] for key in ("augrc", "ece")}
-        rows[name] |= {
+            **sharpe_columns(metrics, name),
+            **{key: method[key] for key in ("augrc", "ece")},
             **ends(method["intervals"]["aurc"], "aurc_"),
             **ends(method["intervals"]["risk"], "risk_"),
         }
@@ -93,9 +91,8 @@ def breakdown(metrics: Metrics, by: str, seed: int) -> pd.DataFrame:
             for figure, (estimate, interval) in _with_intervals(group).items():
                 row |= {figure: estimate, **ends(interval, f"{figure}_")}
             rows.append(row)
-    return _frame(rows, ["method", by], list(rows[0])[2:] if rows else counts).astype(
-        dict.fromkeys(counts, int)
-    )
+    table = _frame(rows, ["method", by], list(rows[0])[2:] if rows else counts)
+    return table.astype(dict.fromkeys(counts, int))
 
 
 def grouped(metrics: Metrics, key: str, by: str) -> list[tuple[Any, list[tuple[str, Metrics]]]]:

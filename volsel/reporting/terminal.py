@@ -7,7 +7,8 @@ import pandas as pd
 from rich.console import Console
 from rich.table import Table
 
-from volsel.reporting.console import empty_table, new_console
+from volsel.reporting.console import empty_table, new_console, print_ending
+from volsel.reporting.figures import Metrics
 from volsel.reporting.findings import data_sentences, seed_sentences, selection_rule, verdict
 from volsel.reporting.profit import profit_sentence
 from volsel.reporting.result import Result
@@ -21,20 +22,15 @@ def print_result(result: Result, page: Path) -> None:
         console.print(note)
     console.print(result.completed.question)
     result._print(console)
-    for sentence in seed_sentences(metrics):
-        console.print(f"\n{sentence}")
-    for caution in result.cautions:
-        if caution not in data_sentences(metrics):
-            console.print(f"\n{caution}", style="yellow")
-    console.print(f"\nReport: {page}", soft_wrap=True)
+    cautions = [caution for caution in result.cautions if caution not in data_sentences(metrics)]
+    print_ending(console, seed_sentences(metrics), cautions, page)
 
 
 def print_risk(console: Console, result: Result) -> None:
     summary, metrics = result.summary(), result.completed.metrics
     console.print("Risk at each coverage, ranked in hindsight")
-    ranked = {column: (column.removeprefix("risk@"), ".3f") for column in RISK_COLUMNS} | {
-        "aurc": ("AURC", ".4f")
-    }
+    ranked = {column: (column.removeprefix("risk@"), ".3f") for column in RISK_COLUMNS}
+    ranked["aurc"] = "AURC", ".4f"
     selected = {
         "coverage": ("coverage", ".1%"),
         "risk": ("risk", ".3f"),
@@ -54,12 +50,8 @@ def print_risk(console: Console, result: Result) -> None:
         console.print(f"\nAURC of {first}, less that of each other method")
         table = empty_table("method", "difference", "95% interval", "p", first)
         for test in tests:
-            figures = (
-                number(test["difference"], "+.4f"),
-                span(test["interval"], "+.4f"),
-                chance(test["p_value"]),
-            )
-            table.add_row(test["rival"], *figures, verdict(test))
+            difference, interval = number(test["difference"], "+.4f"), span(test["interval"], "+.4f")
+            table.add_row(test["rival"], difference, interval, chance(test["p_value"]), verdict(test))
         console.print(table)
 
 
@@ -71,11 +63,13 @@ def print_trading(console: Console, traded: Traded) -> None:
         table = empty_table("on", "Sharpe", "95% interval", "return", "drawdown")
         for days, row in traded.rows(traded.claimed).items():
             percentages = (number(row[key], ".1%") for key in ("annual_return", "max_drawdown"))
-            table.add_row(
-                days, number(row["sharpe"], ".2f"), span(row["sharpe_interval"], ".2f"), *percentages
-            )
+            table.add_row(days, *sharpe_cells(row), *percentages)
         console.print(table)
     console.print(f"\n{profit_sentence(traded)}")
+
+
+def sharpe_cells(figures: Metrics) -> tuple[str, str]:
+    return number(figures["sharpe"], ".2f"), span(figures["sharpe_interval"], ".2f")
 
 
 def summary_table(summary: pd.DataFrame, columns: dict[str, tuple[str, str]], first: str = "method") -> Table:

@@ -19,9 +19,8 @@ _FEWEST_DAYS = 60
 def rules(traded: Traded, config: Config) -> str:
     """What the strategy holds, and what that costs."""
     trading, terms = config.trading, traded.terms
-    instruments = "; ".join(
-        x.partition(": ")[2] for x in traded.metrics["trading"].get("instruments", ())[:3]
-    )
+    titles = traded.metrics["trading"].get("instruments", ())
+    instruments = "; ".join(title.partition(": ")[2] for title in titles[:3])
     task, holds = config.find_task(), Strategy.description
     if strategy := config.find_strategies().get(traded.name):
         holds, ranks = strategy.description, np.argsort(task.sides[strategy.trades])
@@ -47,11 +46,8 @@ def rules(traded: Traded, config: Config) -> str:
             f"{terms['cost']:g} volatility points. Together, those that overlap stake up to "
             f"{trading.swap_vega:g}% of the capital on a point."
         )
-    cash = (
-        f"Cash earns {terms['cash_rate']:.2%} a year on average."
-        if terms["cash_rate"]
-        else "Cash earns nothing."
-    )
+    rate = terms["cash_rate"]
+    cash = f"Cash earns {rate:.2%} a year on average." if rate else "Cash earns nothing."
     its = traded.figures(fill=traded.claimed).get("at_assumed_rate", {})
     if traded.metrics["trading"].get("rows_without_rate") != 0 and its.get("sharpe") is not None:
         cash += (

@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
-from volsel.reporting.style import BLUE, GREY, ORANGE, PALE, RED, SKY, finish, in_percent, say, with_dates
+from volsel.reporting.figures import bounds
+from volsel.reporting.style import BLUE, GREY, ORANGE, PALE, RED, SKY, finish, log_scale, say, with_dates
 from volsel.reporting.trading_tables import Traded
 from volsel.storage.run import Run
 from volsel.trading import variants as v
@@ -48,10 +49,7 @@ def plot_equity(run: Run, traded: Traded, ax: Axes) -> Axes:
 def scale_equity(ax: Axes, equity: np.ndarray) -> None:
     with_dates(ax)
     if equity.min() > 0 and equity.max() > _WIDE * equity.min():
-        ax.set_yscale("log")
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if equity.max() < 1e3 * equity.min() else (1,)))
-        ax.yaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
-        ax.yaxis.set_minor_formatter(NullFormatter())
+        log_scale(ax, dense=equity.max() < 1e3 * equity.min())
 
 
 def plot_drawdown(run: Run, traded: Traded, ax: Axes) -> Axes:
@@ -61,9 +59,8 @@ def plot_drawdown(run: Run, traded: Traded, ax: Axes) -> Axes:
         fall = equity / np.maximum.accumulate(np.maximum(equity, 1)) - 1
         ax.plot(dates, fall, color=colour, linewidth=1.7 if colour == BLUE else 0.8, label=label)
     ax.set_ylabel("Below the highest equity so far")
-    in_percent(ax)
     with_dates(ax)
-    return _finish(ax, traded, "Drawdown")
+    return _finish(ax, traded, "Drawdown", percent="y")
 
 
 def plot_pnl_coverage(traded: Traded, ax: Axes) -> Axes:
@@ -76,17 +73,14 @@ def plot_pnl_coverage(traded: Traded, ax: Axes) -> Axes:
     ax.axhline(0, color=GREY, linewidth=0.8)
     for fill in ("", v.LATE):
         points = [x for x in traded.by_coverage() if x["late"] == bool(fill)]
-        rows = [(x["coverage"], x["sharpe"], *(x["sharpe_interval"] or [None] * 2)) for x in points]
-        coverage, sharpe, low, high = np.array(rows, dtype=float).T
+        coverage, sharpe = np.array([(x["coverage"], x["sharpe"]) for x in points], float).T
         colour = BLUE if fill == traded.claimed else SKY
         ax.plot(coverage, sharpe, "o-", color=colour, markersize=4, label=traded.fills[fill])
         if fill == traded.claimed:
-            ax.fill_between(
-                coverage, low, high, color=BLUE, alpha=0.13, linewidth=0, label="its 95% interval"
-            )
+            band = bounds(x["sharpe_interval"] for x in points)
+            ax.fill_between(coverage, *band, color=BLUE, alpha=0.13, linewidth=0, label="its 95% interval")
     ax.set(xlabel="Share of days selected", ylabel=f"Net Sharpe ratio of {traded.name}", xlim=(0, 1.02))
-    in_percent(ax, "x")
-    return _finish(ax, traded, title, columns=3)
+    return _finish(ax, traded, title, columns=3, percent="x")
 
 
 def plot_random_days(traded: Traded, ax: Axes) -> Axes:
@@ -94,16 +88,15 @@ def plot_random_days(traded: Traded, ax: Axes) -> Axes:
     if not random:
         return say(ax, title, "It has no Sharpe ratio, or selected every day or none.")
     ax.hist(random["draws"], bins=24, color=PALE, label=f"random: {random['better']:.0%} did as well")
-    ax.axvline(
-        traded.figures(fill=traded.claimed)["sharpe"] or 0, color=BLUE, linewidth=2, label="selected days"
-    )
+    sharpe = traded.figures(fill=traded.claimed)["sharpe"] or 0
+    ax.axvline(sharpe, color=BLUE, linewidth=2, label="selected days")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel=f"Net Sharpe ratio of {traded.name}, {traded.fills[traded.claimed]}", ylabel="Draws")
     return _finish(ax, traded, title)
 
 
-def _finish(ax: Axes, traded: Traded, title: str, columns: int = 2) -> Axes:
-    finish(ax, title, columns)
+def _finish(ax: Axes, traded: Traded, title: str, columns: int = 2, percent: str = "") -> Axes:
+    finish(ax, title, columns, percent=percent)
     if not traded.is_valid:
         ax.set_title(f"{title}\nNot valid: {traded.invalid_because}", loc="left", color=RED, fontsize=11)
     return ax

@@ -68,11 +68,8 @@ class Traded:
     def figures(self, days: str = v.SELECTED, fill: str = "") -> Metrics:
         """Empty where the run has no such variant."""
         found = self.metrics["methods"][self.method]["trading"].get(v.variant(self.name, days, fill), {})
-        if (
-            days == v.BUY_AND_HOLD
-            and self.terms["market"] == SWAP
-            and self.metrics["data"]["returns_demeaned"]
-        ):
+        holds_the_underlying = days == v.BUY_AND_HOLD and self.terms["market"] == SWAP
+        if holds_the_underlying and self.metrics["data"]["returns_demeaned"]:
             return {}
         return {**found, "lead": found["late_lead"]} if fill and "late_lead" in found else dict(found)
 
@@ -118,10 +115,8 @@ def leading(metrics: Metrics) -> list[Traded]:
 
 def sharpe_columns(metrics: Metrics, method: str) -> dict[str, str | float | None]:
     """For the summary: of the first strategy, net of costs, and only of returns that are real."""
-    if (
-        "strategies" not in metrics
-        or not (traded := Traded(metrics, next(iter(metrics["strategies"])), method)).is_valid
-    ):
+    traded = Traded(metrics, next(iter(metrics["strategies"])), method) if "strategies" in metrics else None
+    if traded is None or not traded.is_valid:
         return {}
     own = "sharpe_next_open" if NEXT_OPEN in traded.terms["fills"] else "sharpe_next_close"
     columns = {"sharpe_upper_bound": v.AT_THE_CLOSE} if traded.figures(fill=v.AT_THE_CLOSE) else {}
@@ -131,13 +126,17 @@ def sharpe_columns(metrics: Metrics, method: str) -> dict[str, str | float | Non
     return {"strategy": traded.name, **ratios}
 
 
-def _flat(figures: Metrics) -> dict[str, Any]:
+def _row(figures: Metrics, traded: Traded, fill: str) -> dict[str, Any]:
     lead = figures.get("lead") or {}
     return {
         **figures,
         **ends(figures["sharpe_interval"], "sharpe_"),
         **ends(lead.get("interval"), "lead_"),
         "lead": lead.get("difference"),
+        "method": traded.method,
+        "strategy": traded.name,
+        "fill": traded.fills[fill],
+        "valid": traded.is_valid,
     }
 
 
@@ -146,29 +145,15 @@ def _frame(rows: list[Metrics], last: str, columns: list[str]) -> pd.DataFrame:
     index = ["method", "strategy", "fill", last]
     table = pd.DataFrame(rows, columns=[*index, *columns, "valid"]).astype(dict.fromkeys(columns, float))
     orders = {name: list(table[name].unique()) for name in index[:2]}
-    orders["fill"] = sorted(
-        table["fill"].unique(), key=lambda fill: (fill != AT_THE_CLOSE, fill == A_DAY_LATE)
-    )
+    orders["fill"] = sorted(table["fill"].unique(), key=lambda x: (x != AT_THE_CLOSE, x == A_DAY_LATE))
     orders |= {last: list(v.DAYS.values())} if last == "days" else {}
-    return (
-        table.astype({name: pd.CategoricalDtype(x) for name, x in orders.items()})
-        .set_index(index)
-        .sort_index()
-    )
-
-
-def _names(traded: Traded, fill: str) -> dict[str, Any]:
-    return {
-        "method": traded.method,
-        "strategy": traded.name,
-        "fill": traded.fills[fill],
-        "valid": traded.is_valid,
-    }
+    table = table.astype({name: pd.CategoricalDtype(x) for name, x in orders.items()})
+    return table.set_index(index).sort_index()
 
 
 def trading(metrics: Metrics) -> pd.DataFrame:
     rows: list[Metrics] = [
-        _flat(figures) | _names(traded, fill) | {"days": days}
+        _row(figures, traded, fill) | {"days": days}
         for traded in every_traded(metrics)
         for fill in traded.fills
         for days, figures in traded.rows(fill).items()
@@ -178,7 +163,7 @@ def trading(metrics: Metrics) -> pd.DataFrame:
 
 def by_coverage(metrics: Metrics) -> pd.DataFrame:
     rows: list[Metrics] = [
-        _flat(point) | _names(traded, v.LATE * point["late"])
+        _row(point, traded, v.LATE * point["late"])
         for traded in every_traded(metrics)
         for point in traded.by_coverage()
     ]

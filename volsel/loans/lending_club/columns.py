@@ -3,9 +3,9 @@
 import difflib
 from collections.abc import Sequence
 
-from volsel.data.columns import plain
+from volsel.data.columns import named_twice, plain
 from volsel.data.ingested import AS_OF
-from volsel.errors import ConfigError, DataError
+from volsel.errors import ConfigError
 
 ID, ISSUED, STATUS, LAST_PAID = "id", "issue_d", "loan_status", "last_pymnt_d"
 LAST_PULLED = "last_credit_pull_d"
@@ -74,7 +74,7 @@ def loan_places(header: Sequence[str], origin: str) -> dict[str, int]:
     places: dict[str, int] = {}
     for place, written in enumerate(header):
         if (name := _READ.get(plain(written))) in places:
-            raise DataError(f"{origin}: more than one column is called {name!r}. Rename one.")
+            raise named_twice(origin, name)
         if name:
             places[name] = place
     return places

@@ -31,17 +31,13 @@ def with_file_date(rows: pl.DataFrame, origin: str, given: dt.date | None) -> tu
         _check(given, rows, paying, origin)
     mentioned = pl.max_horizontal(_latest(LAST_PAID), _latest(LAST_PULLED))
     shown = pl.min_horizontal(mentioned, pl.lit(paying, pl.Date).dt.offset_by("1mo"))
-    found = (
-        pl.lit(given.replace(day=1))
-        if given
-        else pl.coalesce(AS_OF, pl.max_horizontal(shown, _latest(ISSUED)))
-    )
+    inferred = pl.coalesce(AS_OF, pl.max_horizontal(shown, _latest(ISSUED)))
+    found = pl.lit(given.replace(day=1)) if given else inferred
     # An older download may have been pasted in. Then no loan of its last vintages gets near its term.
     is_cut = (age.count() >= ENOUGH_LOANS) & (age.max() < pl.max("term") - NEARLY)
     cut_at = pl.when(is_cut).then(pl.max_horizontal(pl.max(LAST_PAID).dt.offset_by("1mo"), pl.max(ISSUED)))
-    return rows.with_columns(pl.min_horizontal(found, cut_at.over(VINTAGE)).alias(AS_OF)).drop(
-        LAST_PULLED
-    ), odd
+    as_of = pl.min_horizontal(found, cut_at.over(VINTAGE))
+    return rows.with_columns(as_of.alias(AS_OF)).drop(LAST_PULLED), odd
 
 
 def _latest(name: str) -> pl.Expr:

@@ -34,9 +34,8 @@ def holds_loans(source: Source, config: DataConfig) -> bool:
     try:
         if not isinstance(source, Path):
             return is_loan_header(sheets_of(source.head(1), config)[0].header)
-        return any(
-            _sheets(file, config, top_only=True) for file in files_in(source, measured=False)[:_FILES_TRIED]
-        )
+        files = files_in(source, measured=False)[:_FILES_TRIED]
+        return any(_sheets(file, config, top_only=True) for file in files)
     except DataError:
         return False
 
@@ -133,11 +132,8 @@ class _Body:
 
         names, done = [str(place) for place in places], self.above
         last = len(self.header) - 1
-        texts = [
-            str(at)
-            for at, name in enumerate(self.header)
-            if at not in places and (at == last or not is_later(name))
-        ]
+        unread = {at: name for at, name in enumerate(self.header) if at not in places}
+        texts = [str(at) for at, name in unread.items() if at == last or not is_later(name)]
         yield pl.DataFrame(schema=dict.fromkeys(names, pl.String) | {"row": pl.Int64})
         with self.file.open() as stream:
             text = _Utf8(io.TextIOWrapper(stream, self.encoding, "replace", newline=""))

@@ -80,13 +80,12 @@ def read_loans(sources: Sequence[Source], config: DataConfig, as_of: dt.date | N
     rows = _by_column(whole, lambda column: column.gather(order.to_series()))
     counts["repeated"] = read - rows.height
     used = {place for sheet in sheets for place in _used(sheet, rows.columns)}
+    ignored = (name for sheet in sheets for name in sheet.header if name and name not in used)
     facts: LoanFacts = {
         "source": origin,
         "layout": "Lending Club loans",
         "columns": {"date": ISSUED, "label": STATUS},
-        "ignored_columns": list(
-            dict.fromkeys(x for one in sheets for x in one.header if x and x not in used)
-        ),
+        "ignored_columns": list(dict.fromkeys(ignored)),
         "notes": notes + _gaps(sheets),
         "rows_read": read,
         "rows_kept": rows.height,

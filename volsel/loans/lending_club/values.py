@@ -10,10 +10,9 @@ import polars as pl
 
 from volsel.data.columns import plain
 from volsel.data.ingested import AS_OF
-from volsel.data.numbers import as_text, is_missing
+from volsel.data.numbers import as_text, is_missing, parse_numbers
 from volsel.data.tables import RawTable
 from volsel.loans.lending_club import columns
-from volsel.loans.lending_club.amounts import decimal_mark, in_percent, parse_amounts
 from volsel.loans.lending_club.columns import ID, ISSUED, STATUS
 from volsel.loans.lending_club.months import parse_months
 
@@ -32,12 +31,16 @@ _OLD_SPELLINGS = {"verifiedincome": "verified", "verifiedincomesource": "sourcev
 _UNQUOTED = ("sub_grade", "emp_length", "dti", *columns.CATEGORIES)  # a slip puts private text in these
 _EXACT = ("loan_amnt", "funded_amnt", "installment", "int_rate", *columns.PAYMENTS)  # others are float32
 _MOST_LETTERS = 40  # of a category. More is free text
+_SHOW_THE_MARK = ("int_rate", "installment", "dti", "revol_util", "total_pymnt")
+_MAY_BE_SHARES = ("revol_util", "dti")
+_LARGEST = 1e15
+_ENOUGH = 20  # values, to tell shares from percentages
 
 
 def parse_loans(table: RawTable, day_first: bool | None) -> pl.DataFrame:
     """`row`, and each column of the table under Lending Club's name for it."""
     table = replace(table.filter(_is_loan(table)), unquoted=_UNQUOTED)
-    mark = decimal_mark(table)
+    mark = _decimal_mark(table)
     parsed = (_column(table, name, day_first, mark).alias(name) for name in table.names)
     rows = pl.DataFrame([table.cells["row"], *parsed])
     for name in ("term", ISSUED, STATUS) if STATUS in rows.columns else ("term",):
@@ -47,7 +50,7 @@ def parse_loans(table: RawTable, day_first: bool | None) -> pl.DataFrame:
         if "installment" in rows.columns:
             is_small = (rows["installment"] > 10 * rows[name]) & (rows[name] > 0)
             table.refuse(is_small, name, "is far less than one installment. Write it with no thousands mark")
-    return in_percent(rows, table)
+    return _in_percent(rows, table)
 
 
 def _is_loan(table: RawTable) -> pl.Series:
@@ -84,7 +87,7 @@ def _column(table: RawTable, name: str, day_first: bool | None, mark: str | None
         return _each(table, name, _category, pl.String, "is too long for a category")
     if name in _WORDS:
         return _each(table, name, *_WORDS[name])
-    numbers = parse_amounts(table, name, mark)
+    numbers = _parse_amounts(table, name, mark)
     return numbers if name in _EXACT else numbers.cast(pl.Float32)
 
 
@@ -131,3 +134,58 @@ _WORDS: dict[str, tuple[Callable[[str], Any], Any, str]] = {
     "grade": (_grade("[a-g]"), pl.String, "is no grade from A to G"),
     "sub_grade": (_grade("[a-g][1-5]"), pl.String, "is no sub-grade from A1 to G5"),
 }
+
+
+def _decimal_mark(table: RawTable) -> str | None:
+    """The rates and installments show which decimal mark all the numbers have."""
+    texts = [x.head(1000) for x in table.cells if x.name in _SHOW_THE_MARK and x.dtype == pl.String]
+    marks = [mark for mark in ".," if any(x.str.contains(rf"\{mark}\d\d?\D*$").any() for x in texts)]
+    return marks[0] if len(marks) == 1 else None
+
+
+def _parse_amounts(table: RawTable, name: str, mark: str | None) -> pl.Series:
+    """A percent sign is dropped: Lending Club's ratios are all in percent."""
+    cells = table.cells[name]
+    if cells.dtype == pl.String:
+        # Nearly every column is plain numbers, and there are a hundred of them.
+        plain = cells.cast(pl.Float64, strict=False)
+        if mark != "," and plain.null_count() == cells.null_count() and abs(float(plain.sum())) < _LARGEST:
+            return plain
+        table = replace(table, cells=table.cells.select("row", _ungrouped(name, mark)))
+    numbers = parse_numbers(table, name)
+    table.refuse(numbers.abs() >= _LARGEST, name, "is too large")
+    return numbers
+
+
+def _ungrouped(name: str, mark: str | None) -> pl.Expr:
+    text = pl.col(name).str.strip_chars_end("% \xa0")
+    if mark is None:
+        return text
+    other = "," if mark == "." else "."
+    is_grouped = text.str.contains(rf"^\D*[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{mark}\d+)?\D*$")
+    text = pl.when(is_grouped).then(text.str.replace_all(other, "", literal=True)).otherwise(text)
+    return text.str.replace(mark, ".", literal=True)
+
+
+def _in_percent(rows: pl.DataFrame, table: RawTable) -> pl.DataFrame:
+    """A workbook holds 10.65% as 0.1065, with no sign."""
+
+    def is_bare(name: str) -> pl.Series:
+        return ~table.cells[name].cast(pl.String).str.contains("%", literal=True)
+
+    rates_are_shares = False
+    if "int_rate" in rows.columns:
+        rate = rows["int_rate"]
+        table.refuse(~rate.is_between(0, 100), "int_rate", "is no interest rate. Write it as 10.65%")
+        if rates_are_shares := (is_share := ((rate < 1) & is_bare("int_rate")).fill_null(False)).any():
+            rows = rows.with_columns(_hundredfold(rate).zip_with(is_share, rate))
+    for name in (name for name in _MAY_BE_SHARES if name in rows.columns):
+        values = rows[name].drop_nulls()
+        can_tell = (values > 0).sum() >= _ENOUGH or (rates_are_shares and name == "revol_util")
+        if can_tell and (values <= 1.5).sum() >= 0.95 * len(values) and is_bare(name).all():
+            rows = rows.with_columns(_hundredfold(rows[name]))
+    return rows
+
+
+def _hundredfold(values: pl.Series) -> pl.Series:
+    return (values.cast(pl.Float64) * 100).round(3).cast(values.dtype)
