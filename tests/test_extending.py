@@ -223,3 +223,11 @@ def test_a_simple_rule_of_your_own_is_still_the_bar_when_the_run_is_opened(tmp_p
     run = backtest(methods=["majority", rule], out=tmp_path)
     assert "simple rule, good" in run.findings[1]
     assert volsel.load_run(tmp_path).findings == run.findings
+
+
+def test_a_task_is_tuned_and_its_defaults_add_to_the_usual_ones(tmp_path):
+    task = type("Few", (outside.Rises,), {"defaults": {"lightgbm.trees": 5}})()
+    found = volsel.tune(
+        ROWS, until=START, out=tmp_path / "a.toml", task=task, methods="lightgbm", trials=2, folds=1, jobs=1
+    )
+    assert (found.config.lightgbm.trees, found.config.model.size_weight, len(found.trials)) == (5, 0, 2)

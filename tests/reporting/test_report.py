@@ -149,8 +149,9 @@ def test_a_lead_is_claimed_only_where_its_interval_excludes_zero(result, interva
     metrics = copy.deepcopy(result.metrics)
     for test in metrics["comparisons"]:
         test["interval"] = interval
+    metrics["rules"] = result.config.rules
     assert rival_sentences(metrics, "soft-abstain", result.config)[0].endswith(f"{verdict}.")
-    assert headline(metrics, result.config.rules)[1].startswith(opening)
+    assert headline(metrics)[1].startswith(opening)
 
 
 def test_dates_past_the_list_of_fomc_days_are_a_caution():

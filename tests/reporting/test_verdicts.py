@@ -51,7 +51,7 @@ def verdict(run, changes=(), rows_without_rate=None):
             table[key] = value
     if rows_without_rate is not None:
         metrics["trading"]["rows_without_rate"] = rows_without_rate
-    return headline(metrics, ["har"])[-1]
+    return headline(metrics | {"rules": ["har"]})[-1]
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,9 @@ def test_the_findings_say_when_a_broad_panel_holds_survivors_only(
     if one_ends:
         rows[0]["last"] = "2009-03-02"
     metrics = sized.metrics | {"data": sized.metrics["data"] | {"symbols": rows}}
-    assert any("holds survivors only" in sentence for sentence in headline(metrics, ["har"])) == said
+    assert (
+        any("holds survivors only" in sentence for sentence in headline(metrics | {"rules": ["har"]})) == said
+    )
 
 
 def test_the_caution_on_unknown_exchanges_advises_one_for_each_symbol():

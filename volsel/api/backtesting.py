@@ -201,10 +201,8 @@ def _dry_run(
     simulator: Simulator, data: TaskData, folds: Sequence[Fold], config: Config
 ) -> pl.DataFrame | None:
     """The benchmark's forecasts, where the run needs them now. A faulty strategy fails on these."""
-    rule, own = (
-        config.find_task().benchmarks[0],
-        [x for x in simulator.strategies if x not in STRATEGIES.built_in],
-    )
+    rule = config.find_task().benchmarks[0]
+    own = [name for name in simulator.strategies if name not in STRATEGIES.built_in]
     if rule in config.methods and not own:
         return None
     if (forecasts := rule_forecasts(rule, data.samples, folds, config)) is not None:

@@ -69,11 +69,8 @@ def ingest(
         )
     sources = sources or [Path(str(checked.source))]
     if out is not None:
-        beside = [
-            Path(file)
-            for file in (checked.data.returns_file, *(x.file for x in checked.series.values()))
-            if file
-        ]
+        named = (checked.data.returns_file, *(one.file for one in checked.series.values()))
+        beside = [Path(file) for file in named if file]
         _check_not_read(check_output(out), [one for one in (*sources, *beside) if isinstance(one, Path)])
     needs = Needs(None, checked.series, side, exact_unit=True)
     result = task.ingest(sources, checked) or IngestResult(read_panel(sources, checked.data, needs))

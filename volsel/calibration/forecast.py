@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats, Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -23,10 +22,10 @@ class Forecast:
         A year, of the row's own trade.
     """
 
-    probabilities: NDArray[np.float64]
-    score: NDArray[np.float64]
-    level: NDArray[np.float64] | None = None
-    expected_return: NDArray[np.float64] | None = None
+    probabilities: Floats
+    score: Floats
+    level: Floats | None = None
+    expected_return: Floats | None = None
 
     @classmethod
     def of(cls, probabilities: Floats, level: Floats | None = None) -> "Forecast":
@@ -52,16 +51,16 @@ class Forecast:
 class HeldOut:
     """How a model did on rows that it did not train on. Any threshold follows from this."""
 
-    score: NDArray[np.float64]
-    wrong: NDArray[np.bool_]
-    block: NDArray[np.intp]  # numbered from 0. Errors may depend on each other within one
+    score: Floats
+    wrong: Mask
+    block: Indices  # numbered from 0. Errors may depend on each other within one
     blocks_a_year: float = 50.0
     # Of rows too new to have a label, which are more like the coming ones than any that has.
-    latest_score: NDArray[np.float64] | None = None
-    latest_return: NDArray[np.float64] | None = None
+    latest_score: Floats | None = None
+    latest_return: Floats | None = None
 
     @property
-    def coming_score(self) -> NDArray[np.float64]:
+    def coming_score(self) -> Floats:
         """The best guide to how the coming rows will score."""
         return self.score if self.latest_score is None else self.latest_score
 
@@ -69,6 +68,6 @@ class HeldOut:
     def blocks(self) -> int:
         return int(self.block.max()) + 1
 
-    def sizes(self, threshold: float) -> NDArray[np.float64]:
+    def sizes(self, threshold: float) -> Floats:
         """The rows that the threshold selects in each block."""
         return np.bincount(self.block, self.score >= threshold).astype(np.float64)

@@ -76,11 +76,8 @@ def _moves(value: Any) -> Any:
 
 
 def _first_day(value: Any) -> Any:
-    return (
-        f"{value.strip()}-01"
-        if isinstance(value, str) and re.fullmatch(r"\s*\d{4}-\d\d?\s*", value)
-        else value
-    )
+    is_month = isinstance(value, str) and re.fullmatch(r"\s*\d{4}-\d\d?\s*", value)
+    return f"{value.strip()}-01" if is_month else value
 
 
 def _plausible(date: dt.date) -> dt.date:

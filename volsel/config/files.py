@@ -140,12 +140,10 @@ def _locate(source: str | None, folder: Path) -> str:
 
 
 def _with_files_from(folder: Path, flat: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        key: str((folder / as_path(value)).resolve())
-        if FILE_KEY.fullmatch(key) and isinstance(value, str | os.PathLike)
-        else value
-        for key, value in flat.items()
+    files = {
+        key: x for key, x in flat.items() if FILE_KEY.fullmatch(key) and isinstance(x, str | os.PathLike)
     }
+    return {**flat, **{key: str((folder / as_path(file)).resolve()) for key, file in files.items()}}
 
 
 def read_toml(path: Path) -> dict[str, Any]:

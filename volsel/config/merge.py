@@ -66,6 +66,10 @@ def build_config(*layers: Mapping[str, Any], components: UserComponents = NO_COM
     return config
 
 
+def changed(config: Config, settings: Mapping[str, Any]) -> Config:
+    return build_config(config.model_dump(), settings, components=config.components)
+
+
 def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for key, value in flat.items():
@@ -94,11 +98,9 @@ def _kept(earlier: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any
             f"these settings were tuned on the data before {dates[0]}: that cannot be moved back."
         )
     lists = [name_list(one["own"]) for one in (earlier, layer) if "own" in one]
-    return (
-        {"own": [name for names in lists for name in names]}
-        if all(isinstance(x, list) for x in lists)
-        else {}
-    )
+    if not all(isinstance(names, list) for names in lists):
+        return {}
+    return {"own": [name for names in lists for name in names]}
 
 
 def flatten(*layers: Mapping[str, Any]) -> dict[str, Any]:

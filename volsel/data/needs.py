@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from volsel.config.sections import SeriesConfig
+from volsel.data.markets import Exchanges
 from volsel.data.scope import WHOLE, Scope
 from volsel.data.sources import Source
 
@@ -19,4 +20,4 @@ class Needs:
     exact_unit: bool = False  # or will any multiple of the variance do?
     scope: Scope = WHOLE
     first_forecast: Callable[[dt.date, dt.date], dt.date] | None = None  # from the data's first and last date
-    fitted: Mapping[str, str | None] | None = None  # a model's symbols, which keep their exchanges
+    fitted: Exchanges | None = None  # a model's symbols, which keep their exchanges

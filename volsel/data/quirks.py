@@ -1,6 +1,5 @@
 """The stated rules for the quirks of real panels. Each judges a row by itself and earlier rows alone."""
 
-from collections.abc import Mapping
 from typing import cast
 
 import polars as pl
@@ -10,6 +9,7 @@ from volsel.data.batches import each_symbol
 from volsel.data.columns import MEASURE
 from volsel.data.facts import SymbolFacts
 from volsel.data.ingested import FOLLOWS
+from volsel.data.markets import Exchanges
 from volsel.data.price_path import GAP, follows_hole
 
 _NO_FORECAST = "no forecast that day, and no label the day before"
@@ -131,7 +131,7 @@ def returns_are_demeaned(rows: pl.DataFrame) -> bool:
     return 2 * int((t_values < limit).sum()) > len(t_values)
 
 
-def describe_symbols(rows: pl.DataFrame, exchanges: Mapping[str, str | None]) -> list[SymbolFacts]:
+def describe_symbols(rows: pl.DataFrame, exchanges: Exchanges) -> list[SymbolFacts]:
     first, last = pl.min("date").cast(pl.String), pl.max("date").cast(pl.String)
     each = each_symbol(rows, first=first, last=last, rows=pl.len(), holes=pl.sum("after_hole") - 1).to_dicts()
     return [cast(SymbolFacts, row | {"exchange": exchanges[row["symbol"]]}) for row in each]

@@ -24,7 +24,7 @@ from volsel.learn.device import HOST, resolve_device
 from volsel.metrics.risk import RiskCoverage
 from volsel.models.networks import NeuralModel
 from volsel.models.neural import SoftAbstain
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats, Indices, Mask
 from volsel.walkforward.fit import check_finite, fitting
 
 _FOR_ANY_ROWS: dict[str, Any] = {
@@ -188,7 +188,7 @@ class SoftAbstainClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         """
         return self._forecast(X).score
 
-    def selected(self, X: ArrayLike) -> NDArray[np.bool_]:
+    def selected(self, X: ArrayLike) -> Mask:
         """Whether to act on each row: its score is at least `threshold_`.
 
         Parameters
@@ -240,7 +240,7 @@ class SoftAbstainClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         return tags
 
 
-def _as_table(done: Round, rows: NDArray[np.intp]) -> pd.DataFrame:
+def _as_table(done: Round, rows: Indices) -> pd.DataFrame:
     columns = {"weight": done.weights[0], "was_right": done.was_right, "accepted": done.accepts()[0]}
     return pd.DataFrame({name: x.cpu().numpy() for name, x in columns.items()}, pd.Index(rows, name="row"))
 

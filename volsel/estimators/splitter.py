@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
 from volsel.api.configuring import configured
@@ -17,9 +17,10 @@ from volsel.conventions import PathLike
 from volsel.data.sources import DataLike
 from volsel.errors import ConfigError, DataError, UsageError
 from volsel.features.samples import plain_rows
+from volsel.stats.arrays import Indices
 from volsel.walkforward.folds import walk_forward
 
-Rows = NDArray[np.intp]
+Rows = Indices
 
 _OF_SAMPLES = ("source", "test_end", "data.", "series.", "task.", "features.")
 

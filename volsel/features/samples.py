@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from volsel.stats.arrays import Dates, Floats, Indices, Mask
 from volsel.stats.overlap import overlap
 
 UNKNOWN = -1
@@ -86,13 +87,13 @@ class Samples:
     OUTCOMES: ClassVar[tuple[str, ...]] = ("label", "target", "known_at")
 
     symbol: NDArray[np.str_]
-    date: NDArray[np.datetime64]
+    date: Dates
     position: NDArray[np.int64]  # rows since the series began, or resumed after a hole
     features: NDArray[np.float32]  # (rows, features); NaN where one of `own_features` is missing
-    log_level: NDArray[np.float64]  # log of the variance to be exceeded, as known on `date`
+    log_level: Floats  # log of the variance to be exceeded, as known on `date`
     label: NDArray[np.int64]  # UNKNOWN where there is none
-    target: NDArray[np.float64]  # log of the outcome over what it had to exceed; NaN where there is no label
-    known_at: NDArray[np.datetime64]
+    target: Floats  # log of the outcome over what it had to exceed; NaN where there is no label
+    known_at: Dates
     feature_names: tuple[str, ...]
     shared_features: frozenset[str]  # alike across symbols on one date, so they let a network memorise dates
     classes: int = 2
@@ -102,14 +103,14 @@ class Samples:
     history: History = History()
     lot: NDArray[np.int64] | None = None  # where rows stand alone: lots are held out, in place of dates
     base_margin: BaseMargin | None = None
-    variance: NDArray[np.float64] | None = None  # each row's own, as the panel has it
-    returns: NDArray[np.float64] | None = None  # and its log return, or NaN
+    variance: Floats | None = None  # each row's own, as the panel has it
+    returns: Floats | None = None  # and its log return, or NaN
 
     def __len__(self) -> int:
         return len(self.date)
 
     @property
-    def labelled(self) -> NDArray[np.bool_]:
+    def labelled(self) -> Mask:
         """Whether each row has a label."""
         return self.label >= 0
 
@@ -123,7 +124,7 @@ class Samples:
         """Each row's date, or its `lot`. Rows that have the same one are held out together."""
         return self.date if self.lot is None else self.lot
 
-    def columns(self, *names: str) -> NDArray[np.float64]:
+    def columns(self, *names: str) -> Floats:
         """Some features, by name.
 
         Parameters
@@ -137,7 +138,7 @@ class Samples:
         """
         return self.features[:, [self.feature_names.index(name) for name in names]].astype(np.float64)
 
-    def base_logits(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+    def base_logits(self, rows: Indices) -> Floats:
         """The class logits that the `base_margin` gives. There must be one.
 
         Parameters
@@ -177,7 +178,7 @@ class Samples:
         """
         return replace(self, features=self.features[:, :0], feature_names=())
 
-    def take(self, rows: NDArray[np.bool_] | NDArray[np.intp] | slice) -> Self:
+    def take(self, rows: Mask | Indices | slice) -> Self:
         """Some of the rows.
 
         Parameters
@@ -207,7 +208,7 @@ class Samples:
         past = self.take(self.date < np.datetime64(date))
         return past.with_outcomes(past.known_at < np.datetime64(date))
 
-    def with_outcomes(self, keep: NDArray[np.bool_] | bool) -> Self:
+    def with_outcomes(self, keep: Mask | bool) -> Self:
         """Forget some outcomes. Those rows stay, as context for later ones.
 
         Parameters
@@ -256,6 +257,6 @@ def plain_rows(features: NDArray[np.float32], label: NDArray[np.int64], classes:
     )
 
 
-def signs_of(label: NDArray[np.int64]) -> NDArray[np.float64]:
+def signs_of(label: NDArray[np.int64]) -> Floats:
     """What stands for `target` where a label has no size: 1 for class 1, and −1 for any other."""
     return np.where(label == UNKNOWN, np.nan, 2.0 * (label == 1) - 1)

@@ -9,6 +9,7 @@ from volsel.config.fields import Days
 from volsel.config.sections import FeaturesConfig
 from volsel.conventions import DAYS_A_YEAR, MAX_GAP_DAYS
 from volsel.data.columns import MEASURE
+from volsel.data.markets import Exchanges
 from volsel.features.cross_market import cross_market_features, previous_date_features
 from volsel.features.leakage import refuse_leakage
 from volsel.features.own_columns import as_known, own_features
@@ -27,7 +28,7 @@ _CONTEXT = dt.timedelta(14 * MAX_GAP_DAYS)  # the calendar and the other markets
 def panel_samples(
     rows: pl.DataFrame,
     more: pl.DataFrame,
-    exchanges: Mapping[str, str | None],
+    exchanges: Exchanges,
     config: FeaturesConfig,
     series: Collection[str],
     vouched: Sequence[str],

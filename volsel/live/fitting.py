@@ -56,7 +56,7 @@ def fit_series(
         **fit.facts,
         "schedule_from": str(schedule_from or until),
         "refit_on": _next_refit(schedule_from or until, until, config),
-        "inputs": (inputs := input_columns(panel.rows, config)),
+        "inputs": (inputs := input_columns(panel.rows, config.find_strategies().values())),
         "symbols": _symbols(panel, data, fit.fold, inputs),
         "promise": promise_of(fit.held_out, fit.threshold, block_dates(training), samples.classes, returns),
     }

@@ -101,14 +101,14 @@ def _why_no_line(reading: Reading, asked: Asked) -> str | None:
     return f"no symbol has a row for the date, and the data's latest is of {last or 'no earlier day'}."
 
 
+def _question(model: Record) -> tuple[object, ...]:
+    task = model.config.task
+    return task.target, str(task.horizon or 1), task.trailing, task.label, model.facts["classes"]
+
+
 def _check_one_question(store: Store, model: SeriesModel, folder: Path) -> None:
     for earlier in (Record(*row) for row in store.models(latest=1)):
-        one, other = (
-            (task.target, str(task.horizon or 1), task.trailing, task.label, x.facts["classes"])
-            for x in (earlier, model)
-            for task in [x.config.task]
-        )
-        if one != other:
+        if _question(earlier) != _question(model):
             question = earlier.config.find_task().question(earlier.config.task)
             raise ConfigError(
                 f"the signals in {folder} answer another question than this model does: "

@@ -11,6 +11,7 @@ import polars as pl
 
 from volsel.config.fields import count_of
 from volsel.config.schema import Config
+from volsel.config.sections import FeaturesConfig, SeriesConfig
 from volsel.conventions import MAX_GAP
 from volsel.data.as_of import decisions_of, latest_known, series_for, who_takes_which
 from volsel.data.columns import OTHER
@@ -39,10 +40,10 @@ def missing_inputs(
         for (day,), rows in wanted.partition_by("date", as_dict=True).items():
             assert isinstance(day, dt.date)
             homes = {symbol: panel.exchanges[symbol] for symbol in rows["symbol"]}
-            for symbol, other in _absent_markets(panel.rows, day, homes, expected, config):
+            for symbol, other in _absent_markets(panel.rows, day, homes, expected, config.features):
                 missing[symbol, day].append(other)
     for name in series_for(config.series, wanted["symbol"]):
-        for key in _overdue(name, wanted, panel.exchanges, config):
+        for key in _overdue(name, wanted, panel.exchanges, config.series[name]):
             missing[key].append(f"series.{name}")
     return missing
 
@@ -64,7 +65,7 @@ def _absent_markets(
     day: dt.date,
     homes: Exchanges,
     expected: Exchanges,
-    config: Config,
+    features: FeaturesConfig,
 ) -> Iterator[tuple[str, str]]:
     """A symbol takes the day's rows of those that close no later, or with no exchange the day before's."""
     previous, days = Calendar(None).session_before(day), np.array([day], "datetime64[D]")
@@ -76,15 +77,14 @@ def _absent_markets(
                 reads = (
                     closes[code].latest <= closes[home].earliest
                     if code
-                    else not home and config.features.previous_date
+                    else not home and features.previous_date
                 )
                 if reads and symbol != other:
                     yield symbol, other
 
 
-def _overdue(name: str, wanted: pl.DataFrame, exchanges: Exchanges, config: Config) -> Collection[Key]:
+def _overdue(name: str, wanted: pl.DataFrame, exchanges: Exchanges, own: SeriesConfig) -> Collection[Key]:
     """Where the latest value is older than it would be, had the series one for each session."""
-    own = config.series[name]
     series, code = read_series(Path(str(own.file)), name, own), exchange_code(own.exchange)
     takes, decisions = who_takes_which(series, own, exchanges)[0], decisions_of(wanted, exchanges)
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from volsel.config.components import NO_COMPONENTS, UserComponents
@@ -26,6 +25,7 @@ from volsel.features.samples import Samples
 from volsel.live.columns import not_given
 from volsel.live.promise import Promise
 from volsel.models.base import Method, Model
+from volsel.stats.arrays import Indices
 from volsel.storage.model_folder import Packed, read_model, refuse_own, write_model
 from volsel.tasks.training import ModelFacts
 from volsel.walkforward.forecasts import forecast_rows
@@ -171,7 +171,7 @@ class SeriesModel(Record):
     def _predictor(self) -> Model:
         return self.config.find_task().adapt(self.method, self.config).load(self._content["model"])
 
-    def forecast(self, samples: Samples, rows: NDArray[np.intp]) -> pl.DataFrame:
+    def forecast(self, samples: Samples, rows: Indices) -> pl.DataFrame:
         """Forecast some rows, as a backtest's fold does. `signal` calls it.
 
         Parameters

@@ -209,12 +209,8 @@ class Monitoring:
             "judged": wrong.count(),
             "risk": wrong.mean(),
         }
-        return (
-            self._signals.group_by("symbol", maintain_order=True)
-            .agg(**figures)
-            .to_pandas()
-            .set_index("symbol")
-        )
+        each = self._signals.group_by("symbol", maintain_order=True).agg(**figures)
+        return each.to_pandas().set_index("symbol")
 
     def plot_evidence(self, ax: Axes | None = None) -> Axes:
         """Plot the evidence of decay by date. The alarm goes off at 1.

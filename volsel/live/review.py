@@ -10,7 +10,8 @@ from scipy.stats import ks_2samp
 from volsel.live.decay import Bar, evidence_of, weights_of
 from volsel.live.model import Record
 from volsel.live.outcomes import Outcomes
-from volsel.stats.blocks import ONE_SIDED, Floats
+from volsel.stats.arrays import Floats
+from volsel.stats.blocks import ONE_SIDED
 from volsel.stats.proportions import lower_limit, upper_limit
 
 _QUANTILES = {"10%": 0.1, "50%": 0.5, "90%": 0.9}

@@ -10,13 +10,7 @@ from numpy.typing import NDArray
 from volsel.conventions import Figures
 from volsel.loans.cash_flows import Payments, irr, net_return
 from volsel.stats.arrays import Dates, Floats, Indices, Mask
-from volsel.stats.blocks import (
-    FEWEST_BLOCKS,
-    against_zero,
-    date_counts,
-    t_interval,
-    vintage_block_length,
-)
+from volsel.stats.blocks import FEWEST_BLOCKS, against_zero, date_counts, t_interval, vintage_block_length
 
 SAFEST, BY_RETURN = ("direction", "expected-return")
 ALL_LOANS, GRADE_A, RANDOM_LOANS = ("all-loans", "grade-a", "random-loans")

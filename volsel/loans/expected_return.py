@@ -8,7 +8,7 @@ from volsel.calibration.thresholds import threshold_for
 from volsel.loans.features import installment
 from volsel.loans.samples import CAPPED_MONTHS
 from volsel.loans.seasoning import Seasoning
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats
 
 
 def expected_returns(

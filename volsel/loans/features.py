@@ -11,6 +11,7 @@ from volsel.errors import DataError
 from volsel.loans.lending_club.columns import CATEGORIES, ISSUED, MONTHS
 from volsel.loans.lending_club.months import months_between
 from volsel.loans.lending_club.values import GRADES
+from volsel.stats.arrays import Floats
 
 GRADE = "sub_grade"
 _MOST_CATEGORIES = 200
@@ -30,7 +31,7 @@ def grade_steps(rows: pl.DataFrame, columns: Collection[str]) -> pl.Series:
     return rows.select(name.replace_strict(_STEPS, default=None, return_dtype=pl.Float64)).to_series()
 
 
-def installment(rate: Any, months: Any) -> NDArray[np.float64]:
+def installment(rate: Any, months: Any) -> Floats:
     """The level monthly payment on a dollar, at that yearly rate."""
     monthly = np.maximum(rate, 1e-9) / 12
     return np.asarray(monthly / -np.expm1(-months * np.log1p(monthly)))

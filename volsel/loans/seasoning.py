@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from volsel.loans.lending_club.values import LONGEST_TERM
 from volsel.loans.samples import DELAY, LoanSamples
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats
 
 _MONTHS = np.arange(LONGEST_TERM + 1)
 _SPAN = 6  # months of age that share a level

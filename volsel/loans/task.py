@@ -7,7 +7,6 @@ from typing import Any, cast
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from volsel import loans as package
 from volsel.calibration.forecast import Forecast
@@ -26,6 +25,7 @@ from volsel.loans.lending_club.values import GRADES
 from volsel.loans.method import BatchedOnLoans, OnLoans
 from volsel.loans.samples import CLASS_NAMES, LoanSamples, loan_ledger, loan_outcomes, loan_samples
 from volsel.models.base import Batched, Method
+from volsel.stats.arrays import Indices
 from volsel.tasks.base import Hints, Task, TaskData, source_of
 from volsel.walkforward.fit import Outcome
 from volsel.walkforward.folds import Fold, FoldFacts, add_months
@@ -127,14 +127,12 @@ class LoanTask(Task):
         return add_months(samples.date[mature][-1].item(), 1)
 
     def adapt(self, method: Method, config: Config) -> Method:
-        return (
-            BatchedOnLoans(method, config.loans)
-            if isinstance(method, Batched)
-            else OnLoans(method, config.loans)
-        )
+        if isinstance(method, Batched):
+            return BatchedOnLoans(method, config.loans)
+        return OnLoans(method, config.loans)
 
     def forecast_columns(
-        self, outcome: Outcome, samples: Samples, rows: NDArray[np.intp], config: Config
+        self, outcome: Outcome, samples: Samples, rows: Indices, config: Config
     ) -> dict[str, Any]:
         loans, by_return = cast(LoanSamples, samples), threshold_for_return(outcome.held_out, config.coverage)
         counts = loans.labelled & (loans.mature | (not config.is_walk_forward))
@@ -160,7 +158,7 @@ class LoanTask(Task):
 
 
 def loan_columns(
-    forecast: Forecast, by_return: float, loans: LoanSamples, rows: NDArray[np.intp]
+    forecast: Forecast, by_return: float, loans: LoanSamples, rows: Indices
 ) -> dict[str, pl.Series]:
     expected = pl.Series(forecast.expected_return).fill_nan(None)
     letter = pl.Series(loans.grade[rows] // 5).cast(pl.Int64, strict=False)

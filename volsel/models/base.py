@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from volsel.calibration.forecast import Forecast, HeldOut
 from volsel.calibration.held_out import held_out_rows, training_rows
 from volsel.errors import TrainingError, UsageError
 from volsel.features.samples import Samples
+from volsel.stats.arrays import Indices
 
 if TYPE_CHECKING:
     from volsel.config.schema import Config
@@ -33,7 +33,7 @@ class Model(ABC):
     """All that a method has learnt. Subclass it, usually as a dataclass."""
 
     @abstractmethod
-    def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
+    def predict(self, samples: Samples, rows: Indices) -> Forecast:
         """Forecast some rows. A row's forecast may read earlier rows, and no later one.
 
         Parameters

@@ -17,6 +17,7 @@ from volsel.features.samples import Samples
 from volsel.models.base import FitResult, Method, Model, Parts
 from volsel.models.scaler import Scaler
 from volsel.models.tabular import TabularModel, signed_seed
+from volsel.stats.arrays import Floats, Indices, Mask
 
 _PATIENCE = 100  # trees
 
@@ -79,7 +80,7 @@ class LightGBM(Method):
             "verbosity": -1,
         }
 
-        def data(rows: NDArray[np.bool_]) -> lightgbm.Dataset:
+        def data(rows: Mask) -> lightgbm.Dataset:
             index = np.flatnonzero(rows)
             features, start = _with_symbol(scaler, training, index), _start_scores(training, index)
             return lightgbm.Dataset(features, target[rows], init_score=start)
@@ -95,7 +96,7 @@ class LightGBM(Method):
         return Boosted(scaler, booster).calibrated(samples, PRIOR_WITH_START if samples.base_margin else 1.0)
 
 
-def _with_symbol(scaler: Scaler, samples: Samples, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+def _with_symbol(scaler: Scaler, samples: Samples, rows: Indices) -> NDArray[np.float32]:
     symbol = scaler.number(samples.symbol[rows]).astype(np.float32)
     features = samples.features[rows]
     # A category that first appears later must not even take up a column, since the columns are drawn by lot.
@@ -103,7 +104,7 @@ def _with_symbol(scaler: Scaler, samples: Samples, rows: NDArray[np.intp]) -> ND
     return np.column_stack([features[:, ~own | scaler.varying] if own.any() else features, symbol])
 
 
-def _start_scores(samples: Samples, rows: NDArray[np.intp]) -> NDArray[np.float64] | None:
+def _start_scores(samples: Samples, rows: Indices) -> Floats | None:
     """The trees correct the same base margin as the networks do."""
     if samples.base_margin is None:
         return None
@@ -119,7 +120,7 @@ class Boosted(TabularModel):
         trees = np.frombuffer(self.booster.model_to_string().encode(), np.uint8)
         return {"scaler": self.scaler, "slope": self.slope, "trees": trees}
 
-    def logits(self, samples: Samples, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+    def logits(self, samples: Samples, rows: Indices) -> Floats:
         scores = self.booster.predict(_with_symbol(self.scaler, samples, rows), raw_score=True, num_threads=1)
         if (start := _start_scores(samples, rows)) is not None:
             scores += start

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from volsel.calibration.forecast import Forecast
 from volsel.features.samples import Samples
 from volsel.models.base import Method, Model, Parts
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats, Indices
 
 DECAY = 0.94
 _ROWS = 100  # older ones would have 0.2% of the weight
@@ -23,7 +22,7 @@ class EwmaModel(Model):
     bias: float
     error: float
 
-    def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
+    def predict(self, samples: Samples, rows: Indices) -> Forecast:
         level = _weighted_mean(samples, rows)
         return Forecast.of(ndtr((np.log(level) - samples.log_level[rows] + self.bias) / self.error), level)
 
@@ -45,7 +44,7 @@ class Ewma(Method):
         return EwmaModel(**parts)
 
 
-def _weighted_mean(samples: Samples, rows: NDArray[np.intp]) -> Floats:
+def _weighted_mean(samples: Samples, rows: Indices) -> Floats:
     """It starts afresh after a hole."""
     assert samples.variance is not None
     total, weights, position = np.zeros(len(rows)), np.zeros(len(rows)), samples.position[rows]

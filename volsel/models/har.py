@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from volsel.calibration.forecast import Forecast
 from volsel.calibration.held_out import held_out_rows, training_rows
 from volsel.features.samples import Samples
 from volsel.models.base import FitResult, Method, Model, Parts
+from volsel.stats.arrays import Floats, Indices, Mask
 
 # With today's log variance, these span the same space as its 5- and 22-day means.
 HAR_TERMS = ("above_5", "above_22")
@@ -22,11 +22,11 @@ _SMALLEST_ERROR = 1e-8
 
 @dataclass(frozen=True)
 class Regression:
-    coefficients: NDArray[np.float64]
+    coefficients: Floats
     error: float  # the standard error of the regression
 
     @classmethod
-    def fit(cls, design: NDArray[np.float64], change: NDArray[np.float64]) -> "Regression":
+    def fit(cls, design: Floats, change: Floats) -> "Regression":
         coefficients, _, rank, _ = np.linalg.lstsq(design, change)
         squares = np.sum((change - design @ coefficients) ** 2)
         error = float(np.sqrt(squares / (len(change) - rank)))
@@ -39,7 +39,7 @@ class HarModel(Model):
     own: dict[str, Regression]
     pooled: Regression
 
-    def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
+    def predict(self, samples: Samples, rows: Indices) -> Forecast:
         """With normal errors, P(higher) = Φ(change / σ), and level = reference · exp(change + σ² / 2)."""
         symbols, which = np.unique(samples.symbol[rows], return_inverse=True)
         fits = [self.own.get(symbol, self.pooled) for symbol in symbols]
@@ -67,7 +67,7 @@ class Har(Method):
             self._fit(samples, samples.labelled), without.predict(samples, np.flatnonzero(held_out))
         )
 
-    def _fit(self, samples: Samples, rows: NDArray[np.bool_]) -> HarModel:
+    def _fit(self, samples: Samples, rows: Mask) -> HarModel:
         design, change = _design(samples, self.terms)[rows], samples.target[rows]
         symbols, starts, counts = np.unique(samples.symbol[rows], return_index=True, return_counts=True)
         own = {
@@ -90,7 +90,7 @@ class HarLeverage(Har):
     features = (*terms, "above_reference")
 
 
-def _design(samples: Samples, terms: Sequence[str]) -> NDArray[np.float64]:
+def _design(samples: Samples, terms: Sequence[str]) -> Floats:
     """Where the reference is not today's variance, their difference brings that in."""
     today = ["above_reference"] * ("above_reference" in samples.feature_names)
     return np.column_stack([np.ones(len(samples)), samples.log_level, samples.columns(*terms, *today)])

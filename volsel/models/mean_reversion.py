@@ -3,21 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
 from volsel.calibration.forecast import Forecast
 from volsel.calibration.slopes import as_logits, fit_slope
 from volsel.features.samples import Samples
 from volsel.models.base import Method, Model, Parts
+from volsel.stats.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)
 class MeanReversionModel(Model):
     slope: float
 
-    def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
+    def predict(self, samples: Samples, rows: Indices) -> Forecast:
         return Forecast.of(expit(self.slope * _below_mean(samples)[rows]))
 
 
@@ -36,6 +35,6 @@ class MeanReversion(Method):
         return MeanReversionModel(**parts)
 
 
-def _below_mean(samples: Samples) -> NDArray[np.float64]:
+def _below_mean(samples: Samples) -> Floats:
     name = "reference_above_mean" if "reference_above_mean" in samples.feature_names else "above_22"
     return -samples.columns(name)[:, 0]

@@ -23,7 +23,7 @@ from volsel.learn.table import Problem, Table
 from volsel.models.base import Case, FitResult, Model, Parts, refuse_code
 from volsel.models.neural import Network
 from volsel.models.scaler import Scaler
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats, Indices
 
 Raw = tuple[Floats, Floats, Floats]  # the fields of `Scores`, on the host
 
@@ -94,7 +94,7 @@ class NeuralModel(Model):
     calibration: Calibration
     device: torch.device
 
-    def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
+    def predict(self, samples: Samples, rows: Indices) -> Forecast:
         raw = _raw(self.classifier, _inputs(self.scaler, samples), rows, self.device)
         return self.calibration(raw, samples.log_level[rows])
 
@@ -111,10 +111,8 @@ class NeuralModel(Model):
     def load(cls, parts: Parts, method: Network) -> "NeuralModel":
         classes, settings = parts["classes"], method.settings
         score = method.objective(method.coverage)(torch.zeros(0, dtype=torch.long), classes, settings).score
-        members, selector = (
-            map(_networks, parts["members"]),
-            parts["selector"] and _networks(parts["selector"]),
-        )
+        members = map(_networks, parts["members"])
+        selector = parts["selector"] and _networks(parts["selector"])
         classifier = SelectiveClassifier(list(members), classes, settings, selector=selector, score=score)
         return cls(Scaler.load(parts["scaler"]), classifier, Calibration(**parts["calibration"]), HOST)
 
@@ -134,9 +132,7 @@ def _networks(parts: Parts) -> Networks:
     return Networks(weights, start)
 
 
-def _raw(
-    classifier: SelectiveClassifier, inputs: Inputs, rows: NDArray[np.intp], device: torch.device
-) -> Raw:
+def _raw(classifier: SelectiveClassifier, inputs: Inputs, rows: Indices, device: torch.device) -> Raw:
     with working_on(device):
         scores = classifier.predict(inputs, torch.tensor(rows), device)
     return scores.logits.double().numpy(), scores.log_odds.double().numpy(), scores.size.double().numpy()
@@ -147,7 +143,7 @@ class _Prepared:
     """No network takes a loss on the held-out rows, and they are scored just as test rows are."""
 
     samples: Samples
-    held_out: NDArray[np.intp]
+    held_out: Indices
     scaler: Scaler
     size_scale: float
     problem: Problem

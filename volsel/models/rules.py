@@ -13,15 +13,16 @@ from volsel.features.samples import LAST_LABEL, Samples
 from volsel.models.base import FitResult, Method, Model, Parts
 from volsel.models.scaler import Scaler
 from volsel.models.tabular import TabularModel
+from volsel.stats.arrays import Floats, Indices
 
 _UNSEEN = -20.0  # the logit of a class that training never showed
 
 
 @dataclass(frozen=True)
 class MajorityModel(Model):
-    shares: NDArray[np.float64]
+    shares: Floats
 
-    def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
+    def predict(self, samples: Samples, rows: Indices) -> Forecast:
         """The score is cut to a tenth, or its drift from fold to fold would rank whole years by luck."""
         score = max(np.floor(10 * self.shares.max()) / 10, 1 / len(self.shares))
         return Forecast(np.tile(self.shares, (len(rows), 1)), np.full(len(rows), score))
@@ -65,11 +66,11 @@ class Logistic(Method):
 
 @dataclass(frozen=True)
 class Linear(TabularModel):
-    weights: NDArray[np.float64]
-    intercepts: NDArray[np.float64]
+    weights: Floats
+    intercepts: Floats
     seen: NDArray[np.int64]  # the classes that training showed
 
-    def logits(self, samples: Samples, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+    def logits(self, samples: Samples, rows: Indices) -> Floats:
         """Summed row by row: a matrix product would round a row differently for the rows that follow it."""
         features = self.scaler.scale(samples.features[rows])
         lines = np.column_stack([(features * x).sum(axis=1) for x in self.weights]) + self.intercepts
@@ -85,11 +86,9 @@ class Persistence(Logistic):
     needs = frozenset({"state"})
 
     def load(self, parts: Parts) -> Model:
-        return (
-            PersistenceModel(super().load(parts["regression"]))
-            if "regression" in parts
-            else MajorityModel(**parts)
-        )
+        if "regression" not in parts:  # no id had an earlier label
+            return MajorityModel(**parts)
+        return PersistenceModel(super().load(parts["regression"]))
 
     def fit(self, samples: Samples, key: Sequence[int]) -> FitResult:
         state = _state(samples)
@@ -103,7 +102,7 @@ class Persistence(Logistic):
 class PersistenceModel(Model):
     regression: Model
 
-    def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
+    def predict(self, samples: Samples, rows: Indices) -> Forecast:
         return self.regression.predict(_state(samples), rows)
 
 

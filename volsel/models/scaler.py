@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from volsel.errors import TrainingError
 from volsel.features.samples import Samples
 from volsel.models.base import Parts
+from volsel.stats.arrays import Indices, Mask
 
 _LIMIT = 6.0  # standard deviations
 _FLAG_SPREAD = 0.3  # at least: at its own small spread, a rare flag would let a model memorise its few dates
@@ -15,7 +16,7 @@ _FLAG_SPREAD = 0.3  # at least: at its own small spread, a rare flag would let a
 
 @dataclass(frozen=True)
 class Scaler:
-    varying: NDArray[np.bool_]  # a feature that never varied in training is left out
+    varying: Mask  # a feature that never varied in training is left out
     mean: NDArray[np.float32]
     spread: NDArray[np.float32]
     symbols: NDArray[np.str_]
@@ -48,7 +49,7 @@ class Scaler:
         scaled[np.isnan(scaled)] = 0
         return scaled.clip(-_LIMIT, _LIMIT, out=scaled)
 
-    def number(self, symbols: NDArray[np.str_]) -> NDArray[np.intp]:
+    def number(self, symbols: NDArray[np.str_]) -> Indices:
         """From 1, with 0 for a symbol that was not trained on."""
         place = np.searchsorted(self.symbols, symbols)
         return np.where(np.append(self.symbols, "")[place] == symbols, place + 1, 0)

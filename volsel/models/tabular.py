@@ -17,7 +17,7 @@ from volsel.features.samples import Samples
 from volsel.learn.seeds import seed_of
 from volsel.models.base import FitResult, Method, Model, Parts, refuse_code
 from volsel.models.scaler import Scaler
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats, Indices
 
 _SMALLEST_PROBABILITY = 1e-6
 
@@ -30,9 +30,9 @@ class TabularModel(Model):
     slope: float = field(default=1.0, kw_only=True)
 
     @abstractmethod
-    def logits(self, samples: Samples, rows: NDArray[np.intp]) -> Floats: ...
+    def logits(self, samples: Samples, rows: Indices) -> Floats: ...
 
-    def predict(self, samples: Samples, rows: NDArray[np.intp]) -> Forecast:
+    def predict(self, samples: Samples, rows: Indices) -> Forecast:
         return Forecast.of(softmax(self.slope * self.logits(samples, rows), axis=1))
 
     def calibrated(self, samples: Samples, prior: float = 1.0) -> FitResult:
@@ -103,7 +103,7 @@ class SklearnMethod(Method):
 class _EstimatorModel(TabularModel):
     estimator: Any
 
-    def logits(self, samples: Samples, rows: NDArray[np.intp]) -> Any:
+    def logits(self, samples: Samples, rows: Indices) -> Any:
         try:
             return _logits_of(self.estimator, self.scaler.scale(samples.features[rows]), samples.classes)
         except (TypeError, ValueError) as error:

@@ -20,6 +20,7 @@ from volsel.plugins import published
 from volsel.plugins.backbones import vgg16
 from volsel.plugins.duplicates import THUMBNAIL, near_duplicates
 from volsel.plugins.images import Images, downloaded, papers_training, paths_in, plain, reading
+from volsel.stats.arrays import Indices
 
 ADDRESS = "https://scholar.cu.edu.eg/Dataset_BUSI.zip"
 SHA256 = "b2ce09f6063a31a73f628b6a6ee1245187cbaec225e93e563735691d68654de7"
@@ -82,7 +83,7 @@ class Busi(Benchmark):
             cautions.append(f"The publisher has {sum(CLASSES.values())} images, and these are others.")
         return Source((images, groups), facts, cautions)
 
-    def draw(self, content: tuple[Images, NDArray[np.intp]], rng: np.random.Generator) -> Dataset:
+    def draw(self, content: tuple[Images, Indices], rng: np.random.Generator) -> Dataset:
         images, groups = content
         # Renamed groups, and one of the parts: the splitter's own shuffle leaves the largest groups in place.
         parts = StratifiedGroupKFold(_PARTS).split(groups, images.label, rng.permutation(len(groups))[groups])

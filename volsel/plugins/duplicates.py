@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 from scipy.sparse.csgraph import connected_components
 
+from volsel.stats.arrays import Indices
+
 THUMBNAIL = 32  # pixels
 _ALIKE = 0.92  # a correlation. At 0.9, unrelated ultrasound scans chain up
 _ALIKE_IN_DETAIL, _BLUR, _SHIFT = 0.6, 1.5, 3  # that of what a blur removes, at the best shift
 
 
-def near_duplicates(thumbnails: NDArray[np.uint8]) -> NDArray[np.intp]:
+def near_duplicates(thumbnails: NDArray[np.uint8]) -> Indices:
     """A group for each image. Any chain of likenesses joins two, whatever their classes."""
     pixels = thumbnails.astype(np.float32)
     alike = _unit(pixels) @ _unit(pixels).T > _ALIKE

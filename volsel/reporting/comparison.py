@@ -110,14 +110,9 @@ class Comparison:
                 x.join(y, key, "semi", maintain_order="left") for x, y in ((one, other), (other, one))
             )
             is_alike = run.question == first.question and one["label"].equals(other["label"])
-            test = (
-                paired_test(
-                    "aurc",
-                    *(figures_of(x, by_cohort=first.config.find_task().by_cohort) for x in (one, other)),
-                )
-                if is_alike and one.height
-                else None
-            )
+            test, by_cohort = None, first.config.find_task().by_cohort
+            if is_alike and one.height:
+                test = paired_test("aurc", *(figures_of(x, by_cohort=by_cohort) for x in (one, other)))
             tests.append({"run": name, "rows": one.height, **(test or {})})
         return tests
 
@@ -200,11 +195,8 @@ class Comparison:
         -------
         matplotlib.axes.Axes
         """
-        ax, title, firsts = (
-            ax or new_axes(),
-            "Equity after costs, filled after the decision",
-            dict(self.traded()[::-1]),
-        )
+        ax, title = ax or new_axes(), "Equity after costs, filled after the decision"
+        firsts = dict(self.traded()[::-1])
         if not firsts:
             return style.say(ax, title, "No run has a valid P&L.")
         for place, name in enumerate(self._runs):

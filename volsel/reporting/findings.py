@@ -1,9 +1,8 @@
 """Plain sentences about a run, computed from its metrics."""
 
-from collections.abc import Collection
 from statistics import fmean
 
-from volsel.config.schema import Config
+from volsel.config.schema import Config, Selection
 from volsel.data.as_of import ENDS_EARLY
 from volsel.metrics.figures import is_flattered
 from volsel.reporting.figures import Metrics
@@ -17,13 +16,13 @@ _UNEVEN = 0.45
 _TOO_GOOD = 0.01
 
 
-def headline(metrics: Metrics, rules: Collection[str]) -> list[str]:
+def headline(metrics: Metrics) -> list[str]:
     """The first method's error on its selected days, whether it beats the simple rules, and its profit."""
     name, method = next(iter(metrics["methods"].items()))
     if not method["labelled_rows"]:
         return ["No test row has a label yet, so there is no risk to report.", *trading_sentences(metrics)]
     error = error_sentence(metrics, "labelled row", "rows")
-    return [error, _rule_sentence(metrics, name, rules), *trading_sentences(metrics)]
+    return [error, _rule_sentence(metrics, name), *trading_sentences(metrics)]
 
 
 def error_sentence(metrics: Metrics, one: str, rows: str) -> str:
@@ -58,9 +57,9 @@ def aurc_tests(metrics: Metrics, name: str) -> dict[str, Metrics]:
     return {test["rival"]: test for test in sorted(tests, key=lambda test: -test["difference"])}
 
 
-def _rule_sentence(metrics: Metrics, name: str, simple: Collection[str]) -> str:
-    tests, other = aurc_tests(metrics, name), "other " * (name in simple)
-    if not (rules := [rival for rival in tests if rival in simple]):
+def _rule_sentence(metrics: Metrics, name: str) -> str:
+    tests, other = aurc_tests(metrics, name), "other " * (name in metrics["rules"])
+    if not (rules := [rival for rival in tests if rival in metrics["rules"]]):
         return f"The run holds no {other}simple rule, so nothing here shows whether it beats one."
     return comparison_sentence(metrics, tests[rules[0]], f"the best {other}simple rule, {rules[0]}")
 
@@ -118,7 +117,7 @@ def rival_sentences(metrics: Metrics, name: str, config: Config) -> list[str]:
     """Beside its ablation, the best method that is no simple rule, and each that has a role."""
     tests, methods = aurc_tests(metrics, name), config.find_methods()
     roles = dict([ablation]) if name in methods and (ablation := methods[name].ablation) else {}
-    for rival in [rival for rival in tests if rival not in config.rules][:1]:
+    for rival in [rival for rival in tests if rival not in metrics["rules"]][:1]:
         roles.setdefault(rival, "the best other method")
     roles |= {rival: x.role for rival, x in sorted(methods.items()) if x.role and rival not in roles}
     return [
@@ -129,7 +128,7 @@ def rival_sentences(metrics: Metrics, name: str, config: Config) -> list[str]:
     ]
 
 
-def selection_rule(config: Config) -> str:
+def selection_rule(config: Selection) -> str:
     if config.select == "beta":
         beta = config.model.beta
         return f"by the paper’s rule with β = {beta:g}, which is a score above {beta / (1 + beta):.3f}"

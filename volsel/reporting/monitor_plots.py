@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from volsel.reporting.style import BLUE, GREY, ORANGE, PALE, RED, SKY, finish, literal, say, with_dates
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats
 
 _RISK_DATES, _COVERAGE_DATES = 125, 60
 _TOO_EARLY = "Too few outcomes so far."

@@ -43,7 +43,7 @@ class BacktestResult(Result):
     @property
     def findings(self) -> list[str]:
         """The sentences that the report opens with."""
-        return findings.headline(self._figures, self._figures["rules"])
+        return findings.headline(self._figures)
 
     @property
     def cautions(self) -> list[str]:

@@ -7,21 +7,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from volsel.config.files import EMBEDDED
 from volsel.config.schema import OPTIONAL_KEYS, Config
 from volsel.config.sections import DataConfig, TaskConfig
 from volsel.conventions import Figures
 from volsel.data.facts import DataFacts
+from volsel.data.markets import Exchanges
 from volsel.data.needs import Needs
 from volsel.data.panel import Panel
 from volsel.data.scope import WHOLE, Scope
 from volsel.data.sources import Frame, Source
 from volsel.features.samples import Samples
 from volsel.models.base import Method
+from volsel.stats.arrays import Indices
 from volsel.walkforward.fit import Outcome
 from volsel.walkforward.folds import Fold, FoldFacts, check_history, default_test_start, walk_forward
 
@@ -43,7 +43,7 @@ class TaskData:
     figures: Figures = field(default_factory=dict)  # what metrics.json gains
 
     @property
-    def exchanges(self) -> Mapping[str, str | None]:
+    def exchanges(self) -> Exchanges:
         return self.panel.exchanges if self.panel else {}
 
 
@@ -292,7 +292,7 @@ class Task(ABC):
         return method
 
     def forecast_columns(
-        self, outcome: Outcome, samples: Samples, rows: NDArray[np.intp], config: Config
+        self, outcome: Outcome, samples: Samples, rows: Indices, config: Config
     ) -> dict[str, Any]:
         """What forecasts.parquet gains. With `judged`, only those rows count in any figure.
 
@@ -443,7 +443,7 @@ class SeriesTask(Task):
         frame: Frame | None,
         scope: Scope = WHOLE,
         until: dt.date | None = None,
-        fitted: Mapping[str, str | None] | None = None,
+        fitted: Exchanges | None = None,
     ) -> Panel:
         """`read` the panel, with the columns and side series that the settings call for.
 

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from volsel.conventions import Figures
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats, Mask
 from volsel.trading import variants as v
 from volsel.trading.book import Book
 from volsel.trading.market import SWAP
 from volsel.trading.markets import Books
 from volsel.trading.performance import Performance, sharpe_of
 from volsel.trading.random_days import RandomDays
-from volsel.trading.target_positions import Mask, TargetPositions
+from volsel.trading.target_positions import TargetPositions
 
 ASSUMED_RATE = 0.05  # that a profit must survive where no cash rate is known: Treasury bills paid it in 2023
 

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from volsel.conventions import Figures
-from volsel.stats.blocks import FEWEST_BLOCKS, Floats, block_length, date_counts, t_interval, variance_of
+from volsel.stats.arrays import Floats
+from volsel.stats.blocks import FEWEST_BLOCKS, block_length, date_counts, t_interval, variance_of
 from volsel.trading.book import Book
 from volsel.trading.market import SWAP
 

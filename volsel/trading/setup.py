@@ -4,17 +4,18 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from volsel.config.schema import Config
 from volsel.config.sections import IMPLIED, SeriesConfig, TradingConfig, kind_of
 from volsel.data.columns import check_has_nights
 from volsel.data.facts import DataFacts
 from volsel.data.instrument import read_instruments
+from volsel.data.markets import Exchanges
 from volsel.data.untradable import NOT_FOR_SALE
 from volsel.errors import ConfigError, DataError, as_argument
 from volsel.features.samples import Samples
 from volsel.models.base import Method
+from volsel.stats.arrays import Indices
 from volsel.tasks.base import TaskData
 from volsel.trading.market import INSTRUMENT, SWAP, UNDERLYING
 from volsel.trading.markets import Markets
@@ -28,7 +29,7 @@ def tested_rows(panel: pl.DataFrame, samples: Samples, folds: Sequence[Fold]) ->
     return rows_among(panel, samples, np.concatenate([fold.tested(samples) for fold in folds]))
 
 
-def rows_among(panel: pl.DataFrame, samples: Samples, rows: NDArray[np.intp]) -> pl.Expr:
+def rows_among(panel: pl.DataFrame, samples: Samples, rows: Indices) -> pl.Expr:
     keys = pl.DataFrame({"symbol": samples.symbol[rows], "date": samples.date[rows], "tested": True})
     joined = panel.select("symbol", "date").join(keys, ["symbol", "date"], "left", maintain_order="left")
     return pl.lit(joined["tested"].fill_null(False))
@@ -55,16 +56,14 @@ def open_simulator(data: TaskData, tested: pl.Expr, config: Config) -> Simulator
         if "level" in strategy.needs:
             _check_levels(name, data.facts, config.find_methods())
         check_closes_together(name, strategy, data.exchanges)
-    instruments = (
-        read_instruments(data.rows, data.exchanges, config.series, config.data)
-        if INSTRUMENT in kinds
-        else None
-    )
+    instruments = None
+    if INSTRUMENT in kinds:
+        instruments = read_instruments(data.rows, data.exchanges, config.series, config.data)
     markets = Markets(data.rows, data.facts, tested, instruments, config.trading, task.swap_days(config.task))
     return Simulator.open(markets, strategies, task.sides)
 
 
-def check_closes_together(name: str, strategy: Strategy, exchanges: Mapping[str, str | None]) -> None:
+def check_closes_together(name: str, strategy: Strategy, exchanges: Exchanges) -> None:
     codes = set(exchanges.values())
     if strategy.across_symbols and len(exchanges) > 1 and (len(codes) > 1 or None in codes):
         raise DataError(

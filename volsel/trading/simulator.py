@@ -7,12 +7,13 @@ from typing import Any
 import polars as pl
 
 from volsel.conventions import Figures
+from volsel.stats.arrays import Mask
 from volsel.trading.evaluation import Evaluation, held
 from volsel.trading.market import UNDERLYING
 from volsel.trading.markets import Books, Markets
 from volsel.trading.random_days import RandomDays
 from volsel.trading.strategies import Strategy, known_at_the_close
-from volsel.trading.target_positions import Mask, TargetPositions, target_positions
+from volsel.trading.target_positions import TargetPositions, target_positions
 
 
 @dataclass(frozen=True)

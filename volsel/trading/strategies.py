@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from volsel.config.sections import LARGEST_POSITION, Abstained, TradingConfig
 from volsel.conventions import keyword
 from volsel.errors import UsageError
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats
 from volsel.trading.market import MARKETS, UNDERLYING
 
 _SHORTEST = 20  # rows that a function is given

@@ -6,13 +6,10 @@ from typing import Protocol
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from volsel.registry import STRATEGIES
-from volsel.stats.blocks import Floats
+from volsel.stats.arrays import Floats, Mask
 from volsel.trading.strategies import FROM_FORECASTS, Strategy, positions_of
-
-Mask = NDArray[np.bool_]
 
 
 class Offers(Protocol):

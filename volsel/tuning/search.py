@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from volsel.config.fields import months_in
-from volsel.config.merge import build_config
+from volsel.config.merge import changed
 from volsel.config.schema import MACHINE_KEYS, Config
 from volsel.conventions import DAY
 from volsel.data.sources import Frame
@@ -91,7 +91,7 @@ def run_tuning(
                 journal.add(settings, aurc)
                 advance(len(journal.trials), trials)
         finished = journal.trials
-        best = build_config(tuned.model_dump(), min(finished, key=lambda trial: trial.aurc).settings)
+        best = changed(tuned, min(finished, key=lambda trial: trial.aurc).settings)
         write_output(out, best, len(finished))
     return TuneResult(best, _table(finished, config, space), inner[0].start, inner[-1].end - DAY)
 
@@ -116,7 +116,7 @@ def _dated(config: Config, until: dt.date, fixed: Collection[str]) -> Config:
             f"recorded as ending on {until}. Start from the data file, or from an untuned configuration."
         )
     start = config.test_start if "test_start" in fixed else max(until, config.test_start or until)
-    return build_config(config.model_dump() | {"tuned_until": until, "test_start": start})
+    return changed(config, {"tuned_until": until, "test_start": start})
 
 
 def _inner_folds(samples: Samples, config: Config, until: dt.date, count: int) -> list[Fold]:
@@ -168,8 +168,7 @@ def _run_trials(
         f"{name} with {settings} ({n})" if settings else name: settings for n, settings in enumerate(wave)
     }
     methods = {
-        title: make_methods(build_config(config.model_dump(), settings), device)[name]
-        for title, settings in waiting.items()
+        title: make_methods(changed(config, settings), device)[name] for title, settings in waiting.items()
     }
     done: dict[str, Outcomes] = {title: {} for title in waiting}
     with closing(runner.as_they_finish(methods)) as finished:
