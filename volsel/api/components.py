@@ -54,12 +54,12 @@ def _add(part: Any, registry: Registry, own: dict[str, Any]) -> str:
     ):
         problem = "is taken, or ends as a baseline does" if is_strategy else "is taken"
     elif not re.fullmatch(_METHOD_NAME if registry is METHODS else _NAME, name):
-        problem = f"is no name for a {registry.noun}"
+        problem = "is no name for a strategy" if is_strategy else f"cannot name a {registry.noun}"
     else:
         own[name] = part
         return name
     raise UsageError(
-        f"the name {name!r} {problem}. Give it a name of up to 40 letters, digits and dashes, as in "
+        f"{name!r} {problem}. Give it a name of up to 40 letters, digits and dashes, as in "
         'volsel.SklearnMethod(estimator, name="another") or volsel.Strategy(function, name="another").'
     )
 
