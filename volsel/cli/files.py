@@ -45,6 +45,7 @@ def ingest(
 ) -> None:
     """Read files into one checked table of daily variances or of loans, and say what was understood."""
     given = parse_settings(settings)
+    import_for_good("volsel.api.ingesting", "volsel.tasks.variance")
     from volsel.api.ingesting import ingest
 
     typer.echo(f"{ingest(files, out=out, settings=given)!r}\n\nPanel: {out}")

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from volsel import api
 from volsel.cli import options
 from volsel.cli.shell import finish, parse_settings, prepare_settings
-from volsel.environment import without_collector
+from volsel.environment import import_for_good, without_collector
 from volsel.errors import UsageError
 
 
@@ -96,6 +96,7 @@ def monitor(
 ) -> None:
     """Set issued signals against what happened, as JSON and a page. Exits 78 where the model has decayed."""
     given = parse_settings(settings)
+    import_for_good("volsel.live.monitor")
     from volsel.live.monitor import PAGE, monitor as watch
 
     result = watch(data, store=store, as_of=as_of, skip=skip, vouch=vouch, settings=given)
@@ -119,6 +120,7 @@ def score(
 ) -> None:
     """Score new loan applications with a saved model, and say which to fund."""
     given = parse_settings(settings)
+    import_for_good("volsel.loans.terminal")
     from volsel.loans.terminal import print_scores
 
     print_scores(model, applications, as_of, given, out)
