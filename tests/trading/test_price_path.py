@@ -220,8 +220,9 @@ FALLEN = falling(BARS, 450, 0.75)
         (heavy(FALLEN, 450).assign(adj_close=FALLEN.Close[:450]), 0.75),
         (with_returns(FALLEN).assign(ret=lambda x: x.ret.mask(x.index == 450)), 0.75),
         (with_returns(FALLEN).drop(range(445, 460)), 0.75),
+        (with_returns(FALLEN).drop(450), 0.75),
     ],
-    ids=["split applied", "split seen", "split on no close", "no adjusted close", "no return", "hole"],
+    ids=["split applied", "split seen", "split on no close", "no adjusted close", "no return", "hole", "day"],
 )
 def test_buy_and_hold_earns_a_fall_beside_a_listed_split_and_one_that_only_raw_closes_show(prices, factor):
     assert held(prices)[-1] == pytest.approx(factor * held(BARS)[-1])
@@ -240,6 +241,12 @@ def test_buy_and_hold_earns_a_fall_beside_a_listed_split_and_one_that_only_raw_c
 )
 def test_a_large_move_that_nothing_bears_out_is_in_doubt(prices):
     assert "2011-09-26" in run(prices).metrics["data"]["pnl_withheld"]
+
+
+def test_raw_closes_take_no_dividend_out_of_total_returns():
+    paying = with_returns(BARS).drop(450)
+    paying["ret"] = np.log(paying.close).diff() + 0.01 * paying.index.isin([100, 451])
+    assert held(paying)[-1] == pytest.approx(np.exp(0.02) * held(BARS)[-1])
 
 
 def test_a_move_that_is_named_with_its_symbol_is_settled_though_in_no_doubt():

@@ -17,6 +17,7 @@ from volsel.data.columns import (
     find_named,
     is_among,
     matches,
+    misses_nights,
     names_log_returns,
     places_of,
     plain,
@@ -77,7 +78,10 @@ def read_days(layout: Layout, others: Sequence[str] | None, alone: bool, scope: 
     spent = {place for role, place in read.items() if role not in (*_PRICES, "volume")}
     extra = {} if layout.kind == RETURNS else _other_places(sheet, others, spent)
     session = {} if SINCE_OPEN in own else _session_places(layout)
-    spare = _spare_close(layout) if "returns" in places and PRICE_PATH not in own else {}
+    is_close_to_close = "returns" in places and not misses_nights(
+        {"returns": sheet.header[places["returns"]]}
+    )
+    spare = _spare_close(layout) if is_close_to_close and PRICE_PATH not in own else {}
     whole = scope.cut(sheet.whole(read | extra | session | spare), config)
 
     values = _values(whole, layout)

@@ -18,6 +18,7 @@ _SLIP = math.log(9)  # of a decimal point, which adjusted prices may have too
 _LARGEST_RISE, _LARGEST_FALL = math.log(2.8), math.log(20)
 _SMALLEST, _SURE = 0.15, 0.3  # as logs: a listed split that can, and that surely will, show beside a move
 _UNUSUAL = 3.0  # times the symbol's usual volatility or volume
+_ROUNDING = 1e-3  # as a log: between a return and the closes beside it
 _NEARBY = 10  # rows, within which a split may be misdated, and a wrong price put right
 
 _MOVE, _VOLATILITY = pl.col("move"), pl.col("volatility")
@@ -83,15 +84,20 @@ def _bridged(days: pl.DataFrame) -> pl.DataFrame:
     beyond = pl.col(SPARE_CLOSE).log() - ret.cum_sum().over("symbol")
     days = days.with_columns(beyond=beyond)
     missed = pl.col("beyond") - _before(pl.col("beyond").forward_fill())
-    days = days.with_columns(missed=pl.when(pl.col("ret").is_null() | follows_hole()).then(missed))
-    missed = pl.col("missed")
+    days = days.with_columns(missed=missed, skips=pl.business_day_count(_before(pl.col("date")), "date") > 1)
+    missed, skips = pl.col("missed"), pl.col("skips")
+    # After a day with no row, a difference is a lost move only if no dividend or night has ever made one.
+    differs = (missed.abs() > _ROUNDING).fill_null(False)
+    has_differed = (differs & ~skips & pl.col("ret").is_not_null()).cum_max().over("symbol")
+    is_lost = pl.col("ret").is_null() | follows_hole() | (skips & differs & ~has_differed)
+    days = days.with_columns(pl.when(is_lost).then(missed))
     is_large = missed.abs() > JUMP
     return days.with_columns(
         step=pl.coalesce(ret + missed, "step"),
         doubt=pl.when(is_large).then(pl.lit(SPLIT)),
         move=pl.when(is_large).then(ret + missed),
         ratio=pl.when(is_large).then(pl.coalesce(looks_like_split(missed), missed)),
-    ).drop("beyond", "missed")
+    ).drop("beyond", "missed", "skips")
 
 
 def _listed(has_close: pl.Expr) -> pl.Expr:
