@@ -13,8 +13,8 @@ from volsel.errors import ConfigError, DataError, as_argument
 SPLIT, UNIT, MISDATED, NEGATIVE = "split", "unit", "misdated", "negative"
 
 _MOST_NAMED = 10
-_SMALLEST = 0.15  # as a log. What a split leaves is smaller, so a panel can be settled twice
-_USUAL_RATIOS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100)
+SMALLEST_SPLIT = 0.15  # as a log. What a split leaves is smaller, so a panel can be settled twice
+WHOLE_RATIOS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100)
 _CAUSES = {
     SPLIT: "moves {move:+.0%} on {date}, which may be a split",
     UNIT: "moves {move:+,.0%} on {date}, which may be a wrong price or another unit",
@@ -29,7 +29,7 @@ def settle(steps: pl.DataFrame, config: DataConfig) -> pl.DataFrame:
     is_open, ratio, move, ret = pl.col("doubt").is_not_null(), *map(pl.col, ("ratio", "move", "ret"))
     # A move that is named with its symbol is settled even if it was in no doubt.
     if named := [x for x in config.split_dates if ":" in x]:
-        is_missed = (_is_among(named) & ratio.is_null() & (ret.abs() > _SMALLEST)).fill_null(False)
+        is_missed = (_is_among(named) & ratio.is_null() & (ret.abs() > SMALLEST_SPLIT)).fill_null(False)
         steps = steps.with_columns(
             doubt=pl.when(is_missed).then(pl.lit(SPLIT)).otherwise("doubt"),
             move=pl.when(is_missed).then(ret).otherwise(move),
@@ -58,7 +58,7 @@ def settle(steps: pl.DataFrame, config: DataConfig) -> pl.DataFrame:
 def looks_like_split(move: pl.Expr) -> pl.Expr:
     """The ratio that a large move is near, allowing for a day's own."""
     size = move.abs()
-    near = (pl.when((size - x).abs() < 0.1).then(x) for x in map(math.log, _USUAL_RATIOS))
+    near = (pl.when((size - x).abs() < 0.1).then(x) for x in map(math.log, WHOLE_RATIOS))
     return pl.coalesce(near) * move.sign()
 
 

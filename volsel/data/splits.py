@@ -6,17 +6,17 @@ import numpy as np
 import polars as pl
 
 from volsel.conventions import MAX_GAP_DAYS
-from volsel.data.doubts import MISDATED, NEGATIVE, SPLIT, UNIT, looks_like_split
+from volsel.data.doubts import MISDATED, NEGATIVE, SMALLEST_SPLIT, SPLIT, UNIT, WHOLE_RATIOS, looks_like_split
 from volsel.data.price_path import GAP, follows_hole
 from volsel.data.prices import BELOW_ZERO, SPARE_CLOSE, usual
 
-_RATIOS = np.log([1.25, 4 / 3, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100])
+_RATIOS = np.log(sorted([1.25, 4 / 3, 1.5, 2.5, *WHOLE_RATIOS]))
 _UNLIKELY = _RATIOS[[0, 1, 4]].tolist()  # a forecast takes these for real moves
 _THREE_FOR_TWO, _HUNDRED = _RATIOS[[2, -1]]  # the last is also that of pence to pounds
 JUMP, _NEVER_QUIET = math.log(1.4), math.log(1.6)
 _SLIP = math.log(9)  # of a decimal point, which adjusted prices may have too
 _LARGEST_RISE, _LARGEST_FALL = math.log(2.8), math.log(20)
-_SMALLEST, _SURE = 0.15, 0.3  # as logs: a listed split that can, and that surely will, show beside a move
+_SURE = 0.3  # as a log: a listed split that will surely show beside a day's own move
 _UNUSUAL = 3.0  # times the symbol's usual volatility or volume
 _ROUNDING = 1e-3  # as a log: between a return and the closes beside it
 _NEARBY = 10  # rows, within which a split may be misdated, and a wrong price put right
@@ -153,7 +153,7 @@ def _leeway() -> pl.Expr:
 
 
 def _fits(size: pl.Expr) -> pl.Expr:
-    return (((_MOVE.abs() - size).abs() < _leeway()) & _is_overnight(_SMALLEST)).fill_null(False)
+    return (((_MOVE.abs() - size).abs() < _leeway()) & _is_overnight(SMALLEST_SPLIT)).fill_null(False)
 
 
 def _guessed(moves: pl.DataFrame) -> pl.DataFrame:

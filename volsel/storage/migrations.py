@@ -8,8 +8,9 @@ import polars as pl
 from volsel.config.files import stored_config
 from volsel.config.merge import flatten
 from volsel.config.schema import Config
-from volsel.conventions import MAX_GAP_DAYS, Figures
+from volsel.conventions import Figures
 from volsel.data.facts import DataFacts
+from volsel.data.price_path import follows_hole
 from volsel.metrics.figures import evaluate
 from volsel.storage.run import Run, filled
 from volsel.trading.book import Book
@@ -59,10 +60,9 @@ def migrate(run: Run) -> Run:
 def _from_ledger(pnl: pl.DataFrame, config: Config) -> Simulator:
     """For a run of format 1, which traded `direction` at the close and kept each row's return."""
     rows = pnl.filter(method=config.methods[0], strategy="direction").with_row_index("row")
-    gap = pl.col("date").diff().over("symbol").dt.total_days()
     market = Market(
         rows.with_columns(
-            after_hole=(gap > MAX_GAP_DAYS).fill_null(False),
+            after_hole=follows_hole(),
             offered=True,
             size=1.0,
             fill=pl.lit(CLOSE),
