@@ -231,3 +231,12 @@ def test_a_task_is_tuned_and_its_defaults_add_to_the_usual_ones(tmp_path):
         ROWS, until=START, out=tmp_path / "a.toml", task=task, methods="lightgbm", trials=2, folds=1, jobs=1
     )
     assert (found.config.lightgbm.trees, found.config.model.size_weight, len(found.trials)) == (5, 0, 2)
+
+
+def test_a_reference_that_peeks_is_refused():
+    class Peeks(outside.Rises):
+        def outcomes(self, rows, settings):
+            return super().outcomes(rows, settings).with_columns(reference=rows["rv"].shift(-1))
+
+    with pytest.raises(volsel.UsageError, match="reference see the future"):
+        backtest(task=Peeks())

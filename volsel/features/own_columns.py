@@ -75,7 +75,7 @@ def task_features(
             early = make(its.head(count)).cast(pl.Float64).to_numpy()
             if count and not np.allclose(early, found.head(count).to_numpy(), 1e-6, 1e-12, equal_nan=True):
                 raise UsageError(
-                    f"a task's features see the future: those of {its['symbol'][0]} up to "
+                    f"a task's features or reference see the future: those of {its['symbol'][0]} up to "
                     f"{its['date'][int(count) - 1]} change when later rows are left out."
                 )
         parts.append(found)

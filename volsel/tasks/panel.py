@@ -104,6 +104,10 @@ class PanelTask(SeriesTask):
         """
         return pl.DataFrame()
 
+    def _reference(self, rows: pl.DataFrame, settings: TaskConfig) -> pl.DataFrame:
+        """It comes with the outcomes, and is an input: so it is checked as a feature is."""
+        return self.outcomes(rows, settings).get_column("reference", default=rows["rv"]).to_frame("reference")
+
     def _reference_features(self, rows: pl.DataFrame, settings: TaskConfig) -> pl.DataFrame:
         return pl.DataFrame()
 
@@ -221,6 +225,8 @@ class PanelTask(SeriesTask):
         """
         rows = panel.rows.with_columns(series=pl.col("after_hole").cum_sum(), log_rv=pl.col("rv").log())
         outcomes = _completed(self.outcomes(rows, config.task), rows, len(self.classes))
+        if not (since or type(self).outcomes.__module__.startswith("volsel.")):
+            task_features(partial(self._reference, settings=config.task), rows, check=True)
         own = pl.DataFrame()
         if type(self).features is not PanelTask.features:
             own = task_features(partial(self.features, settings=config.task), rows, check=not since)
