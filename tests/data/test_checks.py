@@ -152,6 +152,14 @@ def test_crsps_returns_are_simple_and_its_codes_are_missing_ones():
     np.testing.assert_allclose(found.ret[1:], ROWS.ret.mask(ROWS.index.isin([100, 200]))[1:])
 
 
+def test_returns_that_are_spelt_as_crsps_beside_a_ticker_alone_need_their_unit():
+    frame = ROWS[["date", "rv"]].assign(TICKER="A", RET=np.expm1(ROWS.ret))
+    with pytest.raises(volsel.DataError, match=r"data\.return_unit=simple"):
+        volsel.ingest(frame)
+    found = volsel.ingest(frame, settings={"data.return_unit": "simple"}).panel
+    np.testing.assert_allclose(found.ret[1:], ROWS.ret[1:])
+
+
 @pytest.mark.parametrize("last", [449, 450, 451, 453, 470])
 def test_later_rows_change_no_check_of_an_earlier_one(last):
     prices = scaled(scaled(PRICES, BAR, range(450, 453), 0.01), BAR, [460], 5)

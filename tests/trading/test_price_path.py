@@ -232,7 +232,7 @@ def test_buy_and_hold_earns_a_fall_beside_a_listed_split_and_one_that_only_raw_c
     "prices",
     [
         *(falling(BARS, 450, factor) for factor in (2.14, 0.46, 0.6, 1 / 9, 1.5)),
-        *(heavy(falling(BARS, 450, factor), 450) for factor in (1000, 10, 0.001)),
+        *(heavy(falling(BARS, 450, factor), 450) for factor in (1000, 10, 0.001, 0.25, 0.1)),
         falling(BARS, 450, 2).drop(range(438, 450)),
         heavy(listing(falling(BARS, 450, 0.35), 450, 0.2), 450),
         with_returns(falling(BARS, 450, 10)).drop(columns="close"),
@@ -254,4 +254,6 @@ def test_a_move_that_is_named_with_its_symbol_is_settled_though_in_no_doubt():
     halved = falling(BARS, 450, 0.5).assign(symbol="Foo, Inc")
     assert 'data.split_dates=["Foo, Inc:2011-09-26"]' in run(halved).metrics["data"]["pnl_withheld"]
     assert final(run(heavy(halved, 450), **{"data.split_dates": name})) == pytest.approx(clean)
+    adjusted = halved.assign(adj_close=halved.Close)
+    assert final(run(adjusted, **{"data.split_dates": name})) == pytest.approx(clean)
     assert final(run(listing(halved, 450, 2), **{"data.real_moves": name})) == pytest.approx(clean / 2)

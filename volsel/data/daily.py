@@ -226,6 +226,11 @@ def _with_returns(days: pl.DataFrame, table: RawTable, layout: Layout) -> tuple[
         why = "as stated" if unit else "by their name"
         if unit is None and is_crsp(layout.sheet.header):
             unit, why = "simple", "as CRSP's are"
+        elif unit is None and {"date", "TICKER", "RET"} <= set(layout.sheet.header):
+            raise table.error(
+                "its columns are spelt as CRSP's are, whose RET is a simple return, and elsewhere that name "
+                "means a log return. Add --set data.return_unit=simple, or log."
+            )
         note = f"The returns are {unit or 'log'} ones, {why}."
         return days.with_columns(ret=log_returns(table, days, unit)), [note]
     if "adjusted_close" in table.names:

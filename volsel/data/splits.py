@@ -12,7 +12,7 @@ from volsel.data.prices import BELOW_ZERO, SPARE_CLOSE, usual
 
 _RATIOS = np.log(sorted([1.25, 4 / 3, 1.5, 2.5, *WHOLE_RATIOS]))
 _UNLIKELY = _RATIOS[[0, 1, 4]].tolist()  # a forecast takes these for real moves
-_THREE_FOR_TWO, _HUNDRED = _RATIOS[[2, -1]]  # the last is also that of pence to pounds
+_THREE_FOR_TWO, _TWO, _HUNDRED = _RATIOS[[2, 3, -1]]  # the last is also that of pence to pounds
 JUMP, _NEVER_QUIET = math.log(1.4), math.log(1.6)
 _SLIP = math.log(9)  # of a decimal point, which adjusted prices may have too
 _LARGEST_RISE, _LARGEST_FALL = math.log(2.8), math.log(20)
@@ -177,6 +177,9 @@ def _guessed(moves: pl.DataFrame) -> pl.DataFrame:
     is_likely = is_suspect & is_routine & ~nearest.is_in(_UNLIKELY) & _is_overnight(JUMP)
     is_likely &= (nearest > _THREE_FOR_TWO) | (busy.is_not_null() & (_MOVE < 0))
     is_suspect |= may_split & is_quiet & is_one_day & _is_overnight(_NEVER_QUIET)
+    # A split may fall on a busy day. A real move beyond a halving brings both heavy volume and a wide range.
+    is_unconfirmed = is_thin | pl.col("is_calm")
+    is_suspect |= may_split & is_one_day & is_unconfirmed & _fits(nearest) & (nearest > _TWO)
     is_wild = (pl.when(is_thin).then(_LARGEST_RISE).otherwise(_SLIP) < _MOVE) & _is_overnight()
     is_wild |= (_MOVE < -_LARGEST_FALL) & is_routine & _is_overnight()
     is_as_listed = (_MOVE.abs() - listed).abs() < pl.when(may_split).then(_SURE).otherwise(_leeway())
