@@ -225,7 +225,7 @@ class PanelTask(SeriesTask):
         """
         rows = panel.rows.with_columns(series=pl.col("after_hole").cum_sum(), log_rv=pl.col("rv").log())
         outcomes = _completed(self.outcomes(rows, config.task), rows, len(self.classes))
-        if not (since or type(self).outcomes.__module__.startswith("volsel.")):
+        if not (since or str(type(self).outcomes.__module__).startswith("volsel.")):
             task_features(partial(self._reference, settings=config.task), rows, check=True)
         own = pl.DataFrame()
         if type(self).features is not PanelTask.features:
